@@ -41,7 +41,7 @@ run_unittest = files('run_unittest.py')
 # Each folder but the first is a suite of the same name.
 foreach folder : [
     'support', 'wire', 'transport', 'library', 'conformance', 'memory', 'port', 'cm', 'tool', 'lab',
-    'raw', 'verbs', 'mlx5', 'pipeline', 'devtools',
+    'raw', 'verbs', 'mlx5', 'pipeline', 'faults', 'preload', 'devtools',
 ]
     if fs.exists(folder / 'meson.build')
         subdir(folder)

@@ -51,6 +51,7 @@ static const struct {
 	FIELD(RETRY_COUNT, retry_count, ON_RC),
 	FIELD(RNR_RETRY, rnr_retry, ON_RC),
 	FIELD(EARLY_RETRY, early_retry_us, ON_RC),
+	FIELD(RATE_LIMIT, rate_limit_kbps, ON_CONNECTED | ON_UD),
 };
 
 void
@@ -184,6 +185,9 @@ rdma_qp_attr_check(const struct rte_rdma_qp *qp, const struct rte_rdma_qp_attr *
 	if (ret == 0 && (attr->mask & RTE_RDMA_QP_ATTR_EARLY_RETRY) != 0 &&
 	    attr->early_retry_us != 0)
 		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_EARLY_RETRY, "early retries");
+	if (ret == 0 && (attr->mask & RTE_RDMA_QP_ATTR_RATE_LIMIT) != 0 &&
+	    attr->rate_limit_kbps != 0)
+		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_RATE_LIMIT, "a rate limit");
 	return ret;
 }
 

@@ -86,6 +86,7 @@ struct rte_device;
 #define RTE_RDMA_CAPA_SRQ_ANY_DOMAIN (UINT64_C(1) << 37)
 /** Any QP of its domain can invalidate a type 2 window. Without it, only the one that bound it. */
 #define RTE_RDMA_CAPA_MW_ANY_REVOKER (UINT64_C(1) << 38)
+#define RTE_RDMA_CAPA_RATE_LIMIT (UINT64_C(1) << 39) /**< rte_rdma_qp_attr::rate_limit_kbps. */
 /** Connections with numbers by hand: the first PSN to receive, and the Q_Key of a UD accept. */
 #define RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS (UINT64_C(1) << 40)
 /** Accepting with a lower MTU than the caller's. Without it only the caller can lower the MTU. */

@@ -242,6 +242,7 @@ enum rte_rdma_qp_state {
 #define RTE_RDMA_QP_ATTR_RETRY_COUNT (1U << 11) /**< RC: from RTR to RTS. */
 #define RTE_RDMA_QP_ATTR_RNR_RETRY (1U << 12) /**< RC: from RTR to RTS. */
 #define RTE_RDMA_QP_ATTR_EARLY_RETRY (1U << 13) /**< RC: RTS. */
+#define RTE_RDMA_QP_ATTR_RATE_LIMIT (1U << 14) /**< RTS. */
 /** @} */
 
 /** As rte_rdma_qp_attr::rnr_retry: never give up. */
@@ -270,6 +271,11 @@ struct rte_rdma_qp_attr {
 	uint8_t max_dest_rd_atomic; /**< The peer's. The same default. */
 	uint8_t retry_count; /**< Resends with no progress before failing, 0 to 7. Default 7. */
 	uint8_t rnr_retry; /**< Resends while the peer has no receive, 0 to 7. Default: for ever. */
+	/**
+	 * The most kbit/s of requests and read responses, counted as untagged IPv4 frames.
+	 * Acknowledgements go free. Default 0: no limit. Needs RTE_RDMA_CAPA_RATE_LIMIT.
+	 */
+	uint32_t rate_limit_kbps;
 };
 
 /** See rte_rdma_qp_modify(). */

@@ -174,12 +174,12 @@ struct rte_rdma_qp {
 	uint8_t state; /* The driver writes it, as the worker; attr.state is not kept. */
 	uint8_t max_rd_atomic;
 	bool takes_recvs; /* It has neither an SRQ nor a pool. */
+	struct rte_rdma_qp_attr attr; /* Complete. The driver writes it, as the worker. */
 	struct rte_rdma_cq *send_cq;
 	struct rte_rdma_cq *recv_cq;
 	struct rte_rdma_srq *srq;
 	struct rte_rdma_conn *conn; /* The driver's connection manager writes it, as the worker. */
 	uint64_t binder_id; /* Ties type 2 windows to it. The driver clears it at a reset. */
-	struct rte_rdma_qp_attr attr; /* Complete. The driver writes it, as the worker. */
 	struct rte_rdma_event_source events;
 };
 

@@ -43,6 +43,8 @@ TEST_P(Capability, GovernsAttributes)
 {
 	EXPECT_EQ(establish_with({.mask = RTE_RDMA_QP_ATTR_EARLY_RETRY, .early_retry_us = 100}),
 		  expected(RTE_RDMA_CAPA_EARLY_RETRY));
+	EXPECT_EQ(establish_with({.mask = RTE_RDMA_QP_ATTR_RATE_LIMIT, .rate_limit_kbps = 100}),
+		  expected(RTE_RDMA_CAPA_RATE_LIMIT));
 	EXPECT_EQ(
 		establish_with({.mask = RTE_RDMA_QP_ATTR_PATH,
 				.path = {.mac = {2, 0, 0, 0, 0, 9}, .flags = RTE_RDMA_PATH_F_MAC}}),

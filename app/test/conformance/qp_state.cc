@@ -126,7 +126,7 @@ TEST_P(QpState, RcStepsTakeTheirOwnAttributes)
 {
 	constexpr uint32_t ALWAYS = RTE_RDMA_QP_ATTR_ACCESS;
 	const uint32_t in_rts =
-		ALWAYS | RTE_RDMA_QP_ATTR_RNR_DELAY |
+		ALWAYS | RTE_RDMA_QP_ATTR_RATE_LIMIT | RTE_RDMA_QP_ATTR_RNR_DELAY |
 		(capable(RTE_RDMA_CAPA_EARLY_RETRY) ? RTE_RDMA_QP_ATTR_EARLY_RETRY : 0);
 	const uint32_t into_rtr = ALWAYS | REQUIRED_FOR_RTR | RTE_RDMA_QP_ATTR_MTU |
 				  RTE_RDMA_QP_ATTR_MAX_DEST_RD_ATOMIC | RTE_RDMA_QP_ATTR_RNR_DELAY;
@@ -145,9 +145,10 @@ TEST_P(QpState, UcStepsTakeTheirOwnAttributes)
 	constexpr uint32_t ALWAYS = RTE_RDMA_QP_ATTR_ACCESS;
 
 	EXPECT_EQ(accepted_masks(RTE_RDMA_QP_UC),
-		  (std::vector<uint32_t>{ALWAYS, ALWAYS,
-					 ALWAYS | REQUIRED_FOR_RTR | RTE_RDMA_QP_ATTR_MTU,
-					 ALWAYS | RTE_RDMA_QP_ATTR_SEND_PSN, ALWAYS, 0, 0}));
+		  (std::vector<uint32_t>{
+			  ALWAYS, ALWAYS, ALWAYS | REQUIRED_FOR_RTR | RTE_RDMA_QP_ATTR_MTU,
+			  ALWAYS | RTE_RDMA_QP_ATTR_RATE_LIMIT | RTE_RDMA_QP_ATTR_SEND_PSN,
+			  ALWAYS | RTE_RDMA_QP_ATTR_RATE_LIMIT, 0, 0}));
 }
 
 TEST_P(QpState, UdStepsTakeTheirOwnAttributes)
@@ -157,8 +158,10 @@ TEST_P(QpState, UdStepsTakeTheirOwnAttributes)
 	constexpr uint32_t ALWAYS = RTE_RDMA_QP_ATTR_QKEY;
 
 	EXPECT_EQ(accepted_masks(RTE_RDMA_QP_UD),
-		  (std::vector<uint32_t>{ALWAYS, ALWAYS, ALWAYS, ALWAYS | RTE_RDMA_QP_ATTR_SEND_PSN,
-					 ALWAYS, 0, 0}));
+		  (std::vector<uint32_t>{ALWAYS, ALWAYS, ALWAYS,
+					 ALWAYS | RTE_RDMA_QP_ATTR_RATE_LIMIT |
+						 RTE_RDMA_QP_ATTR_SEND_PSN,
+					 ALWAYS | RTE_RDMA_QP_ATTR_RATE_LIMIT, 0, 0}));
 }
 
 TEST_P(QpState, RtrNeedsThePathThePeerAndItsPsn)

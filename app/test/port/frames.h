@@ -33,6 +33,8 @@ constexpr Mac BROADCAST = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
 constexpr size_t ETHERNET_SIZE = 14;
 constexpr uint16_t ARP_TYPE = 0x0806;
 constexpr uint16_t ROCE_PORT = 4791;
+constexpr uint8_t ECN_CAPABLE = 2;
+constexpr uint8_t ECN_CONGESTED = 3;
 
 /* Big-endian numbers of `size` bytes. */
 Bytes number(uint64_t value, size_t size);
@@ -87,13 +89,19 @@ std::optional<Icmp> icmp_in(const Frame &frame);
 
 enum Opcode : uint8_t {
 	SEND_FIRST = 0x00,
+	SEND_MIDDLE = 0x01,
 	SEND_LAST = 0x02,
 	SEND_ONLY = 0x04,
+	WRITE_FIRST = 0x06,
+	WRITE_MIDDLE = 0x07,
+	WRITE_LAST = 0x08,
 	WRITE_ONLY = 0x0a,
 	READ_REQUEST = 0x0c,
 	READ_RESPONSE_FIRST = 0x0d,
 	READ_RESPONSE_ONLY = 0x10,
 	ACKNOWLEDGE = 0x11,
+	ATOMIC_ACKNOWLEDGE = 0x12,
+	FETCH_ADD = 0x14,
 	UC_SEND_FIRST = 0x20,
 	UC_SEND_LAST = 0x22,
 	UC_SEND_ONLY = 0x24,

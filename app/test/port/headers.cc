@@ -45,7 +45,9 @@ TEST_P(Headers, OfAPlainSendAreTheStandardOnes)
 
 	path.udp_source_port = expected.source_port = 50000;
 	post(connect(side, path), send_wr(buffer(5).fill(1).at(), 5));
-	EXPECT_EQ(encode(peer->next()), encode(carrying({us, them}, expected)));
+	EXPECT_EQ(
+		encode(peer->next()),
+		encode(carrying({.from = us, .to = them, .traffic_class = ECN_CAPABLE}, expected)));
 }
 
 TEST_P(Headers, CarryThePathsFields)
@@ -74,7 +76,7 @@ TEST_P(Headers, OfAnAcknowledgementFollowThePathNotTheRequest)
 
 	rte_rdma_path path = fixed_path_to(them);
 
-	path.traffic_class = 46 << 2;
+	path.traffic_class = 46 << 2 | 1;
 	path.hop_limit = 9;
 
 	rte_rdma_qp *qp = connect(side, path);

@@ -96,7 +96,9 @@ TEST(HardCase, FramesThatOnlyLookOddAreAccepted)
 		if (change.by_sender)
 			fix_icrc(frame);
 		frame.resize(frame.size() + 6, 0xee); /* Ethernet padding. */
-		EXPECT_EQ(script.give_frame(frame), "ack 0 msn=1") << change.name;
+		EXPECT_EQ(script.give_frame(frame),
+			  change.at == ip_at + 1 ? "cnp 2 16B, ack 0 msn=1" : "ack 0 msn=1")
+			<< change.name;
 		EXPECT_TRUE(buffer.holds(noise(), 3)) << change.name;
 	}
 }
@@ -268,8 +270,8 @@ TEST(HardCase, TwoSendersUnderLossProgressBesideEndlessRnrAndLeakNoMbuf)
 		}
 		network.run_for(100 * us);
 	}
-	EXPECT_NE(senders[0]->stats.retransmits, 0U);
-	EXPECT_NE(senders[1]->stats.retransmits, 0U);
+	EXPECT_NE(senders[0]->retransmits, 0U);
+	EXPECT_NE(senders[1]->retransmits, 0U);
 	senders[2]->move_to(RTE_RDMA_QP_ERR);
 	network.settle();
 	EXPECT_EQ(text(senders[2]->poll()), "send 0 flushed");

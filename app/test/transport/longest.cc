@@ -112,7 +112,7 @@ transfer(rte_rdma_opcode opcode, uint32_t mtu)
 	}
 	sink.check_last();
 	EXPECT_EQ(sink.filled, ROCE_MAX_MESSAGE);
-	EXPECT_NE(client.stats.retransmits, 0U);
+	EXPECT_NE(client.retransmits, 0U);
 	return text(client.poll()) + "; " + text(server.poll());
 }
 

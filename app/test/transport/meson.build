@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # sim/ is hosts and a network in simulated time, model/ is what must hold on them.
-simulator = files(
+sources = files(
     '../wire/codec.cc',
     'model/plan.cc',
     'model/receiver.cc',
@@ -18,21 +18,31 @@ simulator = files(
     'sim/script.cc',
     'sim/text.cc',
 )
+# It is optimised: the seeded runs spend their time in it.
+simulator = declare_dependency(
+    dependencies: driver_rdma_roce_internals,
+    include_directories: include_directories('.'),
+    link_with: static_library('simulator', sources,
+        dependencies: [driver_rdma_roce_internals, gtest],
+        kwargs: quick_to_compile + {'override_options': ['optimization=1', 'unity=on', 'unity_size=20']},
+    ),
+)
+
 sources = files(
     '../wire/capture.cc',
     'captured.cc',
     'hard_cases.cc',
     'longest.cc',
     'mbufs.cc',
+    'pacing.cc',
     'queues.cc',
     'requester.cc',
     'responder.cc',
-    'seeded.cc',
     'timer.cc',
     'unreliable.cc',
 )
-transport_tests = executable('test-transport', simulator, sources,
-    dependencies: [driver_rdma_roce_internals, gtest_main, linux_captures],
+transport_tests = executable('test-transport', sources,
+    dependencies: [simulator, gtest_main, linux_captures],
     kwargs: quick_to_compile,
 )
 test('transport', transport_tests, protocol: 'gtest', suite: 'transport', timeout: 300)

@@ -216,7 +216,7 @@ TEST_F(QpState, ResetForgetsTheOldConnection)
 	qp->flush();
 	EXPECT_EQ(completions(), "send 2 flushed, recv 1 flushed");
 	qp->move_to(RTE_RDMA_QP_RESET);
-	EXPECT_EQ(qp->stats.retransmits, 0U);
+	EXPECT_EQ(qp->retransmits, 0U);
 
 	attr.recv_psn++;
 	qp->modify(attr);

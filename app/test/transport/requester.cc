@@ -169,7 +169,7 @@ TEST_F(RcRequester, GoesBackToASequenceNakOnce)
 	EXPECT_EQ(give(ack(2, ROCE_NAK_SEQUENCE)), "");
 	EXPECT_EQ(give(ack(3, ROCE_NAK_SEQUENCE)), "write_last 3 952B!");
 	EXPECT_EQ(counted(), "retransmits=3, rx_sequence_naks=3");
-	EXPECT_EQ(qp->stats.retransmits, 3U);
+	EXPECT_EQ(qp->retransmits, 3U);
 }
 
 TEST_F(RcRequester, AFatalNakFailsItsRequestAndFlushesTheRest)
@@ -374,12 +374,38 @@ TEST_F(RcRequester, LossHalvesTheWindowAndProgressWidensIt)
 	send(600 * 1024);
 	give(ack(0, ROCE_NAK_SEQUENCE));
 	EXPECT_EQ(span(), "0-127");
-	for (const char *expected : {"0-63", "0-31", "0-15", "0-7", "0-7"}) {
+	for (const char *expected : {"0-63", "0-31", "0-15", "0-7", "0-3", "0-1"}) {
 		wait(timeout_ns);
 		EXPECT_EQ(span(), expected);
 	}
-	give(ack(7));
-	EXPECT_EQ(span(), "8-16");
+	for (int32_t psn = 1; psn < 31; psn += 2)
+		give(ack(psn));
+	EXPECT_EQ(span(), "30-31");
+	give(ack(31));
+	EXPECT_EQ(span(), "32-34");
+}
+
+TEST_F(RcRequester, ResendsEarlyUnaskedFromAGapUntilCalmReturns)
+{
+	send(600 * 1024);
+	EXPECT_EQ(roce_qp_deadline(qp), now_ns + timeout_ns);
+	give(ack(0, ROCE_NAK_SEQUENCE));
+	EXPECT_EQ(wait(timeout_ns / 64 - 1), "");
+	wait(timeout_ns / 128);
+	EXPECT_EQ(span(), "0-7");
+	EXPECT_EQ(qp->requester.retries_left, 6);
+	give(ack(255));
+	EXPECT_EQ(roce_qp_deadline(qp), now_ns + timeout_ns);
+}
+
+TEST_F(RcRequester, CutsANewReadToASmallWindowAndKeepsItsPartsWhenThatGrows)
+{
+	send(8);
+	give(ack(0, rnr_640_us));
+	wait(640 * us);
+	EXPECT_EQ(read(40 * 1024), "");
+	EXPECT_EQ(give(ack(0)), "read 1 8192B!");
+	EXPECT_EQ(give(responses(1, 8)), "read 9 8192B!, read 17 8192B!");
 }
 
 TEST_F(RcRequester, ALoneLossNarrowsTheWindowALittleAndTheNextHalvesIt)

@@ -24,8 +24,8 @@ protected:
 
 	std::string losses() const
 	{
-		return std::to_string(qp->stats.lost_packets) + " packets, " +
-		       std::to_string(qp->stats.lost_messages) + " messages";
+		return std::to_string(qp->lost_packets) + " packets, " +
+		       std::to_string(qp->lost_messages) + " messages";
 	}
 
 	Buffer first{3000}, second{3000}, target{3000};

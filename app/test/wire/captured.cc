@@ -297,9 +297,6 @@ TEST_F(HardwareCaptures, EncodeToTheSameTransportHeaders)
 		ASSERT_EQ(verdict, "ok");
 		Bytes theirs(frame.payload, packet.payload);
 
-		/* We never send a CNP, which alone has BECN set. */
-		if (packet.opcode == ROCE_CNP)
-			continue;
 		ours.resize(roce_packet_write(&packet, ours.data()));
 		EXPECT_EQ(ours, theirs);
 	}

@@ -27,7 +27,10 @@
 	X(rx_sequence_naks) \
 	X(rx_rnr_naks) \
 	X(rx_fatal_naks) \
+	X(rx_marked) \
+	X(tx_cnps) \
 	X(rx_cnps) \
+	X(rate_cuts) \
 	X(mtu_mismatches) \
 	X(completion_errors) \
 	X(cq_overruns) \

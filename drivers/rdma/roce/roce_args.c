@@ -9,14 +9,44 @@
 #include "roce_args.h"
 #include "roce_log.h"
 
-#define KEYS "port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms and shared"
+#define KEYS \
+	"port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms, shared, ecn, link_mbps, " \
+	"cnp_{gap_us,dscp,priority} and dcqcn_{period_us,bytes,gain,ai_mbps,hai_mbps,min_mbps}"
 #define MIN_LINK_MTU 576U
 #define DEFAULT_NEIGHBOUR_MS 30000U
+/* As ConnectX NICs send theirs. */
+#define DEFAULT_CNP_DSCP 48U
+#define DEFAULT_CNP_PRIORITY 6U
+
+#define FIELD(name) offsetof(struct roce_args, name)
+
+static const struct {
+	const char *key;
+	size_t offset;
+	uint32_t min, max;
+} numbers[] = {
+	{"vlan", FIELD(vlan), 1, RTE_ETHER_MAX_VLAN_ID - 1},
+	{"mtu", FIELD(mtu), MIN_LINK_MTU, ROCE_MAX_LINK_MTU},
+	{"queues", FIELD(nb_queues), 1, ROCE_MAX_QUEUES},
+	{"mbufs", FIELD(nb_mbufs), 256, 1U << 24},
+	{"shared", FIELD(shared), 0, 1},
+	{"neighbour_ms", FIELD(neighbour_ms), 1, 24 * 3600 * MS_PER_S},
+	{"ecn", FIELD(congestion.dcqcn.enabled), 0, 1},
+	{"link_mbps", FIELD(link_mbps), 1, ROCE_MAX_MBPS},
+	{"cnp_gap_us", FIELD(congestion.dcqcn.cnp_gap_us), 1, US_PER_S},
+	{"cnp_dscp", FIELD(congestion.cnp_dscp), 0, 63},
+	{"cnp_priority", FIELD(congestion.cnp_priority), 0, 7},
+	{"dcqcn_period_us", FIELD(congestion.dcqcn.period_us), 1, US_PER_S},
+	{"dcqcn_bytes", FIELD(congestion.dcqcn.bytes), 1, 1U << 31},
+	{"dcqcn_gain", FIELD(congestion.dcqcn.gain), 1, 1024},
+	{"dcqcn_ai_mbps", FIELD(congestion.dcqcn.ai_mbps), 1, ROCE_MAX_MBPS},
+	{"dcqcn_hai_mbps", FIELD(congestion.dcqcn.hai_mbps), 1, ROCE_MAX_MBPS},
+	{"dcqcn_min_mbps", FIELD(congestion.dcqcn.min_mbps), 1, ROCE_MAX_MBPS},
+};
 
 struct parser {
 	const char *name;
 	struct roce_args *args;
-	uint32_t vlan;
 	const char *key;
 	const char *value;
 };
@@ -116,7 +146,6 @@ parse_port(const struct parser *parser)
 static int
 parse_pair(struct parser *parser, const struct rte_kvargs *list)
 {
-	struct roce_args *args = parser->args;
 	const char *key = parser->key;
 
 	if (strcmp(key, "ip") == 0)
@@ -129,18 +158,11 @@ parse_pair(struct parser *parser, const struct rte_kvargs *list)
 		return parse_port(parser);
 	if (strcmp(key, "mac") == 0)
 		return parse_mac(parser);
-	if (strcmp(key, "vlan") == 0)
-		return parse_number(parser, 1, RTE_ETHER_MAX_VLAN_ID - 1, &parser->vlan);
-	if (strcmp(key, "mtu") == 0)
-		return parse_number(parser, MIN_LINK_MTU, ROCE_MAX_LINK_MTU, &args->mtu);
-	if (strcmp(key, "queues") == 0)
-		return parse_number(parser, 1, ROCE_MAX_QUEUES, &args->nb_queues);
-	if (strcmp(key, "mbufs") == 0)
-		return parse_number(parser, 256, 1U << 24, &args->nb_mbufs);
-	if (strcmp(key, "shared") == 0)
-		return parse_number(parser, 0, 1, &args->shared);
-	if (strcmp(key, "neighbour_ms") == 0)
-		return parse_number(parser, 1, 24 * 3600 * MS_PER_S, &args->neighbour_ms);
+	for (size_t i = 0; i < RTE_DIM(numbers); i++) {
+		if (strcmp(key, numbers[i].key) == 0)
+			return parse_number(parser, numbers[i].min, numbers[i].max,
+					    RTE_PTR_ADD(parser->args, numbers[i].offset));
+	}
 	return ROCE_REFUSE(EINVAL, parser->name, "%s: unknown argument; the valid ones are " KEYS,
 			   key);
 }
@@ -172,7 +194,9 @@ finish(const struct parser *parser)
 				rte_rdma_addr_format(gateway, text));
 	}
 	for (size_t i = 0; i < RTE_DIM(addresses->gids); i++)
-		addresses->gids[i].gid.vlan = (uint16_t)parser->vlan;
+		addresses->gids[i].gid.vlan = (uint16_t)parser->args->vlan;
+	if (parser->args->link_mbps != 0)
+		parser->args->congestion.dcqcn.link_mbps = parser->args->link_mbps;
 	return 0;
 }
 
@@ -186,7 +210,11 @@ roce_args_parse(const char *name, const char *text, struct roce_args *args)
 	if (list == NULL)
 		return ROCE_REFUSE(EINVAL, name, "%s: expected up to %d KEY=VALUE pairs of " KEYS,
 				   text, RTE_KVARGS_MAX);
-	*args = (struct roce_args){.nb_queues = 1, .neighbour_ms = DEFAULT_NEIGHBOUR_MS};
+	*args = (struct roce_args){
+		.nb_queues = 1,
+		.neighbour_ms = DEFAULT_NEIGHBOUR_MS,
+		.congestion = {roce_dcqcn_defaults, DEFAULT_CNP_DSCP, DEFAULT_CNP_PRIORITY},
+	};
 	for (unsigned int i = 0; ret == 0 && i < list->count; i++) {
 		parser.key = list->pairs[i].key;
 		parser.value = list->pairs[i].value != NULL ? list->pairs[i].value : "";

@@ -33,7 +33,7 @@ static const struct rte_rdma_info limits = {
 		RTE_RDMA_CAPA_MTU_DIAGNOSIS | RTE_RDMA_CAPA_KEYLESS_READ | RTE_RDMA_CAPA_MW_STRICT |
 		RTE_RDMA_CAPA_MW_ENDS_AT_RESET | RTE_RDMA_CAPA_MW_OUTLIVES_QP |
 		RTE_RDMA_CAPA_MR_ANY_OFFSET | RTE_RDMA_CAPA_SRQ_ANY_DOMAIN |
-		RTE_RDMA_CAPA_MW_ANY_REVOKER,
+		RTE_RDMA_CAPA_MW_ANY_REVOKER | RTE_RDMA_CAPA_RATE_LIMIT,
 	.max_mr_size = UINT64_C(1) << 47,
 	.max_msg_size = ROCE_MAX_MESSAGE,
 	.max_workers = ROCE_MAX_WORKERS,
@@ -143,6 +143,7 @@ set_up(struct roce_dev *dev, struct rte_device *device, const struct roce_args *
 	dev->ns_per_cycle = ((uint64_t)NS_PER_S << 32) / rte_get_tsc_hz();
 	dev->neighbour_ns = (uint64_t)args->neighbour_ms * (NS_PER_S / MS_PER_S);
 	dev->settings.addresses = args->addresses;
+	dev->congestion = args->congestion;
 	rte_spinlock_init(&dev->lock);
 	ret = roce_port_open(dev, args);
 	if (ret != 0)
@@ -199,7 +200,11 @@ static struct rte_vdev_driver driver = {
 };
 
 RTE_PMD_REGISTER_VDEV(rdma_roce, driver);
-RTE_PMD_REGISTER_PARAM_STRING(rdma_roce, "port=<name|id> ip=<addr/len> gateway=<addr> vlan=<id> "
-					 "mac=<addr> mtu=<int> queues=<int> mbufs=<int> "
-					 "neighbour_ms=<int> shared=<0|1>");
+RTE_PMD_REGISTER_PARAM_STRING(
+	rdma_roce, "port=<name|id> ip=<addr/len> gateway=<addr> vlan=<id> "
+		   "mac=<addr> mtu=<int> queues=<int> mbufs=<int> "
+		   "neighbour_ms=<int> shared=<0|1> ecn=<0|1> link_mbps=<int> "
+		   "cnp_gap_us=<int> cnp_dscp=<int> cnp_priority=<int> dcqcn_period_us=<int> "
+		   "dcqcn_bytes=<int> dcqcn_gain=<int> dcqcn_ai_mbps=<int> dcqcn_hai_mbps=<int> "
+		   "dcqcn_min_mbps=<int>");
 RTE_LOG_REGISTER(roce_logtype, pmd.rdma.roce, NOTICE);

@@ -39,6 +39,7 @@ struct roce_dev {
 	const struct roce_icrc *icrc;
 	uint64_t ns_per_cycle; /* With 32 fractional bits. */
 	uint64_t neighbour_ns; /* How long a MAC address is trusted. */
+	struct roce_congestion congestion;
 	struct roce_port port;
 	struct roce_capture *capture; /* NULL while none runs. */
 	struct roce_cm_dev *cm;

@@ -5,6 +5,7 @@
 #include <rte_rdmadev_pmd_io.h>
 
 #include "cm/cm.h"
+#include "port/congestion.h"
 #include "port/steering.h"
 #include "roce_cq.h"
 #include "roce_log.h"
@@ -189,9 +190,10 @@ roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 			roce_prefix_set_source_port(
 				&qp->route.prefix,
 				roce_udp_source_port(qp->base.qp_num, attr->dest_qp_num));
+		roce_congestion_invite_marks(qp);
 	}
 	set_state(qp, attr);
-	if (attr->state == RTE_RDMA_QP_ERR)
+	if (attr->state == RTE_RDMA_QP_ERR || qp->transport.is_held)
 		roce_qp_activate(qp);
 }
 
@@ -296,7 +298,7 @@ roce_dev_qp_sends_done(struct rte_rdma_qp *base)
 void
 roce_dev_qp_stats_get(struct rte_rdma_qp *base, struct rte_rdma_qp_stats *stats)
 {
-	*stats = roce_dev_qp_of(base)->transport.stats;
+	*stats = roce_qp_stats(&roce_dev_qp_of(base)->transport);
 }
 
 int

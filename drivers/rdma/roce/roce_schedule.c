@@ -106,10 +106,32 @@ serve(struct roce_worker *worker, struct roce_dev_qp *qp)
 	return work + ack_is_held + (retired != transport->sq.retired + transport->own_rq.tail);
 }
 
+/* Turn the list, keeping its circular order. */
+static void
+put_first(struct roce_qp_list *list, struct roce_dev_qp *qp)
+{
+	struct roce_dev_qp *first = TAILQ_FIRST(list);
+	struct roce_dev_qp **before = qp->link.tqe_prev;
+
+	if (qp == first)
+		return;
+	*list->tqh_last = first;
+	first->link.tqe_prev = list->tqh_last;
+	*before = NULL;
+	list->tqh_last = before;
+	list->tqh_first = qp;
+	qp->link.tqe_prev = &list->tqh_first;
+}
+
+/*
+ * Once a QP has found no room in the port, the others only get the rest of their work done, and
+ * the next room is that QP's. Otherwise a port that takes frames slowly would favour a few.
+ */
 int
 roce_schedule_run(struct roce_worker *worker)
 {
 	struct roce_dev_qp *first_stuck = NULL;
+	struct roce_dev_qp *next_in_line = NULL;
 	int total = 0;
 
 	for (int budget = POLL_BUDGET; budget > 0;) {
@@ -118,16 +140,22 @@ roce_schedule_run(struct roce_worker *worker)
 
 		if (qp == NULL || qp == first_stuck)
 			break;
-		work = serve(worker, qp);
-		if (work == 0 && qp->list == &worker->active && first_stuck == NULL)
-			first_stuck = qp;
-		if (worker->tx.nb_frames >= ROCE_BURST)
+		if (worker->tx.nb_frames >= ROCE_BURST && next_in_line == NULL)
 			roce_tx_flush(worker);
+		work = serve(worker, qp);
+		if (unlikely(qp->list == &worker->active && work == 0)) {
+			if (first_stuck == NULL)
+				first_stuck = qp;
+			if (next_in_line == NULL && !qp->transport.requester.window_pending)
+				next_in_line = qp;
+		}
 		total += work;
 		budget -= RTE_MAX(work, 1);
 		/* Turns that led to nothing still leave QPs unserved, so the worker is not idle. */
 		total += budget <= 0 && first_stuck == NULL && total == 0;
 	}
+	if (unlikely(next_in_line != NULL))
+		put_first(&worker->active, next_in_line);
 	return total;
 }
 

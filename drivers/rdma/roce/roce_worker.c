@@ -56,6 +56,7 @@ roce_worker_create(struct rte_rdma_worker *base)
 			       dev->port.nb_queues != 0;
 	roce_keys_connect(&worker->env);
 	worker->env.event = raise_event;
+	worker->env.dcqcn = &dev->congestion.dcqcn;
 	TAILQ_INIT(&worker->active);
 	TAILQ_INIT(&worker->waiting);
 	roce_wheel_init(&worker->wheel, worker->now_ns);

@@ -121,6 +121,7 @@ ReliableRun::draw_connection()
 	attr.rnr_delay_us = random.pick({10, 120, 640});
 	attr.max_rd_atomic = random.pick({1, 2, 5, 16});
 	attr.max_dest_rd_atomic = random.pick({1, 2, 5, 16});
+	attr.rate_limit_kbps = random.pick({0, 0, 0, 300000, 5000000});
 	connect(one.qp, other.qp, attr);
 	one.outgoing = other.incoming =
 		&streams.emplace_back(random.fork(), shape, one.qp, other.qp, attr.send_psn);
@@ -149,7 +150,8 @@ ReliableRun::watch(const Frame &frame)
 	const uint8_t retries_left = std::min(stream.requester.requester.retries_left,
 					      stream.responder.requester.retries_left);
 
-	stream.watch_answer(frame.header);
+	if (frame.header.opcode != ROCE_CNP)
+		stream.watch_answer(frame.header);
 	if (mishap != Mishap::none && --frames_until_mishap == 0)
 		strike();
 	if (outage_ends_ns != ROCE_NEVER) {

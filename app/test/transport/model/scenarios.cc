@@ -14,6 +14,7 @@ draw_faults(Random &random)
 	faults.duplication = random.pick({0.0, 0.02, 0.2});
 	faults.reordering = random.pick({0.0, 0.02, 0.2});
 	faults.corruption = random.pick({0.0, 0.02});
+	faults.marking = random.pick({0.0, 0.0, 0.01, 0.3});
 	faults.max_lateness_ns = random.pick({1 * us, 20 * us, 500 * us, 5 * ms});
 	return faults;
 }
@@ -40,6 +41,9 @@ draw_host(Random &random, Network &network)
 	host.rx_burst = random.pick({1, 4, 32, 256});
 	host.tx_burst = random.pick({1, 2, 7, 32, 64});
 	host.poll_gap_ns = random.between(100, 2000);
+	host.takes_rows = random.chance(0.5);
+	/* At the usual floor, one packet would take longer than the timeouts of these runs. */
+	host.congestion.min_mbps = 500;
 	link.delay_ns = random.pick({500, 5000, 50000});
 	link.gbit_per_s = random.pick({25, 100});
 	return host;

@@ -109,6 +109,8 @@ UnreliableRun::post_next()
 Fate
 UnreliableRun::watch(const Frame &frame)
 {
+	if (frame.header.opcode == ROCE_CNP && type == RTE_RDMA_QP_UC)
+		return Fate::carried;
 	require(frame.sender == &sender, "the receiving end answered");
 	require(!frame.header.ack_request, "a packet asks for an ACK");
 
@@ -162,9 +164,8 @@ UnreliableRun::check_accounts() const
 	}
 	if (type != RTE_RDMA_QP_UC)
 		return;
-	require(listener.stats.lost_packets == nb_lost_packets, "lost packets are miscounted");
-	require(listener.stats.lost_messages >= nb_damaged_runs &&
-			listener.stats.lost_messages <= nb_damaged,
+	require(listener.lost_packets == nb_lost_packets, "lost packets are miscounted");
+	require(listener.lost_messages >= nb_damaged_runs && listener.lost_messages <= nb_damaged,
 		"lost messages are miscounted");
 }
 

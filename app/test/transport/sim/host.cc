@@ -10,7 +10,8 @@
 namespace sim {
 
 Bytes
-encode(const rte_rdma_addr &source, const rte_rdma_addr &dest, const roce_packet &packet)
+encode(const rte_rdma_addr &source, const rte_rdma_addr &dest, const roce_packet &packet,
+       uint8_t traffic_class)
 {
 	roce_flow flow{};
 
@@ -18,6 +19,7 @@ encode(const rte_rdma_addr &source, const rte_rdma_addr &dest, const roce_packet
 	flow.dest = dest;
 	flow.udp_source_port = 0xc000;
 	flow.hop_limit = 64;
+	flow.traffic_class = traffic_class;
 	return ::encode(flow, packet);
 }
 
@@ -80,6 +82,7 @@ Host::Host(const rte_rdma_addr &address) : roce_env{}, address(address)
 	change_window = run_local_request;
 	invalidate = invalidate_key;
 	event = record_event;
+	dcqcn = &congestion;
 }
 
 Host::Host(const std::string &address) : Host(::address(address))
@@ -116,37 +119,80 @@ Host::destroy(Qp &qp)
 	qps.remove_if([&](const Qp &other) { return &other == &qp; });
 }
 
-void
-Host::receive(const Bytes &bytes, uint64_t now_ns)
+Frame
+Host::frame_of(const Qp &qp, const rte_rdma_addr &dest, const roce_packet &packet) const
 {
+	const bool invites_marks = congestion.enabled != 0 && qp.service != ROCE_UD;
+	Frame frame = {encode(address, dest, packet, invites_marks ? ROCE_ECN_CAPABLE : 0), dest,
+		       &qp};
+
+	frame.header = packet_in(frame.bytes);
+	frame.header.payload = frame.header.ip = nullptr;
+	return frame;
+}
+
+/* Of the inbox's first frames, those behind the one that the QP has just taken. */
+size_t
+Host::receive_row(Qp &qp, const roce_frame &first, const roce_packet &model, size_t nb_frames,
+		  uint64_t now_ns)
+{
+	const uint8_t *alike[ROCE_MAX_ROW];
+	roce_row row{&model};
+	uint16_t count = 0;
+
+	for (; count + 1U < nb_frames && count < ROCE_MAX_ROW &&
+	       inbox[count + 1].size() == inbox[0].size();
+	     count++)
+		alike[count] = inbox[count + 1].data();
+	if (count != 0 && roce_frame_may_start_row(&first))
+		roce_row_find(&row, &first, alike, count, roce_icrc_kernel(0));
+	if (row.nb_packets != 0)
+		roce_qp_input_row(&qp, &row, now_ns);
+	return row.nb_packets;
+}
+
+/* Returns how many of the inbox's first frames it took. */
+size_t
+Host::receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames)
+{
+	const Bytes &bytes = inbox.front();
+	roce_packet packet, cnp;
 	roce_frame frame;
-	roce_packet packet;
 
 	/* The transport must not read the fields that an opcode lacks. */
 	memset(&packet, 0x7f, sizeof(packet));
 	if (roce_frame_parse(bytes.data(), bytes.size(), &frame) != ROCE_FRAME_ROCE) {
 		counters.drop_not_roce++;
-		return;
+		return 1;
 	}
 	const auto verdict = roce_packet_parse(frame.payload, frame.payload_length, &packet);
 
 	if (verdict != ROCE_PACKET_OK && verdict != ROCE_PACKET_UNKNOWN_OPCODE) {
 		counters.drop_bad_header++;
-		return;
+		return 1;
 	}
 	if (!roce_frame_icrc_ok(&frame, roce_icrc_kernel(0))) {
 		counters.drop_bad_icrc++;
-		return;
+		return 1;
 	}
+	const auto qp = std::find_if(qps.begin(), qps.end(), [&](const Qp &candidate) {
+		return candidate.qp_num == packet.dest_qp_num;
+	});
+
+	if (qp == qps.end()) {
+		counters.drop_unknown_qp++;
+		return 1;
+	}
+	if (packet.opcode == ROCE_CNP) {
+		roce_qp_take_cnp(&*qp, now_ns);
+		return 1;
+	}
+	if (roce_frame_is_marked(&frame) && roce_qp_take_mark(&*qp, &cnp, now_ns))
+		frames.push_back(frame_of(*qp, qp->peer, cnp));
 	packet.ip = frame.ip;
-	for (Qp &qp : qps) {
-		if (qp.qp_num == packet.dest_qp_num) {
-			roce_qp_input(&qp, &packet, now_ns);
-			qp.active = true;
-			return;
-		}
-	}
-	counters.drop_unknown_qp++;
+	roce_qp_input(&*qp, &packet, now_ns);
+	qp->active = true;
+	return 1 + (takes_rows ? receive_row(*qp, frame, packet, nb_frames, now_ns) : 0);
 }
 
 void
@@ -164,13 +210,8 @@ Host::serve(Qp &qp, uint64_t now_ns, std::vector<Frame> &frames)
 
 	require(count <= tx_burst, "more output than room");
 	require(has_output || count == 0, "output that roce_qp_has_output() denied");
-	for (uint16_t i = 0; i < count; i++) {
-		Frame frame = {encode(address, dest, packets[i]), dest, &qp};
-
-		frame.header = packet_in(frame.bytes);
-		frame.header.payload = frame.header.ip = nullptr;
-		frames.push_back(std::move(frame));
-	}
+	for (uint16_t i = 0; i < count; i++)
+		frames.push_back(frame_of(qp, dest, packets[i]));
 	qp.active = count != 0 || (qp.requester.window_pending && roce_qp_has_output(&qp));
 	qp.held_back = !roce_qp_retire(&qp);
 }
@@ -180,9 +221,11 @@ Host::poll(uint64_t now_ns)
 {
 	std::vector<Frame> frames;
 
-	for (uint16_t i = 0; i < rx_burst && !inbox.empty(); i++) {
-		receive(inbox.front(), now_ns);
-		inbox.pop_front();
+	for (size_t left = std::min<size_t>(rx_burst, inbox.size()); left != 0;) {
+		const size_t count = receive(left, now_ns, frames);
+
+		inbox.erase(inbox.begin(), inbox.begin() + static_cast<ptrdiff_t>(count));
+		left -= count;
 	}
 	for (Qp &qp : qps) {
 		if (roce_qp_deadline(&qp) <= now_ns) {

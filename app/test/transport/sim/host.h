@@ -32,7 +32,8 @@ struct Event {
 	int32_t status;
 };
 
-Bytes encode(const rte_rdma_addr &source, const rte_rdma_addr &dest, const roce_packet &packet);
+Bytes encode(const rte_rdma_addr &source, const rte_rdma_addr &dest, const roce_packet &packet,
+	     uint8_t traffic_class = 0);
 
 /* The packet points into the bytes. Throws if they are no RoCEv2 frame. */
 roce_packet packet_in(const Bytes &bytes);
@@ -61,9 +62,15 @@ public:
 	uint16_t rx_burst = 32;
 	uint16_t tx_burst = 32; /* For each QP. */
 	uint64_t poll_gap_ns = 500;
+	bool takes_rows = false; /* Like frames in a burst go the straight path. */
+	uint32_t uplink_gbit_per_s = 0; /* 0: frames reach the switch as fast as they are made. */
+	roce_dcqcn congestion = roce_dcqcn_defaults;
 
 private:
-	void receive(const Bytes &bytes, uint64_t now_ns);
+	size_t receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames);
+	size_t receive_row(Qp &qp, const roce_frame &first, const roce_packet &model,
+			   size_t nb_frames, uint64_t now_ns);
+	Frame frame_of(const Qp &qp, const rte_rdma_addr &dest, const roce_packet &packet) const;
 	void serve(Qp &qp, uint64_t now_ns, std::vector<Frame> &frames);
 
 	std::list<Cq> cqs;

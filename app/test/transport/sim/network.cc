@@ -54,8 +54,43 @@ Network::next_event_ns() const
 	uint64_t next = ROCE_NEVER;
 
 	for (const Port &port : ports)
-		next = std::min({next, port.host.wake_ns(), port.link.next_arrival_ns()});
+		next = std::min({next, port.host.wake_ns(), port.link.next_arrival_ns(),
+				 port.uplink.empty() ? ROCE_NEVER : port.uplink.front().at_ns});
 	return next;
+}
+
+void
+Network::send(Port &port, Frame frame)
+{
+	const Fate fate = tap ? tap(frame) : Fate::carried;
+	uint64_t at_ns = now_ns;
+
+	if (trace != nullptr)
+		*trace << now_ns << " ns, host " << +port.host.address.bytes[15] << " QP "
+		       << frame.sender->qp_num << ": " << text(frame.header, 0) << std::endl;
+	if (port.host.uplink_gbit_per_s != 0) {
+		const uint32_t frame_ns = frame.bytes.size() * 8 / port.host.uplink_gbit_per_s;
+
+		port.uplink_idle_ns = std::max(port.uplink_idle_ns, now_ns) + frame_ns;
+		/* With no jitter, one sender would get each place that a full queue frees. */
+		at_ns = port.uplink_idle_ns + random.between(0, frame_ns);
+	}
+	if (fate != Fate::dropped)
+		port.uplink.push_back({at_ns, std::move(frame), fate == Fate::spared});
+	/* A tap may cut a link between two frames of a burst. */
+	depart(port);
+}
+
+void
+Network::depart(Port &port)
+{
+	for (; !port.uplink.empty() && port.uplink.front().at_ns <= now_ns;
+	     port.uplink.pop_front()) {
+		Departure &next = port.uplink.front();
+
+		port_of(next.frame.dest)
+			.link.carry(std::move(next.frame.bytes), now_ns, next.spared);
+	}
 }
 
 void
@@ -63,22 +98,13 @@ Network::step(uint64_t event_ns)
 {
 	now_ns = std::max(now_ns, event_ns);
 	for (Port &port : ports) {
+		depart(port);
 		while (port.link.next_arrival_ns() <= now_ns)
 			port.host.inbox.push_back(port.link.take());
 		if (port.host.wake_ns() > now_ns)
 			continue;
-		for (Frame &frame : port.host.poll(now_ns)) {
-			const Fate fate = tap ? tap(frame) : Fate::carried;
-
-			if (trace != nullptr)
-				*trace << now_ns << " ns, host " << +port.host.address.bytes[15]
-				       << " QP " << frame.sender->qp_num << ": "
-				       << text(frame.header, 0) << std::endl;
-			if (fate != Fate::dropped)
-				port_of(frame.dest)
-					.link.carry(std::move(frame.bytes), now_ns,
-						    fate == Fate::spared);
-		}
+		for (Frame &frame : port.host.poll(now_ns))
+			send(port, std::move(frame));
 	}
 }
 

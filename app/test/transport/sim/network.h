@@ -39,15 +39,25 @@ public:
 	static inline std::ostream *trace;
 
 private:
+	struct Departure {
+		uint64_t at_ns;
+		Frame frame;
+		bool spared;
+	};
+
 	struct Port {
 		Port(const std::string &address, Random random);
 
 		Host host;
 		Link link;
+		std::deque<Departure> uplink;
+		uint64_t uplink_idle_ns = 0;
 	};
 
 	Port &port_of(const rte_rdma_addr &address);
 	uint64_t next_event_ns() const;
+	void send(Port &port, Frame frame);
+	void depart(Port &port);
 	void step(uint64_t event_ns);
 
 	Random random;

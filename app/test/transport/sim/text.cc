@@ -58,6 +58,8 @@ operation_name(const roce_packet &packet)
 	static const std::vector<std::string> naks = {"nak_sequence", "nak_invalid", "nak_access",
 						      "nak_operation"};
 
+	if (packet.opcode == ROCE_CNP)
+		return "cnp";
 	if (packet.opcode != ROCE_ACKNOWLEDGE || packet.syndrome < ROCE_AETH_RNR_NAK)
 		return operations.at(packet.opcode & ~ROCE_SERVICE_MASK);
 	return packet.syndrome < ROCE_AETH_NAK ? "nak_rnr" :

@@ -118,7 +118,7 @@ roce_addresses_find_for_gateway(const struct roce_addresses *addresses,
 	return choose(addresses, NULL, gateway, rank_for_gateway);
 }
 
-/* Returns the index of the source, and sets the next hop. */
+/* Returns the index of the source, and chooses the next hop. */
 static int
 choose_source(struct roce_route *route, const struct roce_addresses *addresses,
 	      const struct rte_rdma_path *path)
@@ -129,13 +129,12 @@ choose_source(struct roce_route *route, const struct roce_addresses *addresses,
 
 	if (source != NULL && roce_addresses_find(addresses, source) < 0)
 		return -EADDRNOTAVAIL;
-	route->next_hop = path->dest;
 	if (route->is_local)
 		return choose(addresses, source != NULL ? source : &path->dest, &path->dest,
 			      rank_equally);
 	index = choose(addresses, source, &path->dest, rank_for_neighbour);
 	if (index < 0 && !roce_addr_is_any(gateway) && !is_link_local(&path->dest)) {
-		route->next_hop = *gateway;
+		route->takes_gateway = true;
 		index = choose(addresses, source, gateway, rank_for_gateway);
 	}
 	if (index < 0 && route->fixed_mac)
@@ -177,4 +176,15 @@ roce_route_init(struct roce_route *route, const struct roce_addresses *addresses
 	memcpy(flow.dest_mac, route->is_local ? addresses->mac : path->mac, ROCE_MAC_SIZE);
 	roce_prefix_init(&route->prefix, &flow);
 	return 0;
+}
+
+struct rte_rdma_addr
+roce_route_next_hop(const struct roce_route *route, const struct roce_addresses *addresses)
+{
+	struct rte_rdma_addr dest;
+
+	if (route->takes_gateway)
+		return addresses->gateways[route->prefix.is_ipv6];
+	roce_prefix_dest(&route->prefix, &dest);
+	return dest;
 }

@@ -79,9 +79,9 @@ struct roce_route {
 	uint8_t gid_index;
 	bool is_local; /* The peer is this device: frames loop back. */
 	bool fixed_mac;
+	bool takes_gateway;
 	uint32_t gid_generation;
 	uint64_t epoch; /* The worker's route_epoch when the route was last found ready. */
-	struct rte_rdma_addr next_hop;
 };
 
 enum roce_route_state {
@@ -94,6 +94,9 @@ enum roce_route_state {
 /* Returns 0, -EINVAL if the destination is not unicast, -EADDRNOTAVAIL or -ENETUNREACH. */
 int roce_route_init(struct roce_route *route, const struct roce_addresses *addresses,
 		    const struct rte_rdma_path *path);
+
+struct rte_rdma_addr roce_route_next_hop(const struct roce_route *route,
+					 const struct roce_addresses *addresses);
 
 static inline bool
 roce_route_has_address(const struct roce_route *route, const struct roce_addresses *addresses)

@@ -279,14 +279,20 @@ set_link(struct roce_dev *dev, bool up)
 }
 
 static bool
-read_link(const struct roce_port *port)
+read_link(struct roce_dev *dev)
 {
+	const struct roce_port *port = &dev->port;
 	struct rte_eth_link link;
 
 	/* Until it lends a queue, the application may be setting the port up. */
 	if (port->is_shared && __atomic_load_n(&port->polling, __ATOMIC_RELAXED) == 0)
 		return false;
-	return rte_eth_link_get_nowait(port->id, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+	if (rte_eth_link_get_nowait(port->id, &link) != 0 || link.link_status != RTE_ETH_LINK_UP)
+		return false;
+	if (port->tells_speed && link.link_speed != 0 && link.link_speed <= ROCE_MAX_MBPS)
+		__atomic_store_n(&dev->congestion.dcqcn.link_mbps, link.link_speed,
+				 __ATOMIC_RELAXED);
+	return true;
 }
 
 /* On the interrupt thread. Few virtual ports have a link interrupt. */
@@ -295,8 +301,7 @@ check_link(void *arg)
 {
 	struct roce_dev *dev = arg;
 
-	set_link(dev,
-		 __atomic_load_n(&dev->port.present, __ATOMIC_RELAXED) && read_link(&dev->port));
+	set_link(dev, __atomic_load_n(&dev->port.present, __ATOMIC_RELAXED) && read_link(dev));
 }
 
 void
@@ -344,7 +349,7 @@ watch_removal(struct roce_dev *dev, const struct roce_args *args)
 		return ROCE_REFUSE(-ret, dev->base.name, "port=%s: cannot watch it: %s", args->port,
 				   rte_strerror(-ret));
 	dev->port.present = true;
-	dev->port.link_up = read_link(&dev->port);
+	dev->port.link_up = read_link(dev);
 	return 0;
 }
 
@@ -412,6 +417,7 @@ roce_port_open(struct roce_dev *dev, const struct roce_args *args)
 		.mtu = args->mtu != 0 ? args->mtu : MEMORY_LINK_MTU,
 		.is_shared = args->shared != 0,
 		.link_up = true,
+		.tells_speed = args->link_mbps == 0,
 	};
 	for (unsigned int queue = 0; queue < ROCE_MAX_QUEUES; queue++)
 		port->queues[queue].interrupt_fd = -1;

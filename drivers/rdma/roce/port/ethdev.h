@@ -37,6 +37,7 @@ struct roce_port {
 	bool was_widened; /* It is promiscuous for those widenings alone. */
 	bool is_memif;
 	bool link_up;
+	bool tells_speed; /* For congestion control, as link_mbps= was not given. */
 	bool steers; /* Until the port refuses a steering rule. */
 	uint64_t owner_id;
 	struct roce_chore link_check;

@@ -5,6 +5,7 @@ sources += files(
     'arp.c',
     'capture.c',
     'chore.c',
+    'congestion.c',
     'ethdev.c',
     'icmp.c',
     'lend.c',

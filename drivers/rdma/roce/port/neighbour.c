@@ -169,7 +169,7 @@ evict(struct roce_worker *worker)
 enum roce_route_state
 roce_route_resolve(struct roce_worker *worker, struct roce_route *route)
 {
-	struct key key = {route->next_hop, route->vlan};
+	struct key key = {roce_route_next_hop(route, &worker->settings.addresses), route->vlan};
 	struct roce_neighbour *entry;
 
 	if (!roce_route_has_address(route, &worker->settings.addresses))

@@ -6,6 +6,7 @@
 
 #include "cm/cm.h"
 #include "port/capture.h"
+#include "port/congestion.h"
 #include "port/control.h"
 #include "port/rx.h"
 #include "raw/raw.h"
@@ -125,10 +126,12 @@ deliver(struct roce_worker *worker, struct roce_dev_qp *qp, struct arrival *arri
 	} else if (unlikely(connected && !is_from_peer(qp, arrival))) {
 		counters->drop_wrong_source++;
 	} else if (unlikely(arrival->packet.opcode == ROCE_CNP)) {
-		counters->rx_cnps++;
+		roce_qp_take_cnp(&qp->transport, worker->now_ns);
 	} else {
 		if (unlikely(qp->tell_cm))
 			roce_cm_qp_heard(qp);
+		if (unlikely(roce_frame_is_marked(&arrival->frame)))
+			roce_congestion_take_mark(worker, qp);
 		roce_qp_input(&qp->transport, &arrival->packet, worker->now_ns);
 		roce_qp_enlist(qp, &worker->active);
 		arrival->qp = qp;
@@ -299,6 +302,8 @@ take_row(struct roce_worker *worker, const struct arrival *first, struct rte_mbu
 	roce_row_find(&row, &first->frame, bytes, count, checks_icrc ? worker->dev->icrc : NULL);
 	if (row.nb_packets != 0)
 		roce_qp_input_row(&first->qp->transport, &row, worker->now_ns);
+	if (unlikely(roce_frame_is_marked(&first->frame)))
+		worker->env.counters.rx_marked += row.nb_packets;
 	return row.nb_packets;
 }
 

@@ -4,13 +4,39 @@
 
 #include "transport/roles.h"
 
-#define NS_PER_US UINT64_C(1000)
 #define CALM_PACKETS ROCE_MAX_WINDOW
+/* Many small windows that each gained a packet in a round trip would overflow a queue at once. */
+#define LEAST_GROWTH_PACKETS 32U
+#define MOST_DOUBLINGS 20
+#define PROBES_PER_TIMEOUT 64U /* If they did not back off. */
 
 static uint64_t
 after(uint64_t now_ns, uint64_t delay_ns)
 {
 	return delay_ns == 0 ? ROCE_NEVER : now_ns + delay_ns;
+}
+
+/*
+ * Where frames are being lost, a resend or the last packets soon are too, and no NAK tells of that.
+ * So the QP then resends early even if it was not asked to. QPs that lost together must not come
+ * back together, so up to half is added by chance.
+ */
+static __rte_noinline uint64_t
+probe_gap_ns(const struct roce_qp *qp, uint64_t now_ns)
+{
+	const uint64_t gap_ns = qp->requester.timeout_us * ROCE_NS_PER_US / PROBES_PER_TIMEOUT;
+	const uint64_t seed =
+		((uint64_t)qp->qp_num << 40 ^ (uint64_t)qp->dest_qp_num << 16) + now_ns;
+
+	return gap_ns + (gap_ns * (seed * UINT64_C(0x9e3779b97f4a7c15) >> 56) >> 9);
+}
+
+static __rte_always_inline uint64_t
+early_gap_ns(const struct roce_qp *qp, uint64_t now_ns)
+{
+	if (unlikely(qp->requester.saw_gap) && qp->requester.early_retry_us == 0)
+		return probe_gap_ns(qp, now_ns);
+	return qp->requester.early_retry_us * ROCE_NS_PER_US;
 }
 
 void
@@ -20,9 +46,9 @@ roce_completer_restart_timers(struct roce_qp *qp, uint64_t now_ns)
 	bool idle = requester->acked_seq == requester->fresh_seq;
 
 	requester->rnr_wait = false;
-	requester->early_gap_ns = requester->early_retry_us * NS_PER_US;
-	requester->early_at_ns = after(now_ns, idle ? 0 : requester->early_gap_ns);
-	requester->timeout_at_ns = after(now_ns, idle ? 0 : requester->timeout_us * NS_PER_US);
+	requester->nb_early_retries = 0;
+	requester->early_at_ns = after(now_ns, idle ? 0 : early_gap_ns(qp, now_ns));
+	requester->timeout_at_ns = after(now_ns, idle ? 0 : requester->timeout_us * ROCE_NS_PER_US);
 }
 
 /* Send on from the oldest packet not acknowledged. */
@@ -48,7 +74,7 @@ widen_window(struct roce_requester *requester, uint32_t nb_packets)
 		return;
 	}
 	requester->growth += nb_packets;
-	if (requester->growth >= requester->window) {
+	if (requester->growth >= RTE_MAX(requester->window, (uint16_t)LEAST_GROWTH_PACKETS)) {
 		requester->growth = 0;
 		requester->window++;
 	}
@@ -75,7 +101,10 @@ roce_completer_note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t n
 	requester->retries_left = requester->retry_count;
 	requester->rnr_retries_left = requester->rnr_retry;
 	requester->recovering = false;
-	requester->calm = RTE_MIN(requester->calm + nb_packets, CALM_PACKETS);
+	if (unlikely(requester->calm != CALM_PACKETS)) {
+		requester->calm = RTE_MIN(requester->calm + nb_packets, CALM_PACKETS);
+		requester->saw_gap &= requester->calm != CALM_PACKETS;
+	}
 	widen_window(requester, nb_packets);
 	roce_completer_restart_timers(qp, now_ns);
 	/* An answer to the first sending has overtaken the second. */
@@ -140,6 +169,7 @@ recover(struct roce_qp *qp, uint64_t now_ns)
 	if (qp->requester.recovering)
 		return;
 	qp->requester.recovering = true;
+	qp->requester.saw_gap = true;
 	retry(qp, now_ns);
 }
 
@@ -168,10 +198,10 @@ take_rnr_nak(struct roce_qp *qp, uint8_t timer, uint64_t now_ns)
 	/* Linux follows an RNR NAK with a sequence NAK for the same packet. */
 	requester->recovering = true;
 	/* Probe with a few packets; the threshold stays, as nothing was lost. */
-	requester->window = ROCE_MIN_WINDOW;
+	requester->window = RTE_MIN(requester->window, (uint16_t)ROCE_PROBE_WINDOW);
 	requester->rnr_wait = true;
 	requester->early_at_ns = ROCE_NEVER;
-	requester->timeout_at_ns = now_ns + rte_rdma_pmd_rnr_timer_to_us(timer) * NS_PER_US;
+	requester->timeout_at_ns = now_ns + rte_rdma_pmd_rnr_timer_to_us(timer) * ROCE_NS_PER_US;
 	resume_at_acked(qp);
 }
 
@@ -221,7 +251,7 @@ place_read_response(struct roce_qp *qp, const struct roce_work *work,
 	uint32_t index = qp->requester.acked_packets;
 	uint32_t offset = index << qp->mtu_shift;
 	uint32_t length = RTE_MIN(work->length - offset, roce_qp_mtu(qp));
-	bool ends_part = offset + length == work->length || (index + 1) % ROCE_READ_PART == 0;
+	bool ends_part = offset + length == work->length || ((index + 1) & work->part_mask) == 0;
 
 	if (unlikely(work->opcode != RTE_RDMA_OP_READ))
 		return RTE_RDMA_BAD_RESPONSE;
@@ -301,13 +331,14 @@ roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint6
 }
 
 void
-roce_qp_expire(struct roce_qp *qp, uint64_t now_ns)
+roce_completer_expire(struct roce_qp *qp, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
 
-	if (now_ns < roce_qp_deadline(qp))
+	if (now_ns < requester->early_at_ns && now_ns < requester->timeout_at_ns)
 		return;
-	if (requester->rnr_wait) {
+	/* The peer cannot answer what the pacer has kept us from sending again. */
+	if (requester->rnr_wait || (qp->is_held && requester->next_seq == requester->acked_seq)) {
 		roce_completer_restart_timers(qp, now_ns);
 		return;
 	}
@@ -319,9 +350,10 @@ roce_qp_expire(struct roce_qp *qp, uint64_t now_ns)
 	}
 	/* A recovery goes on: old responses may still be coming, and would each use a retry. */
 	qp->env->counters.early_retries++;
-	requester->early_gap_ns *= 2;
-	requester->early_at_ns = now_ns + requester->early_gap_ns;
+	requester->nb_early_retries += requester->nb_early_retries != MOST_DOUBLINGS;
+	requester->early_at_ns =
+		after(now_ns, early_gap_ns(qp, now_ns) << requester->nb_early_retries);
 	/* The peer may only be slow, so start small and leave the way back open. */
-	requester->window = ROCE_MIN_WINDOW;
+	requester->window = RTE_MIN(requester->window, (uint16_t)ROCE_PROBE_WINDOW);
 	resume_at_acked(qp);
 }

@@ -10,6 +10,7 @@
 #include <rte_rdmadev.h>
 
 #include "counters.h"
+#include "transport/pacer.h"
 #include "wire/packet.h"
 
 #define ROCE_NEVER UINT64_MAX
@@ -41,6 +42,7 @@ struct roce_env {
 	enum roce_window_step (*invalidate)(struct roce_qp *qp, uint32_t rkey);
 	/* The source is the struct roce_qp, roce_cq or roce_rq that the type is about. */
 	void (*event)(void *source, enum rte_rdma_event_type type, int32_t status);
+	const struct roce_dcqcn *dcqcn;
 	struct roce_counters counters;
 	/* Holds the payload of an outgoing packet that straddles pieces of memory. */
 	uint8_t scratch[ROCE_MAX_MTU];

@@ -2,7 +2,9 @@
 
 sources += files(
     'completer.c',
+    'congestion.c',
     'cq.c',
+    'pacer.c',
     'placement.c',
     'qp.c',
     'requester.c',

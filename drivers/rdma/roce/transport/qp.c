@@ -58,7 +58,10 @@ reset(struct roce_qp *qp)
 {
 	qp->requester = (struct roce_requester){.failure = RTE_RDMA_FLUSHED};
 	qp->responder = (struct roce_responder){.recv_failure = RTE_RDMA_FLUSHED};
-	qp->stats = (struct rte_rdma_qp_stats){0};
+	qp->pacer = (struct roce_pacer){0};
+	qp->is_held = false;
+	qp->retransmits = 0;
+	qp->lost_messages = 0;
 	stop_timers(&qp->requester);
 	if (qp->responses != NULL)
 		memset(roce_result_at(qp, 0), 0,
@@ -157,6 +160,7 @@ roce_qp_modify(struct roce_qp *qp, const struct rte_rdma_qp_attr *attr)
 		qp->responder.access = (uint8_t)attr->access;
 		qp->responder.rnr_timer = rte_rdma_pmd_rnr_timer_from_us(attr->rnr_delay_us);
 		qp->requester.early_retry_us = attr->early_retry_us;
+		roce_pacer_set_limit(&qp->pacer, attr->rate_limit_kbps);
 	}
 	qp->state = (uint8_t)attr->state;
 }
@@ -195,12 +199,24 @@ roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 uint16_t
 roce_qp_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
 {
-	bool has_requests = qp->sq.sent != qp->sq.posted;
-	/* A peer that never stops reading must not starve our own requests. */
-	uint16_t count = roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
+	if (unlikely(roce_pacer_is_on(&qp->pacer)))
+		return roce_paced_output(qp, packets, room, now_ns);
+	return roce_unpaced_output(qp, packets, room, now_ns);
+}
 
-	if (has_requests && qp->state == RTE_RDMA_QP_RTS &&
-	    (count == 0 || packets[count - 1].payload != qp->env->scratch))
-		count += roce_requester_output(qp, packets + count, room - count, now_ns);
-	return count;
+void
+roce_qp_expire(struct roce_qp *qp, uint64_t now_ns)
+{
+	roce_completer_expire(qp, now_ns);
+	if (now_ns >= qp->pacer.free_at_ns)
+		qp->is_held = false;
+}
+
+struct rte_rdma_qp_stats
+roce_qp_stats(const struct roce_qp *qp)
+{
+	if (qp->service == ROCE_RC)
+		return (struct rte_rdma_qp_stats){.retransmits = qp->retransmits};
+	return (struct rte_rdma_qp_stats){.lost_packets = qp->lost_packets,
+					  .lost_messages = qp->lost_messages};
 }

@@ -20,11 +20,12 @@
 #include "wire/row.h"
 
 #define ROCE_MAX_RD_ATOMIC 255U
-#define ROCE_MIN_WINDOW 8U /* In packets. */
+#define ROCE_MIN_WINDOW 2U /* In packets. */
+#define ROCE_PROBE_WINDOW 8U /* For a peer that is slow, or has no receive. */
 #define ROCE_MAX_WINDOW 256U
 /*
- * A long read is asked for in parts of this many packets. That paces the responder, and bounds
- * what one lost response makes it send again.
+ * A long read is asked for in parts of at most this many packets. That paces the responder, and
+ * bounds what one lost response makes it send again.
  */
 #define ROCE_READ_PART 64U
 
@@ -39,7 +40,8 @@ struct roce_requester {
 	uint16_t threshold; /* Below it the window doubles in a round trip, above it gains one. */
 	uint16_t growth; /* Packets acknowledged towards that one. */
 	uint16_t calm; /* Packets acknowledged since the last loss, up to CALM_PACKETS. */
-	uint16_t unasked; /* Packets since the last that asked for an ACK. */
+	uint8_t unasked; /* Packets since the last that asked for an ACK. */
+	uint8_t nb_early_retries; /* Since the last progress. Each doubles the wait. */
 	uint8_t fetches; /* Read requests and atomics in flight. */
 	uint8_t max_fetches;
 	uint8_t retries_left;
@@ -47,14 +49,15 @@ struct roce_requester {
 	uint8_t rnr_retries_left;
 	uint8_t rnr_retry;
 	uint8_t failure; /* In state ERR, the status for the request at sq.acked. */
-	bool recovering; /* Resending from acked_seq; more signs of the same loss mean nothing. */
+	/* Resending from acked_seq; more signs of the same loss mean nothing. */
+	bool recovering : 1;
+	bool saw_gap : 1; /* The peer has shown a loss, and calm has not returned since. */
 	bool window_pending; /* The last output stopped at a local request: ask again. */
 	bool rnr_wait; /* Silent until timeout_at_ns. */
 	uint32_t timeout_us;
 	uint32_t early_retry_us;
 	uint64_t timeout_at_ns;
 	uint64_t early_at_ns;
-	uint64_t early_gap_ns;
 };
 
 /* A read or atomic whose response has yet to be sent. */
@@ -92,6 +95,7 @@ struct roce_responder {
 	uint32_t offset; /* Bytes of the incoming message so far. */
 	uint32_t rkey; /* These three are from an incoming write's RETH. */
 	uint32_t dma_length;
+	uint32_t notified_at_us; /* The last CNP. It wraps. */
 	uint64_t va;
 	uint8_t inbound; /* enum roce_inbound */
 	uint8_t access;
@@ -113,8 +117,9 @@ struct roce_qp {
 	struct roce_env *env;
 	uint8_t state; /* enum rte_rdma_qp_state */
 	uint8_t service; /* enum roce_service */
-	uint8_t mtu_shift : 7;
+	uint8_t mtu_shift : 6;
 	uint8_t timestamps : 1;
+	uint8_t is_held : 1; /* It has output that waits for the pacer. */
 	uint8_t fetch_mask;
 	uint32_t qp_num;
 	uint32_t dest_qp_num;
@@ -129,7 +134,12 @@ struct roce_qp {
 	struct roce_requester requester;
 	struct roce_responder responder;
 	struct roce_rq own_rq; /* With a shared queue, its sges keep those of the receive held. */
-	struct rte_rdma_qp_stats stats;
+	struct roce_pacer pacer;
+	union {
+		uint64_t retransmits; /* RC */
+		uint64_t lost_packets; /* UC */
+	};
+	uint64_t lost_messages; /* UC */
 };
 
 /* The queues of a QP. conf is complete; its own pointers to queues are not used. */
@@ -157,6 +167,12 @@ void roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_
 
 /* The same for each packet of a row. */
 void roce_qp_input_row(struct roce_qp *qp, const struct roce_row *row, uint64_t now_ns);
+
+/* Take a CNP whose ICRC and source have been checked. */
+void roce_qp_take_cnp(struct roce_qp *qp, uint64_t now_ns);
+
+/* A packet from the peer has met congestion. Returns whether to send the CNP that it fills in. */
+bool roce_qp_take_mark(struct roce_qp *qp, struct roce_packet *cnp, uint64_t now_ns);
 
 /* False if roce_qp_output() would surely give nothing. */
 static inline bool
@@ -200,13 +216,15 @@ static inline uint64_t
 roce_qp_deadline(const struct roce_qp *qp)
 {
 	const struct roce_requester *requester = &qp->requester;
+	const uint64_t retry_ns = RTE_MIN(requester->early_at_ns, requester->timeout_at_ns);
 
-	return requester->early_at_ns < requester->timeout_at_ns ? requester->early_at_ns :
-								   requester->timeout_at_ns;
+	return unlikely(qp->is_held) ? RTE_MIN(retry_ns, qp->pacer.free_at_ns) : retry_ns;
 }
 
 /* Harmless before the deadline. */
 void roce_qp_expire(struct roce_qp *qp, uint64_t now_ns);
+
+struct rte_rdma_qp_stats roce_qp_stats(const struct roce_qp *qp);
 
 /* The most completions that roce_qp_flush() would add to this CQ. */
 uint32_t roce_qp_flush_size(const struct roce_qp *qp, const struct roce_cq *cq);

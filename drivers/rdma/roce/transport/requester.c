@@ -5,6 +5,7 @@
 #include "transport/roles.h"
 
 #define ACK_REQUEST_INTERVAL 32U
+#define MOST_SMALL_PARTS 256U
 #define QKEY_USE_OWN (1U << 31) /* IBA 10.2.5 */
 
 enum step {
@@ -28,7 +29,7 @@ advance(struct roce_qp *qp, uint32_t nb_packets, bool ends_request)
 	struct roce_requester *requester = &qp->requester;
 
 	if (unlikely(requester->next_seq != requester->fresh_seq)) {
-		qp->stats.retransmits++;
+		qp->retransmits++;
 		qp->env->counters.retransmits++;
 	} else {
 		requester->fresh_seq += nb_packets;
@@ -181,9 +182,19 @@ output_plain(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 	return count;
 }
 
+/* A part comes as one burst, so it should fit the window. A long read may outlast a small one. */
+static uint32_t
+choose_part(const struct roce_qp *qp, const struct roce_work *work)
+{
+	const uint32_t least = roce_nb_packets(work->length, qp->mtu_shift) / MOST_SMALL_PARTS;
+
+	return RTE_MIN(rte_align32prevpow2(RTE_MAX((uint32_t)qp->requester.window, least)),
+		       ROCE_READ_PART);
+}
+
 /* An atomic, or the request for the next part of a read. */
 static enum step
-fetch(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
+fetch(struct roce_qp *qp, struct roce_wqe *wqe, struct roce_packet *packet)
 {
 	static const uint8_t opcodes[] = {
 		[RTE_RDMA_OP_READ] = ROCE_READ_REQUEST,
@@ -192,11 +203,15 @@ fetch(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet
 	};
 	struct roce_requester *requester = &qp->requester;
 	uint32_t offset = requester->sent_packets << qp->mtu_shift;
-	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
-	uint32_t part = ROCE_READ_PART - requester->sent_packets % ROCE_READ_PART;
-	uint32_t length = RTE_MIN(wqe->work.length - offset, part << qp->mtu_shift);
-	uint32_t nb_packets = roce_nb_packets(length, qp->mtu_shift);
+	uint32_t part, length, nb_packets;
 
+	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
+	if (offset == 0 && requester->next_seq == requester->fresh_seq)
+		wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
+	/* A read of one packet may have gone the straight path, which sets no mask. */
+	part = (~requester->sent_packets & wqe->work.part_mask) % ROCE_READ_PART + 1;
+	length = RTE_MIN(wqe->work.length - offset, part << qp->mtu_shift);
+	nb_packets = roce_nb_packets(length, qp->mtu_shift);
 	if (requester->fetches >= requester->max_fetches ||
 	    (in_flight(requester) != 0 && in_flight(requester) + nb_packets > requester->window))
 		return STEP_WAIT;
@@ -240,7 +255,7 @@ static __rte_always_inline enum step
 next_reliable(struct roce_qp *qp, struct roce_packet *packet)
 {
 	struct roce_requester *requester = &qp->requester;
-	const struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.sent);
+	struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.sent);
 	enum step step;
 
 	if (unlikely((wqe->work.flags & RTE_RDMA_WR_F_FENCE) != 0) && requester->fetches != 0 &&

@@ -47,6 +47,7 @@ uint16_t roce_requester_output(struct roce_qp *qp, struct roce_packet *packets, 
 void roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
 void roce_completer_note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns);
 void roce_completer_restart_timers(struct roce_qp *qp, uint64_t now_ns);
+void roce_completer_expire(struct roce_qp *qp, uint64_t now_ns);
 
 /* responder.c: requests of RC. */
 void roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
@@ -57,6 +58,23 @@ void roce_responder_fail(struct roce_qp *qp, uint32_t seq, enum roce_syndrome na
 
 /* response.c: read responses, atomic results, ACKs and NAKs to packets. */
 uint16_t roce_response_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room);
+
+static inline uint16_t
+roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
+{
+	bool has_requests = qp->sq.sent != qp->sq.posted;
+	/* A peer that never stops reading must not starve our own requests. */
+	uint16_t count = roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
+
+	if (has_requests && qp->state == RTE_RDMA_QP_RTS &&
+	    (count == 0 || packets[count - 1].payload != qp->env->scratch))
+		count += roce_requester_output(qp, packets + count, room - count, now_ns);
+	return count;
+}
+
+/* congestion.c: the same for a QP whose pacer is on. */
+uint16_t roce_paced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
+			   uint64_t now_ns);
 
 static inline struct roce_response *
 roce_response_at(const struct roce_qp *qp, unsigned int position)

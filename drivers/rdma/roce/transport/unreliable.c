@@ -30,7 +30,7 @@ lose_message(struct roce_qp *qp)
 	if (qp->responder.inbound == ROCE_INBOUND_LOST)
 		return;
 	qp->responder.inbound = ROCE_INBOUND_LOST;
-	qp->stats.lost_messages++;
+	qp->lost_messages++;
 	qp->env->counters.uc_lost_messages++;
 }
 
@@ -38,7 +38,7 @@ static void
 lose_packets(struct roce_qp *qp, uint32_t nb_packets)
 {
 	qp->responder.unreported_losses += nb_packets;
-	qp->stats.lost_packets += nb_packets;
+	qp->lost_packets += nb_packets;
 	qp->env->counters.uc_lost_packets += nb_packets;
 	lose_message(qp);
 }

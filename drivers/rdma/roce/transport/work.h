@@ -29,7 +29,10 @@ struct roce_work {
 	uint8_t opcode; /* enum rte_rdma_opcode */
 	uint8_t layout; /* enum roce_layout */
 	uint16_t flags; /* RTE_RDMA_WR_F_* */
-	uint32_t imm;
+	union {
+		uint32_t imm;
+		uint32_t part_mask; /* A read of several packets: those of one part, less one. */
+	};
 };
 
 /*

@@ -277,6 +277,43 @@ roce_prefix_set_source_port(struct roce_prefix *prefix, uint16_t port)
 	roce_put16(prefix->bytes + prefix->bth_offset - ROCE_UDP_SIZE, port);
 }
 
+uint8_t
+roce_prefix_traffic_class(const struct roce_prefix *prefix)
+{
+	return (uint8_t)(roce_get16(prefix->bytes + prefix->ip_offset) >>
+			 (prefix->is_ipv6 ? 4 : 0));
+}
+
+void
+roce_prefix_set_traffic_class(struct roce_prefix *prefix, uint8_t traffic_class)
+{
+	uint8_t *ip = prefix->bytes + prefix->ip_offset;
+	const unsigned int change = roce_prefix_traffic_class(prefix) ^ traffic_class;
+
+	roce_put16(ip, (uint16_t)(roce_get16(ip) ^ change << (prefix->is_ipv6 ? 4 : 0)));
+	if (!prefix->is_ipv6)
+		prefix->ipv4_sum = ipv4_header_sum(ip, ROCE_IPV4_SIZE);
+}
+
+void
+roce_prefix_set_priority(struct roce_prefix *prefix, uint8_t priority)
+{
+	uint8_t *tag = prefix->bytes + ROCE_ETHERNET_SIZE;
+
+	if (prefix->ip_offset != ROCE_ETHERNET_SIZE)
+		roce_put16(tag, (uint16_t)(priority << VLAN_PRIORITY_SHIFT |
+					   (roce_get16(tag) & VLAN_ID_MASK)));
+}
+
+void
+roce_prefix_dest(const struct roce_prefix *prefix, struct rte_rdma_addr *addr)
+{
+	const struct roce_frame frame = {.ip = prefix->bytes + prefix->ip_offset,
+					 .is_ipv6 = prefix->is_ipv6};
+
+	roce_frame_dest(&frame, addr);
+}
+
 static __rte_always_inline bool
 addresses_mirror(const uint8_t *ours, const uint8_t *theirs, size_t size)
 {

@@ -50,6 +50,19 @@ enum roce_frame_kind roce_frame_parse(const uint8_t *bytes, uint32_t length,
 void roce_frame_source(const struct roce_frame *frame, struct rte_rdma_addr *addr);
 void roce_frame_dest(const struct roce_frame *frame, struct rte_rdma_addr *addr);
 
+/* The low bits of a traffic class (RFC 3168). */
+enum roce_ecn {
+	ROCE_ECN_CAPABLE = 2,
+	ROCE_ECN_CONGESTED = 3,
+	ROCE_ECN_MASK = 3,
+};
+
+static inline bool
+roce_frame_is_marked(const struct roce_frame *frame)
+{
+	return (frame->ip[1] >> (frame->is_ipv6 ? 4 : 0) & ROCE_ECN_MASK) == ROCE_ECN_CONGESTED;
+}
+
 /* For a RoCE frame that holds at least a BTH and an ICRC, and whole words. */
 bool roce_frame_icrc_ok(const struct roce_frame *frame, const struct roce_icrc *icrc);
 
@@ -89,6 +102,13 @@ struct roce_prefix {
 void roce_prefix_init(struct roce_prefix *prefix, const struct roce_flow *flow);
 void roce_prefix_set_dest_mac(struct roce_prefix *prefix, const uint8_t *mac);
 void roce_prefix_set_source_port(struct roce_prefix *prefix, uint16_t port);
+uint8_t roce_prefix_traffic_class(const struct roce_prefix *prefix);
+void roce_prefix_set_traffic_class(struct roce_prefix *prefix, uint8_t traffic_class);
+
+/* Frames with no tag stay so. */
+void roce_prefix_set_priority(struct roce_prefix *prefix, uint8_t priority);
+
+void roce_prefix_dest(const struct roce_prefix *prefix, struct rte_rdma_addr *addr);
 
 /* Does a received frame travel this flow backwards, by its IP addresses? */
 bool roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_frame *frame);

@@ -15,6 +15,7 @@
 #define BTH_MIGRATED 0x40U /* Set on every packet of a QP without an alternate path. */
 #define BTH_PAD_SHIFT 4
 #define BTH_VERSION_MASK 0x0fU
+#define BTH_BECN (1U << 30) /* In the word that ends with the QP number. */
 #define BTH_ACK_REQUEST (1U << 31)
 
 #define SIZE_IF(traits, trait, size) (((traits) & (trait)) != 0 ? (size) : 0)
@@ -210,8 +211,12 @@ roce_packet_write(const struct roce_packet *packet, uint8_t *bth)
 	uint32_t flags = (packet->solicited ? BTH_SOLICITED : 0) | BTH_MIGRATED;
 	uint32_t first_word = (uint32_t)packet->opcode << 24 |
 			      (flags | pad << BTH_PAD_SHIFT) << 16 | ROCE_DEFAULT_PKEY;
+	uint64_t start = (uint64_t)first_word << 32 | packet->dest_qp_num;
 
-	roce_put64(bth, (uint64_t)first_word << 32 | packet->dest_qp_num);
+	/* A CNP has BECN in place of MigReq (Annex A17.9.3). */
+	if (unlikely(packet->opcode == ROCE_CNP))
+		start ^= (uint64_t)BTH_MIGRATED << 48 | BTH_BECN;
+	roce_put64(bth, start);
 	write_from_psn(packet, opcode.traits, bth);
 	return opcode.header_length;
 }

@@ -70,7 +70,7 @@ TEST(Seeded, RcDoesEveryRequestOnceAndInOrder)
 	run_seeds(300, reliable(Mishap::none),
 		  {"succeeded", "timeouts", "early_retries", "lost_responses", "rx_duplicates",
 		   "rx_sequence_naks", "rx_rnr_naks", "cq_overruns", "drop_bad_icrc",
-		   "drop_stale_response"});
+		   "drop_stale_response", "rate_cuts"});
 }
 
 TEST(Seeded, RcOutlastsAnOutage)
