@@ -2,6 +2,8 @@
 
 /* What an RSS QP hashes, and where that sends a frame. */
 
+#include <functional>
+
 #include "fixture.h"
 
 using namespace rdma_test;
@@ -213,4 +215,52 @@ TEST_P(Hash, IsEachQpsOwnOverASharedTable)
 	for (Packet &packet : packets)
 		packet.tags = {9};
 	expect_steered(packets, carry(packets), key.data(), RTE_RDMA_RSS_ALL, 3, 16);
+}
+
+/* The software driver steers a plain IPv4 frame as it did the one before, if no rule could tell. */
+TEST_P(Hash, IsRightForEachOddFrameAmongPlainOnes)
+{
+	const std::function<void(Packet &)> oddities[] = {
+		[](Packet &packet) { packet.protocol = IPPROTO_GRE; },
+		[](Packet &packet) { packet.fragment_offset = 185; },
+		[](Packet &packet) { packet.nb_option_words = 2; },
+		[](Packet &packet) { packet.tags = {7}; },
+		[](Packet &packet) { packet.ether_type = ETHER_TYPE_LOCAL; },
+		[](Packet &packet) { packet.dest_port = 4791; },
+		[](Packet &packet) { packet.size = 60; },
+	};
+	std::vector<Packet> packets(3 * RTE_DIM(oddities), ipv4());
+
+	spread({.table = make_table(4, 4)});
+	for (uint32_t i = 0; i < packets.size(); i++) {
+		packets[i].source_port = 1000 + i;
+		if (i % 3 == 2)
+			oddities[i / 3](packets[i]);
+	}
+	expect_steered(packets, carry(packets), rte_rdma_rss_default_key, RTE_RDMA_RSS_ALL, 4, 4);
+}
+
+TEST_P(Hash, DoesNotTakeARulesFrameFromAmongPlainOnes)
+{
+	const rte_rdma_flow_fields by_mac = {.source_mac = {0, 0, 0, 0, 0, 2}};
+	const rte_rdma_flow_conf rules[] = {
+		{.value = by_mac, .mask = by_mac},
+		{.value = {.ether_type = 0x0800, .dest_port = 7, .protocol = IPPROTO_UDP},
+		 .mask = {.ether_type = 0xffff, .dest_port = 0xffff, .protocol = 0xff}},
+	};
+	std::vector<Packet> packets(8, ipv4());
+
+	spread({.table = make_table(1, 1)});
+	packets[5].source_mac[5] = 2;
+	packets[5].dest_port = 7;
+	for (rte_rdma_flow_conf rule : rules) {
+		rule.wq = make_wq();
+
+		rte_rdma_flow *flow = MUST(rte_rdma_flow_create(&rule));
+		const std::vector<Arrival> found = carry(packets);
+
+		for (size_t i = 0; i < found.size(); i++)
+			EXPECT_EQ(found[i].queue, i == 5 ? wqs.size() - 1 : 0) << i;
+		MUST(rte_rdma_flow_destroy(flow));
+	}
 }

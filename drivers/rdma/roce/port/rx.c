@@ -372,8 +372,10 @@ prepare_burst(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_
 			join_segments(worker, &frames[i]);
 		bytes = rte_pktmbuf_mtod(frames[i], const uint8_t *);
 		rte_prefetch0(bytes);
-		rte_prefetch0(bytes + RTE_CACHE_LINE_SIZE);
-		rte_prefetch0(bytes + (size_t)2 * RTE_CACHE_LINE_SIZE);
+		if (frames[i]->pkt_len > RTE_CACHE_LINE_SIZE) {
+			rte_prefetch0(bytes + RTE_CACHE_LINE_SIZE);
+			rte_prefetch0(bytes + (size_t)2 * RTE_CACHE_LINE_SIZE);
+		}
 		nb_bytes += frames[i]->pkt_len;
 	}
 	return nb_bytes;

@@ -1,58 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Takes a burst of raw frames to their WQs: first all are steered, then each WQ gets its own at
- * once. */
+/*
+ * Takes a burst of raw frames to their WQs in three passes: steering, copying and queueing. In one
+ * loop, each frame's stores would wait for its hash, and hold up the loads of the next.
+ */
 
-#include <rte_memcpy.h>
+#include "raw/steer.h"
+#include "roce_worker.h"
 
-#include "port/rx.h"
-#include "port/sort.h"
-#include "raw/match.h"
+#define SHORT_FRAME 64U
 
-struct delivery {
-	struct rte_mbuf *frame;
-	struct roce_wq *wq;
-	uint32_t packet_type;
-	uint32_t hash;
-	uint64_t hash_flag; /* 0 if it was not hashed. */
-};
-
-/* Sets of deliveries are masks. */
-struct batch {
-	struct delivery deliveries[ROCE_BURST];
-	uint32_t by_bucket[ROCE_WQ_BUCKETS];
-	struct rte_mbuf *spent[ROCE_BURST];
-	unsigned int nb_spent;
-};
-
-_Static_assert(ROCE_BURST <= 32, "a set of deliveries has 32 bits");
-
-static __rte_always_inline void
-steer(struct delivery *delivery, const struct roce_rule *rule,
-      const struct rte_rdma_pmd_headers *headers)
-{
-	const struct rte_rdma_flow_conf *conf = &rule->base.conf;
-	const struct roce_rss_entries *entries;
-	const struct roce_rss_hasher *hasher;
-	uint32_t fields;
-
-	delivery->packet_type = headers->packet_type;
-	delivery->hash = 0;
-	delivery->hash_flag = 0;
-	if (conf->wq != NULL) {
-		delivery->wq = container_of(conf->wq, struct roce_wq, base);
-		return;
-	}
-	hasher = __atomic_load_n(&container_of(conf->rss_qp, struct roce_rss_qp, base)->hasher,
-				 __ATOMIC_ACQUIRE);
-	entries = __atomic_load_n(&hasher->table->entries, __ATOMIC_ACQUIRE);
-	fields = hasher->fields & headers->rss_fields;
-	if (likely(fields != 0)) {
-		delivery->hash = rte_rdma_pmd_toeplitz_hash(&hasher->toeplitz, headers, fields);
-		delivery->hash_flag = RTE_MBUF_F_RX_RSS_HASH;
-	}
-	delivery->wq = entries->wqs[delivery->hash & entries->mask];
-}
+_Static_assert(ROCE_BURST == 32, "a set of frames has 32 bits");
 
 /* Any worker may write these counters. */
 static void
@@ -62,61 +20,121 @@ count_loss(uint64_t *of_wq, uint64_t *of_worker, unsigned int nb_frames)
 	*of_worker += nb_frames;
 }
 
-/* Returns NULL, counted, if it cannot. */
-static __rte_noinline struct rte_mbuf *
-copy_any(struct roce_counters *counters, struct roce_wq *wq, const struct rte_mbuf *frame)
-{
-	struct rte_mbuf *copy;
-
-	if (frame->pkt_len > wq->room * wq->conf.max_segs) {
-		count_loss(&wq->base.stats.errors, &counters->drop_wq_too_long, 1);
-		return NULL;
-	}
-	copy = rte_pktmbuf_copy(frame, wq->conf.pool, 0, UINT32_MAX);
-	if (copy == NULL)
-		count_loss(&wq->base.stats.no_mbuf, &counters->drop_wq_no_mbuf, 1);
-	return copy;
-}
-
-static __rte_always_inline struct rte_mbuf *
-copy_into(struct rte_mbuf *copy, const struct rte_mbuf *frame)
-{
-	rte_pktmbuf_reset(copy);
-	copy->data_len = frame->data_len;
-	copy->pkt_len = frame->data_len;
-	rte_memcpy(rte_pktmbuf_mtod(copy, void *), rte_pktmbuf_mtod(frame, const void *),
-		   frame->data_len);
-	return copy;
-}
-
-/* Over a ring port it may be one of the WQ's own pool already. */
 static __rte_always_inline bool
-needs_no_copy(const struct roce_wq *wq, const struct rte_mbuf *frame)
+is_whole_and_private(const struct rte_mbuf *frame)
 {
-	return frame->pool == wq->conf.pool && frame->nb_segs == 1 && RTE_MBUF_DIRECT(frame) &&
-	       rte_mbuf_refcnt_read(frame) == 1;
+	return frame->nb_segs == 1 && rte_mbuf_refcnt_read(frame) == 1 && RTE_MBUF_DIRECT(frame);
 }
 
 static __rte_always_inline void
-describe(struct rte_mbuf *frame, const struct delivery *delivery,
-	 const struct rte_rdma_wq_conf *conf)
+describe(struct rte_mbuf *frame, struct roce_steering steering)
 {
-	frame->port = conf->port_id;
-	frame->packet_type = delivery->packet_type;
-	frame->hash.rss = delivery->hash;
+	frame->port = steering.wq->conf.port_id;
+	frame->packet_type = steering.packet_type;
+	frame->hash.rss = steering.hash;
 	/* A pool may have pinned buffers. */
 	frame->ol_flags = (frame->ol_flags & RTE_MBUF_F_EXTERNAL) |
-			  ((conf->flags & RTE_RDMA_WQ_F_HASH) != 0 ? delivery->hash_flag : 0);
-	if (unlikely((conf->flags & RTE_RDMA_WQ_F_CHECKSUM) != 0))
-		frame->ol_flags |= rte_rdma_pmd_checksums_verify(frame);
+			  (steering.hash_flag & steering.wq->hash_flag);
+}
+
+/* Returns the frame in the WQ's pool; or NULL, counted. Either way it has taken the frame. */
+static struct rte_mbuf *
+move_any(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf *frame)
+{
+	struct rte_mbuf *copy = NULL;
+
+	/* It came over a ring port. */
+	if (frame->pool == wq->conf.pool && is_whole_and_private(frame))
+		return frame;
+	if (rte_ring_full(wq->ring)) {
+		count_loss(&wq->base.stats.missed, &counters->drop_wq_full, 1);
+	} else if (frame->pkt_len > wq->room * wq->conf.max_segs) {
+		count_loss(&wq->base.stats.errors, &counters->drop_wq_too_long, 1);
+	} else {
+		copy = rte_pktmbuf_copy(frame, wq->conf.pool, 0, UINT32_MAX);
+		if (copy == NULL)
+			count_loss(&wq->base.stats.no_mbuf, &counters->drop_wq_no_mbuf, 1);
+	}
+	rte_pktmbuf_free(frame);
+	return copy;
+}
+
+static __rte_always_inline void
+copy_into(struct rte_mbuf *copy, const struct rte_mbuf *frame, struct roce_steering steering)
+{
+	const uint8_t *from = rte_pktmbuf_mtod(frame, const uint8_t *);
+	uint8_t *to = (uint8_t *)copy->buf_addr + RTE_PKTMBUF_HEADROOM;
+	const size_t length = frame->data_len;
+
+	describe(copy, steering);
+	/* A free mbuf has one segment and one user. */
+	copy->data_off = RTE_PKTMBUF_HEADROOM;
+	copy->pkt_len = (uint32_t)length;
+	copy->data_len = (uint16_t)length;
+	copy->vlan_tci = 0;
+	copy->vlan_tci_outer = 0;
+	copy->tx_offload = 0;
+	if (likely(length - SHORT_FRAME / 2 <= SHORT_FRAME / 2)) {
+		memcpy(to, from, SHORT_FRAME / 2);
+		memcpy(to + length - SHORT_FRAME / 2, from + length - SHORT_FRAME / 2,
+		       SHORT_FRAME / 2);
+	} else {
+		memcpy(to, from, length);
+	}
+}
+
+/* The straight path, for frames that go between the same two pools as the first. Returns how many.
+ */
+static __rte_noinline unsigned int
+move_alike(struct rte_mbuf **frames, const struct roce_steering *steerings, unsigned int nb_frames,
+	   struct rte_mbuf **moved)
+{
+	struct rte_mempool *from = frames[0]->pool;
+	struct rte_mempool *to = steerings[0].wq->conf.pool;
+	const uint16_t room = steerings[0].wq->room;
+	unsigned int count = 0;
+
+	while (from != to && count < nb_frames && steerings[count].wq != NULL &&
+	       steerings[count].wq->conf.pool == to && frames[count]->pool == from &&
+	       is_whole_and_private(frames[count]) && frames[count]->data_len <= room)
+		count++;
+	if (count == 0 || rte_mempool_get_bulk(to, (void **)moved, count) != 0)
+		return 0;
+	for (unsigned int i = 0; i < count; i++)
+		copy_into(moved[i], frames[i], steerings[i]);
+	rte_mempool_put_bulk(from, (void **)frames, count);
+	return count;
+}
+
+/* Which of a burst's bytes have that value, which like them is below 128. */
+static __rte_always_inline uint32_t
+find_bytes(const uint8_t *bytes, uint8_t value)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint32_t set = 0;
+
+	for (unsigned int at = 0; at < ROCE_BURST; at += sizeof(uint64_t)) {
+		rte_le64_t word;
+		uint64_t tops;
+
+		memcpy(&word, bytes + at, sizeof(word));
+		tops = (0x80 * ones - (rte_le_to_cpu_64(word) ^ value * ones)) & 0x80 * ones;
+		set |= (uint32_t)(tops * UINT64_C(0x0002040810204081) >> 56) << at;
+	}
+	return set;
 }
 
 static __rte_always_inline void
 enqueue(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf **frames,
 	unsigned int count)
 {
-	unsigned int taken = rte_ring_mp_enqueue_burst(wq->ring, (void **)frames, count, NULL);
+	unsigned int taken;
 
+	if (unlikely((wq->conf.flags & RTE_RDMA_WQ_F_CHECKSUM) != 0)) {
+		for (unsigned int i = 0; i < count; i++)
+			frames[i]->ol_flags |= rte_rdma_pmd_checksums_verify(frames[i]);
+	}
+	taken = rte_ring_mp_enqueue_burst(wq->ring, (void **)frames, count, NULL);
 	counters->rx_raw += taken;
 	if (unlikely(taken != count)) {
 		count_loss(&wq->base.stats.missed, &counters->drop_wq_full, count - taken);
@@ -124,89 +142,57 @@ enqueue(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf **fr
 	}
 }
 
-/* `set` has that WQ's deliveries, and maybe others. Returns those that were its own. */
-static __rte_always_inline uint32_t
-fill(struct roce_counters *counters, struct roce_wq *wq, struct batch *batch, uint32_t set)
+static __rte_noinline void
+enqueue_all(struct roce_counters *counters, struct rte_mbuf *const *frames,
+	    const struct roce_steering *steerings, uint32_t pending)
 {
-	unsigned int nb_fresh = (unsigned int)__builtin_popcount(set);
-	unsigned int room = rte_ring_free_count(wq->ring);
-	struct rte_mbuf *fresh[ROCE_BURST];
-	struct rte_mbuf *ready[ROCE_BURST];
-	unsigned int count = 0;
-	uint32_t done = 0;
+	uint8_t buckets[ROCE_BURST] = {0};
 
-	if (unlikely(room == 0 ||
-		     rte_mempool_get_bulk(wq->conf.pool, (void **)fresh, nb_fresh) != 0))
-		nb_fresh = 0;
-	for (; set != 0; set &= set - 1) {
-		const struct delivery *delivery = &batch->deliveries[rte_bsf32(set)];
-		struct rte_mbuf *frame = delivery->frame;
+	for (uint32_t left = pending; left != 0; left &= left - 1)
+		buckets[rte_bsf32(left)] = steerings[rte_bsf32(left)].wq->bucket;
+	while (pending != 0) {
+		struct roce_wq *wq = steerings[rte_bsf32(pending)].wq;
+		struct rte_mbuf *own[ROCE_BURST];
+		unsigned int count = 0;
 
-		if (unlikely(delivery->wq != wq))
-			continue;
-		done |= set & -set;
-		if (unlikely(count == room)) {
-			batch->spent[batch->nb_spent++] = frame;
-			count_loss(&wq->base.stats.missed, &counters->drop_wq_full, 1);
-			continue;
+		for (uint32_t set = find_bytes(buckets, wq->bucket) & pending; set != 0;
+		     set &= set - 1) {
+			if (likely(steerings[rte_bsf32(set)].wq == wq)) {
+				own[count++] = frames[rte_bsf32(set)];
+				pending ^= set & -set;
+			}
 		}
-		if (likely(!needs_no_copy(wq, frame))) {
-			batch->spent[batch->nb_spent++] = frame;
-			frame = likely(nb_fresh != 0 && frame->nb_segs == 1 &&
-				       frame->data_len <= wq->room) ?
-					copy_into(fresh[--nb_fresh], frame) :
-					copy_any(counters, wq, frame);
-			if (unlikely(frame == NULL))
-				continue;
-		}
-		describe(frame, delivery, &wq->conf);
-		ready[count++] = frame;
+		enqueue(counters, wq, own, count);
 	}
-	if (unlikely(nb_fresh != 0))
-		rte_mempool_put_bulk(wq->conf.pool, (void **)fresh, nb_fresh);
-	enqueue(counters, wq, ready, count);
-	return done;
 }
 
 uint16_t
 roce_raw_deliver(struct roce_worker *worker, const struct roce_rule *rules,
 		 struct rte_mbuf **frames, uint16_t nb_frames)
 {
-	struct batch batch;
-	uint32_t pending = 0;
+	struct roce_counters *counters = &worker->env.counters;
+	struct roce_steering steerings[ROCE_BURST];
+	struct rte_mbuf *moved[ROCE_BURST];
+	uint64_t pending = 0;
 	uint16_t nb_left = 0;
 
-	memset(batch.by_bucket, 0, sizeof(batch.by_bucket));
-	for (unsigned int i = 0; i < nb_frames; i++) {
-		struct rte_mbuf *frame = frames[i];
-		const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
-		struct delivery *delivery = &batch.deliveries[i];
-		struct rte_rdma_pmd_headers headers;
-		const struct roce_rule *rule = NULL;
-
-		if (likely(frame->data_len >= RTE_ETHER_HDR_LEN)) {
-			headers = rte_rdma_pmd_headers_parse(bytes, frame->data_len);
-			if (!roce_frame_is_ours(worker, bytes, &headers))
-				rule = roce_rule_find(rules, bytes, &headers);
-		}
-		if (rule == NULL) {
-			frames[nb_left++] = frame;
+	roce_steer(worker, rules, frames, nb_frames, steerings);
+	for (unsigned int i = 0, count; i < nb_frames; i += RTE_MAX(count, 1U)) {
+		count = 0;
+		if (steerings[i].wq == NULL) {
+			frames[nb_left++] = frames[i];
 			continue;
 		}
-		if (unlikely(roce_frame_may_be_control(&headers)))
-			roce_rx_overhear(worker, frame);
-		delivery->frame = frame;
-		steer(delivery, rule, &headers);
-		batch.by_bucket[delivery->wq->bucket] |= 1U << i;
-		pending |= 1U << i;
+		count = move_alike(frames + i, steerings + i, nb_frames - i, moved + i);
+		if (unlikely(count == 0)) {
+			moved[i] = move_any(counters, steerings[i].wq, frames[i]);
+			if (moved[i] == NULL)
+				continue;
+			describe(moved[i], steerings[i]);
+			count = 1;
+		}
+		pending |= ((UINT64_C(1) << count) - 1) << i;
 	}
-	batch.nb_spent = 0;
-	while (pending != 0) {
-		struct roce_wq *wq = batch.deliveries[rte_bsf32(pending)].wq;
-
-		pending &= ~fill(&worker->env.counters, wq, &batch,
-				 batch.by_bucket[wq->bucket] & pending);
-	}
-	rte_pktmbuf_free_bulk(batch.spent, batch.nb_spent);
+	enqueue_all(counters, moved, steerings, (uint32_t)pending);
 	return nb_left;
 }

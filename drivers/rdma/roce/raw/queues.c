@@ -39,6 +39,7 @@ roce_wq_create(struct rte_rdma_wq *base)
 		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a WQ of %u",
 				   base->conf.depth);
 	wq->conf = base->conf;
+	wq->hash_flag = (base->conf.flags & RTE_RDMA_WQ_F_HASH) != 0 ? RTE_MBUF_F_RX_RSS_HASH : 0;
 	wq->room = rte_pktmbuf_data_room_size(base->conf.pool) - RTE_PKTMBUF_HEADROOM;
 	wq->bucket = __atomic_fetch_add(&dev->nb_wqs_made, 1, __ATOMIC_RELAXED) % ROCE_WQ_BUCKETS;
 	base->fp.recv = receive;

@@ -20,6 +20,7 @@ struct roce_wq {
 	/* Off the line whose counters the WQ's own worker writes. */
 	struct rte_ring *ring __rte_cache_aligned;
 	struct rte_rdma_wq_conf conf;
+	uint64_t hash_flag; /* RTE_MBUF_F_RX_RSS_HASH, if it wants hashes. */
 	uint16_t room; /* For data, in one mbuf. */
 	uint8_t bucket; /* For sorting a burst; it differs between WQs made in a row. */
 };

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Changes RSS tables, RSS QPs and flow rules. The releases pair with deliver.c's acquires. */
+/* Changes RSS tables, RSS QPs and flow rules. The releases pair with steer.c's acquires. */
 
 #include <rte_malloc.h>
 
