@@ -38,6 +38,20 @@ TEST_P(Answers, IgnoresAQuestionForAnotherHost)
 	EXPECT_TRUE(ignores("drop_not_for_us", question(them, host(family, 3).addr)));
 }
 
+TEST_P(Answers, CanBeLeftToAnotherStackWhileItStillLearns)
+{
+	open("answers=0");
+	peer->send(question(them, us.addr));
+	EXPECT_TRUE(ignores("drop_not_for_us", echo_request(them, us, pattern(8, 1))));
+	EXPECT_EQ(counter("neighbour_replies") + counter("echo_replies"), 0U);
+	send_empty(connect(side, path_to(them)));
+
+	const Frame frame = peer->next();
+
+	EXPECT_FALSE(asked_in(frame));
+	EXPECT_EQ(frame.to.mac, them.mac);
+}
+
 TEST_P(Answers, AnswersOnItsVlanOnly)
 {
 	open("vlan=100");

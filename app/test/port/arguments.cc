@@ -143,6 +143,7 @@ TEST_F(Arguments, AreRefusedWithTheirTextAndWhatWasExpected)
 		"queues=4294967297",
 		"mbufs=255",
 		"mbufs=1k",
+		"answers=2",
 		"ecn=2",
 		"link_mbps=0",
 		"cnp_dscp=64",

@@ -10,8 +10,9 @@
 #include "roce_log.h"
 
 #define KEYS \
-	"port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms, shared, ecn, link_mbps, " \
-	"cnp_{gap_us,dscp,priority} and dcqcn_{period_us,bytes,gain,ai_mbps,hai_mbps,min_mbps}"
+	"port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms, shared, answers, ecn, " \
+	"link_mbps, cnp_{gap_us,dscp,priority} and " \
+	"dcqcn_{period_us,bytes,gain,ai_mbps,hai_mbps,min_mbps}"
 #define MIN_LINK_MTU 576U
 #define DEFAULT_NEIGHBOUR_MS 30000U
 /* As ConnectX NICs send theirs. */
@@ -30,6 +31,7 @@ static const struct {
 	{"queues", FIELD(nb_queues), 1, ROCE_MAX_QUEUES},
 	{"mbufs", FIELD(nb_mbufs), 256, 1U << 24},
 	{"shared", FIELD(shared), 0, 1},
+	{"answers", FIELD(answers), 0, 1},
 	{"neighbour_ms", FIELD(neighbour_ms), 1, 24 * 3600 * MS_PER_S},
 	{"ecn", FIELD(congestion.dcqcn.enabled), 0, 1},
 	{"link_mbps", FIELD(link_mbps), 1, ROCE_MAX_MBPS},
@@ -212,6 +214,7 @@ roce_args_parse(const char *name, const char *text, struct roce_args *args)
 				   text, RTE_KVARGS_MAX);
 	*args = (struct roce_args){
 		.nb_queues = 1,
+		.answers = 1,
 		.neighbour_ms = DEFAULT_NEIGHBOUR_MS,
 		.congestion = {roce_dcqcn_defaults, DEFAULT_CNP_DSCP, DEFAULT_CNP_PRIORITY},
 	};

@@ -29,6 +29,7 @@ struct roce_args {
 	uint32_t nb_mbufs;
 	uint32_t neighbour_ms;
 	uint32_t shared;
+	uint32_t answers;
 	uint32_t vlan;
 	uint32_t link_mbps;
 	struct roce_congestion congestion;

@@ -144,6 +144,7 @@ set_up(struct roce_dev *dev, struct rte_device *device, const struct roce_args *
 	dev->neighbour_ns = (uint64_t)args->neighbour_ms * (NS_PER_S / MS_PER_S);
 	dev->settings.addresses = args->addresses;
 	dev->congestion = args->congestion;
+	dev->answers = args->answers != 0;
 	rte_spinlock_init(&dev->lock);
 	ret = roce_port_open(dev, args);
 	if (ret != 0)
@@ -202,7 +203,7 @@ static struct rte_vdev_driver driver = {
 RTE_PMD_REGISTER_VDEV(rdma_roce, driver);
 RTE_PMD_REGISTER_PARAM_STRING(
 	rdma_roce, "port=<name|id> ip=<addr/len> gateway=<addr> vlan=<id> "
-		   "mac=<addr> mtu=<int> queues=<int> mbufs=<int> "
+		   "mac=<addr> mtu=<int> queues=<int> mbufs=<int> answers=<0|1> "
 		   "neighbour_ms=<int> shared=<0|1> ecn=<0|1> link_mbps=<int> "
 		   "cnp_gap_us=<int> cnp_dscp=<int> cnp_priority=<int> dcqcn_period_us=<int> "
 		   "dcqcn_bytes=<int> dcqcn_gain=<int> dcqcn_ai_mbps=<int> dcqcn_hai_mbps=<int> "

@@ -52,6 +52,7 @@ struct roce_dev {
 	struct roce_counters past_counters; /* Of workers that have gone. */
 	uint64_t nb_ahs_made;
 	uint32_t nb_wqs_made;
+	bool answers; /* To ARP, solicitations and echo. It never changes. */
 };
 
 static inline struct roce_dev *

@@ -82,7 +82,7 @@ roce_arp_input(struct roce_worker *worker, const struct roce_frame *frame, bool 
 	    memcmp(mac, addresses->mac, ROCE_MAC_SIZE) == 0)
 		return ROCE_CONTROL_NOT_FOR_US;
 	asking = index >= 0 && arp.arp_opcode == RTE_BE16(RTE_ARP_OP_REQUEST);
-	if (asking && answer) {
+	if (asking && answer && worker->dev->answers) {
 		worker->env.counters.neighbour_replies++;
 		send_arp(worker, &addresses->gids[index].gid, &sender, mac);
 	}

@@ -160,7 +160,7 @@ take_discovery(struct roce_worker *worker, const struct roce_frame *frame, struc
 		return ROCE_CONTROL_NOT_FOR_US;
 	if (has_sender)
 		roce_neighbour_learn(worker, &back->dest, frame->vlan, mac, ROCE_NEIGHBOUR_ASKS);
-	if (answer) {
+	if (answer && worker->dev->answers) {
 		back->source = target;
 		back->dest = has_sender ? back->dest : all_nodes;
 		memcpy(back->dest_mac, mac, ROCE_MAC_SIZE);
@@ -176,7 +176,8 @@ take_echo(struct roce_worker *worker, const struct roce_frame *frame, struct roc
 {
 	uint32_t ip_length = (uint32_t)(frame->payload - frame->ip) + frame->payload_length;
 
-	if (roce_addresses_find_on(&worker->settings.addresses, &back->source, frame->vlan) < 0)
+	if (!worker->dev->answers ||
+	    roce_addresses_find_on(&worker->settings.addresses, &back->source, frame->vlan) < 0)
 		return ROCE_CONTROL_NOT_FOR_US;
 	memcpy(back->dest_mac, frame->ethernet + ROCE_MAC_SIZE, ROCE_MAC_SIZE);
 	if (!roce_addr_is_unicast(&back->dest) || !roce_mac_is_unicast(back->dest_mac) ||
