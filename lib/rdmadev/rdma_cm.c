@@ -93,6 +93,26 @@ data_limit(const struct rte_rdma_qp *qp, bool accepting)
 }
 
 static int
+check_numbers(const struct rte_rdma_dev *dev, const struct rte_rdma_conn_conf *conf, bool accepting)
+{
+	uint32_t proxied = conf->proxy_qp_num;
+	int ret = 0;
+
+	if (proxied != 0 && (proxied < RDMA_QP_NUM_MIN || proxied > RDMA_QP_NUM_MAX))
+		return RDMA_REFUSE(dev, EINVAL, "proxy_qp_num is %#x; it must be %#x to %#x",
+				   proxied, RDMA_QP_NUM_MIN, RDMA_QP_NUM_MAX);
+	if (conf->local_port != 0 && accepting)
+		return RDMA_REFUSE(dev, EINVAL,
+				   "an accept has the listener's port, not local_port");
+	if (proxied != 0)
+		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_CM_PROXY, "connecting for another QP");
+	if (ret == 0 && conf->local_port != 0)
+		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS,
+				       "a local port by hand");
+	return ret;
+}
+
+static int
 take_conf(struct rte_rdma_conn_call *call, const struct rte_rdma_conn_conf *theirs, size_t size,
 	  bool accepting)
 {
@@ -104,9 +124,11 @@ take_conf(struct rte_rdma_conn_call *call, const struct rte_rdma_conn_conf *thei
 		ret = rdma_copy_in(dev, "rte_rdma_conn_conf", conf, sizeof(*conf), theirs, size);
 	if (ret == 0)
 		ret = check_flags(dev, conf->flags);
+	if (ret == 0)
+		ret = check_numbers(dev, conf, accepting);
 	if (ret != 0)
 		return ret;
-	if (conf->reserved != 0)
+	if (conf->reserved0 != 0 || conf->reserved != 0)
 		return RDMA_REFUSE(dev, EINVAL, "rte_rdma_conn_conf::reserved is not zero");
 	if (call->qp->type == RTE_RDMA_QP_UC)
 		return RDMA_REFUSE(dev, EINVAL, "QP %#x is UC; only RC and UD connect by address",
@@ -346,6 +368,30 @@ rte_rdma_reject(struct rte_rdma_conn *request, const void *private_data, uint16_
 					 RTE_RDMA_UD_REPLY_DATA_MAX :
 					 RTE_RDMA_REJECT_DATA_MAX);
 	return ret == 0 ? dev->ops->cm->reject(request, private_data, length) : ret;
+}
+
+int
+rte_rdma_confirm(struct rte_rdma_qp *qp)
+{
+	struct snapshot snapshot = {.qp = qp};
+	const struct rte_rdma_dev *dev;
+	int ret;
+
+	if (qp == NULL)
+		return RDMA_REFUSE(NULL, EINVAL, "%s: the QP is NULL", __func__);
+	dev = qp->worker->dev;
+	ret = rdma_dev_require(dev, RTE_RDMA_CAPA_CM_PROXY, "confirming a connection");
+	if (ret == 0)
+		ret = rdma_object_claim(qp);
+	if (ret != 0)
+		return ret;
+	ret = take_snapshot(qp->worker, &snapshot);
+	if (ret == 0 && snapshot.phase != RDMA_CONN_OPEN)
+		ret = RDMA_REFUSE(dev, ENOTCONN, "QP %#x has no connection to confirm", qp->qp_num);
+	if (ret == 0)
+		ret = dev->ops->cm->confirm(rte_rdma_qp_conn(qp));
+	rdma_object_unclaim(qp);
+	return ret;
 }
 
 static int

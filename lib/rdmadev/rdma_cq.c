@@ -91,6 +91,26 @@ rte_rdma_cq_destroy(struct rte_rdma_cq *cq)
 }
 
 int
+rte_rdma_cq_resize(struct rte_rdma_cq *cq, uint32_t depth)
+{
+	struct rte_rdma_dev *dev;
+	int ret;
+
+	if (cq == NULL)
+		return RDMA_REFUSE(NULL, EINVAL, "%s: the CQ is NULL", __func__);
+	dev = cq->worker->dev;
+	ret = rdma_process_check();
+	if (ret == 0)
+		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_CQ_RESIZE, "resizing a CQ");
+	if (ret != 0)
+		return ret;
+	if (depth == 0 || depth > dev->info.max_cq_depth)
+		return RDMA_REFUSE(dev, EINVAL, "the CQ's depth is %u; it must be 1 to %u", depth,
+				   dev->info.max_cq_depth);
+	return dev->ops->cq_resize(cq, depth);
+}
+
+int
 rte_rdma_cq_arm(struct rte_rdma_cq *cq, uint32_t flags)
 {
 	struct rte_rdma_dev *dev;

@@ -8,6 +8,7 @@
 #include <rte_rcu_qsbr.h>
 #include <rte_string_fns.h>
 
+#include "rdma_cm.h"
 #include "rdma_dev.h"
 #include "rdma_log.h"
 #include "rdma_random.h"
@@ -165,6 +166,11 @@ missing_operation(const struct rte_rdma_dev *dev)
 		return "mw_create or mw_destroy";
 	if ((capabilities & RTE_RDMA_CAPA_CM) != 0 && ops->cm == NULL)
 		return "cm";
+	if ((capabilities & RTE_RDMA_CAPA_CM_PROXY) != 0 &&
+	    (ops->cm == NULL || ops->cm->confirm == NULL))
+		return "confirm";
+	if ((capabilities & RTE_RDMA_CAPA_CQ_RESIZE) != 0 && ops->cq_resize == NULL)
+		return "cq_resize";
 	if ((capabilities & RTE_RDMA_CAPA_CQ_NOTIFY) != 0 && ops->cq_arm == NULL)
 		return "cq_arm";
 	if ((capabilities & RTE_RDMA_CAPA_TIMESTAMP) != 0 && ops->clock_get == NULL)

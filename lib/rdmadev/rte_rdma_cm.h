@@ -107,6 +107,17 @@ struct rte_rdma_conn_conf {
 	uint16_t private_data_len; /**< Bytes of private_data. */
 	uint32_t timeout_ms; /**< When to give up. Default 5000. */
 	uint32_t flags; /**< RTE_RDMA_CONN_F_* bits. */
+	/**
+	 * If not 0, the QP number that the peer is told in place of this QP's. The application
+	 * takes that QP through its states itself, by the terms in rte_rdma_conn_info, and this one
+	 * only carries the connection. A connect on RC must then be followed by rte_rdma_confirm().
+	 * Needs RTE_RDMA_CAPA_CM_PROXY.
+	 */
+	uint32_t proxy_qp_num;
+	/** Connect: the port that the peer sees; 0 picks one. Needs
+	 * RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS. */
+	uint16_t local_port;
+	uint16_t reserved0; /**< Zero. */
 	uint32_t reserved; /**< Zero. */
 };
 
@@ -124,6 +135,14 @@ int rte_rdma_accept_sized(struct rte_rdma_conn *request, struct rte_rdma_qp *qp,
  * @return 0, or -EMSGSIZE for too much private data.
  */
 int rte_rdma_reject(struct rte_rdma_conn *request, const void *private_data, uint16_t length);
+
+/**
+ * After a connect with rte_rdma_conn_conf::proxy_qp_num has succeeded, say that the other QP is
+ * ready. Only then does the peer's accept succeed. On any other connection it does nothing.
+ *
+ * @return 0, a common error, or -ENOTCONN if the QP is not connected.
+ */
+int rte_rdma_confirm(struct rte_rdma_qp *qp);
 
 /**
  * End a connection: the QP goes to ERR at once, and so does the peer's when it hears.
@@ -150,6 +169,21 @@ struct rte_rdma_conn_info {
 	uint16_t reject_reason; /**< After a rejection: the InfiniBand reason, or SIDR status. */
 	uint16_t private_data_len; /**< Bytes of private_data. */
 	uint8_t private_data[200]; /**< From the peer's request, acceptance or rejection. */
+	/** @name Terms
+	 * From the peer's request or acceptance on RC. Zero without RTE_RDMA_CAPA_CM_PROXY.
+	 * @{ */
+	uint32_t send_psn; /**< The first packet sequence number that it expects of us. */
+	uint32_t mtu; /**< The path MTU. */
+	uint32_t timeout_us; /**< How long to wait for its acknowledgements. */
+	uint32_t flow_label; /**< Request: of its path. */
+	uint8_t traffic_class; /**< Request: likewise. */
+	uint8_t retry_count; /**< Request: for both ends. */
+	uint8_t rnr_retry; /**< What it asks our QP to use. */
+	uint8_t max_rd_atomic; /**< Most reads and atomics that it takes from us. */
+	uint8_t max_dest_rd_atomic; /**< Most that it has in flight to us. */
+	uint8_t peer_has_srq; /**< 1 if its QP has an SRQ. */
+	/** @} */
+	uint16_t reserved; /**< Zero. */
 };
 
 /** See rte_rdma_conn_info_get(). */

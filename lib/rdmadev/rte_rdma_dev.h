@@ -87,7 +87,7 @@ struct rte_device;
 /** Any QP of its domain can invalidate a type 2 window. Without it, only the one that bound it. */
 #define RTE_RDMA_CAPA_MW_ANY_REVOKER (UINT64_C(1) << 38)
 #define RTE_RDMA_CAPA_RATE_LIMIT (UINT64_C(1) << 39) /**< rte_rdma_qp_attr::rate_limit_kbps. */
-/** Connections with numbers by hand: the first PSN to receive, and the Q_Key of a UD accept. */
+/** Connections with numbers by hand: the first PSN to receive, our port, a UD accept's Q_Key. */
 #define RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS (UINT64_C(1) << 40)
 /** Accepting with a lower MTU than the caller's. Without it only the caller can lower the MTU. */
 #define RTE_RDMA_CAPA_CM_LOWER_MTU (UINT64_C(1) << 41)
@@ -95,6 +95,9 @@ struct rte_device;
 #define RTE_RDMA_CAPA_CM_BUSY_REASON (UINT64_C(1) << 42)
 /** The CM has a thread: it answers peers while no worker is polled, and its news takes a while. */
 #define RTE_RDMA_CAPA_CM_BACKGROUND (UINT64_C(1) << 43)
+/** rte_rdma_conn_conf::proxy_qp_num, rte_rdma_confirm(), and the terms in rte_rdma_conn_info. */
+#define RTE_RDMA_CAPA_CM_PROXY (UINT64_C(1) << 44)
+#define RTE_RDMA_CAPA_CQ_RESIZE (UINT64_C(1) << 45) /**< rte_rdma_cq_resize(). */
 #define RTE_RDMA_CAPA_RAW (UINT64_C(1) << 48) /**< rte_rdma_raw.h. */
 /** A rule's VLAN also matches an outer tag of 802.1ad, and not only one of 802.1Q. */
 #define RTE_RDMA_CAPA_RAW_SERVICE_TAG (UINT64_C(1) << 49)

@@ -53,6 +53,13 @@ rte_rdma_cq_create(struct rte_rdma_worker *worker, const struct rte_rdma_cq_conf
 /** Destroy a CQ, freeing the mbufs of unpolled completions. @return 0, or -EBUSY while in use. */
 int rte_rdma_cq_destroy(struct rte_rdma_cq *cq);
 
+/**
+ * Change how many completions a CQ holds, keeping those that it has. Needs RTE_RDMA_CAPA_CQ_RESIZE.
+ *
+ * @return 0, or -EINVAL if @p depth is 0, above the device's limit or below what the CQ has now.
+ */
+int rte_rdma_cq_resize(struct rte_rdma_cq *cq, uint32_t depth);
+
 /** For rte_rdma_cq_arm(): only a solicited receive or an error notifies. */
 #define RTE_RDMA_ARM_F_SOLICITED (1U << 0)
 
@@ -361,6 +368,8 @@ struct rte_rdma_qp_stats {
 	 * counts as the fewest messages that explain it.
 	 */
 	uint64_t lost_messages;
+	/** Requests that take up room in the send queue now, unsignalled ones included. */
+	uint64_t queued_sends;
 };
 
 /** See rte_rdma_qp_stats_get(). */

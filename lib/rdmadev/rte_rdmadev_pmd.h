@@ -242,6 +242,7 @@ struct rte_rdma_dev_ops {
 
 	int (*cq_create)(struct rte_rdma_cq *cq, const struct rte_rdma_cq_conf *conf);
 	int (*cq_destroy)(struct rte_rdma_cq *cq);
+	int (*cq_resize)(struct rte_rdma_cq *cq, uint32_t depth);
 	/* On the holder's thread. */
 	int (*cq_arm)(struct rte_rdma_cq *cq, uint32_t flags);
 	int (*srq_create)(struct rte_rdma_srq *srq, const struct rte_rdma_srq_conf *conf);

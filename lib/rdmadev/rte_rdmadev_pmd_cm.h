@@ -80,6 +80,8 @@ struct rte_rdma_cm_ops {
 	int (*accept)(struct rte_rdma_conn *request, const struct rte_rdma_conn_call *call);
 	/* It calls rte_rdma_pmd_conn_unbind() if it succeeds. */
 	int (*reject)(struct rte_rdma_conn *request, const void *private_data, uint16_t length);
+	/* With RTE_RDMA_CAPA_CM_PROXY. The connection may have ended since the library looked. */
+	int (*confirm)(struct rte_rdma_conn *conn);
 	/*
 	 * If rte_rdma_pmd_conn_closing() says so, move the QP to ERR and tell the peer. The driver
 	 * then reports DISCONNECTED within the timeout of the connect or accept.

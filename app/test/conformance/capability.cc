@@ -91,6 +91,7 @@ TEST_P(Capability, GovernsCalls)
 	uint64_t now_ns;
 
 	EXPECT_EQ(-rte_rdma_cq_arm(a.cq, 0), expected(RTE_RDMA_CAPA_CQ_NOTIFY));
+	EXPECT_EQ(-rte_rdma_cq_resize(a.cq, 2000), expected(RTE_RDMA_CAPA_CQ_RESIZE));
 	EXPECT_EQ(-rte_rdma_clock_get(a.dev_id, &now_ns), expected(RTE_RDMA_CAPA_TIMESTAMP));
 	EXPECT_EQ(-rte_rdma_qp_stats_get(pair.a, &stats), expected(RTE_RDMA_CAPA_QP_STATS));
 	EXPECT_EQ(

@@ -91,6 +91,48 @@ TEST_P(Cq, FullSendCqRaisesAnEventAndLosesNothing)
 	EXPECT_TRUE(in_order(next_completions(a.cq, 200), RTE_RDMA_SUCCESS));
 }
 
+TEST_P(Cq, ResizingKeepsCompletionsAndLetsHeldWorkGoOn)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_CQ_RESIZE);
+	a.cq = make_cq(a, 4, this);
+
+	const Pair pair = make_pair();
+
+	for (uint64_t user = 0; user < 20; user++)
+		post(pair.a, write_wr(nullptr, 0, {}, user));
+	expect_overrun(a, this);
+	for (const uint32_t depth : {0U, 3U, a.info.max_cq_depth + 1})
+		EXPECT_EQ(rte_rdma_cq_resize(a.cq, depth), -EINVAL) << depth;
+	ASSERT_EQ(rte_rdma_cq_resize(a.cq, 20), 0);
+
+	const std::vector<rte_rdma_completion> all = late_completions(a.cq);
+
+	EXPECT_EQ(all.size(), 20U);
+	EXPECT_TRUE(in_order(all, RTE_RDMA_SUCCESS));
+	ASSERT_EQ(rte_rdma_cq_resize(a.cq, 1), 0);
+	for (uint64_t user = 0; user < 2; user++)
+		post(pair.a, write_wr(nullptr, 0, {}, user));
+	expect_overrun(a, this);
+}
+
+TEST_P(Cq, QueuedSendsAreCountedUntilTheyComplete)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_QP_STATS);
+
+	const Pair pair = make_pair();
+	rte_rdma_qp_stats stats;
+
+	for (uint64_t user = 0; user < 3; user++)
+		post(pair.a, send_wr(nullptr, 0));
+	settle();
+	MUST(rte_rdma_qp_stats_get(pair.a, &stats));
+	EXPECT_EQ(stats.queued_sends, 3U);
+	post(pair.b, recv_wr(nullptr, 0));
+	next_completion(a.cq);
+	MUST(rte_rdma_qp_stats_get(pair.a, &stats));
+	EXPECT_EQ(stats.queued_sends, 2U);
+}
+
 TEST_P(Cq, FullReceiveCqRaisesAnEventAndLosesNothing)
 {
 	b.cq = make_cq(b, 4, this);

@@ -11,6 +11,7 @@ sources = files(
     'connect_fixture.cc',
     'connect_listener.cc',
     'connect_lookup.cc',
+    'connect_proxy.cc',
     'control.cc',
     'cq.cc',
     'data_path.cc',

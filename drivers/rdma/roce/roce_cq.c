@@ -6,6 +6,17 @@
 #include "roce_log.h"
 #include "roce_worker.h"
 
+static __rte_always_inline void
+resume_if_room(struct rte_rdma_cq *base)
+{
+	struct roce_cq *cq = roce_cq_of(base);
+
+	if (unlikely(cq->overrun) && roce_cq_count(cq) < cq->depth) {
+		cq->overrun = false;
+		roce_worker_resume(roce_worker_of(base->worker));
+	}
+}
+
 static uint16_t
 poll_cq(struct rte_rdma_cq *base, struct rte_rdma_completion *completions, uint16_t room)
 {
@@ -15,10 +26,7 @@ poll_cq(struct rte_rdma_cq *base, struct rte_rdma_completion *completions, uint1
 	if (unlikely(rte_rdma_pmd_forked))
 		return rte_rdma_pmd_refuse_child();
 	count = roce_cq_take(cq, completions, room);
-	if (unlikely(cq->overrun) && roce_cq_count(cq) < cq->depth) {
-		cq->overrun = false;
-		roce_worker_resume(roce_worker_of(base->worker));
-	}
+	resume_if_room(base);
 	return count;
 }
 
@@ -121,5 +129,39 @@ roce_cq_call_growing(struct rte_rdma_worker *worker, rte_rdma_pmd_call_t fn, voi
 		if (ret != 0)
 			break;
 	}
+	return ret;
+}
+
+struct resizing {
+	struct rte_rdma_cq *cq;
+	uint32_t depth;
+	struct roce_cq_shortage shortage;
+};
+
+/* The ring never shrinks. */
+static int
+set_depth(void *arg)
+{
+	struct resizing *resizing = arg;
+	struct roce_cq *cq = roce_cq_of(resizing->cq);
+
+	if (resizing->depth < roce_cq_count(cq))
+		return -EINVAL;
+	if (!roce_cq_fits(cq, resizing->depth - roce_cq_count(cq), &resizing->shortage))
+		return -ENOBUFS;
+	cq->depth = resizing->depth;
+	resume_if_room(resizing->cq);
+	return 0;
+}
+
+int
+roce_dev_cq_resize(struct rte_rdma_cq *base, uint32_t depth)
+{
+	struct resizing resizing = {.cq = base, .depth = depth};
+	int ret = roce_cq_call_growing(base->worker, set_depth, &resizing, &resizing.shortage);
+
+	if (ret == -EINVAL)
+		ROCE_LOG(ERR, base->worker->dev->name, "the CQ holds more than %u completions",
+			 depth);
 	return ret;
 }

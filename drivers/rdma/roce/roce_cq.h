@@ -36,6 +36,7 @@ int roce_cq_call_growing(struct rte_rdma_worker *worker, rte_rdma_pmd_call_t fn,
 /* Driver operations. */
 int roce_dev_cq_create(struct rte_rdma_cq *base, const struct rte_rdma_cq_conf *conf);
 int roce_dev_cq_destroy(struct rte_rdma_cq *base);
+int roce_dev_cq_resize(struct rte_rdma_cq *base, uint32_t depth);
 int roce_dev_cq_arm(struct rte_rdma_cq *base, uint32_t flags);
 
 #endif /* ROCE_CQ_H */

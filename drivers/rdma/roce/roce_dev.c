@@ -33,7 +33,8 @@ static const struct rte_rdma_info limits = {
 		RTE_RDMA_CAPA_MTU_DIAGNOSIS | RTE_RDMA_CAPA_KEYLESS_READ | RTE_RDMA_CAPA_MW_STRICT |
 		RTE_RDMA_CAPA_MW_ENDS_AT_RESET | RTE_RDMA_CAPA_MW_OUTLIVES_QP |
 		RTE_RDMA_CAPA_MR_ANY_OFFSET | RTE_RDMA_CAPA_SRQ_ANY_DOMAIN |
-		RTE_RDMA_CAPA_MW_ANY_REVOKER | RTE_RDMA_CAPA_RATE_LIMIT,
+		RTE_RDMA_CAPA_MW_ANY_REVOKER | RTE_RDMA_CAPA_RATE_LIMIT | RTE_RDMA_CAPA_CM_PROXY |
+		RTE_RDMA_CAPA_CQ_RESIZE,
 	.max_mr_size = UINT64_C(1) << 47,
 	.max_msg_size = ROCE_MAX_MESSAGE,
 	.max_workers = ROCE_MAX_WORKERS,
@@ -103,6 +104,7 @@ static const struct rte_rdma_dev_ops ops = {
 	.ah_create = roce_dev_ah_create,
 	.cq_create = roce_dev_cq_create,
 	.cq_destroy = roce_dev_cq_destroy,
+	.cq_resize = roce_dev_cq_resize,
 	.cq_arm = roce_dev_cq_arm,
 	.srq_create = roce_dev_srq_create,
 	.srq_destroy = roce_dev_srq_destroy,

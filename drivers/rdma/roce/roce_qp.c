@@ -298,7 +298,10 @@ roce_dev_qp_sends_done(struct rte_rdma_qp *base)
 void
 roce_dev_qp_stats_get(struct rte_rdma_qp *base, struct rte_rdma_qp_stats *stats)
 {
-	*stats = roce_qp_stats(&roce_dev_qp_of(base)->transport);
+	const struct roce_qp *transport = &roce_dev_qp_of(base)->transport;
+
+	*stats = roce_qp_stats(transport);
+	stats->queued_sends = roce_sq_count(&transport->sq);
 }
 
 int

@@ -28,9 +28,11 @@ roce_cm_connect(struct roce_cm *cm, struct roce_cm_conn *conn, uint16_t port, bo
 
 	roce_cm_take_offer(conn, offer);
 	conn->is_lookup = is_lookup;
+	conn->holds_rtu = offer->holds_rtu;
 	conn->info.local_addr = conn->attr.path.source;
 	conn->info.peer_addr = conn->attr.path.dest;
-	conn->info.local_port = EPHEMERAL_PORTS | cm->next_port++;
+	conn->info.local_port =
+		offer->local_port != 0 ? offer->local_port : EPHEMERAL_PORTS | cm->next_port++;
 	conn->info.peer_port = port;
 	/* The peer's retries, which the REQ sets, should last as long as we wait. */
 	response_time = roce_cm_time_exponent(conn->timeout_ns / (ROCE_CM_MAX_RETRIES + 1));
@@ -52,7 +54,7 @@ take_late_rep(struct roce_cm *cm, struct roce_cm_conn *conn, const struct roce_c
 {
 	cm->conf.counters->cm_duplicates++;
 	if (conn->state == ROCE_CM_ESTABLISHED) {
-		roce_cm_send(cm, conn, ROCE_CM_RTU);
+		roce_cm_resend(cm, conn);
 	} else if (conn->state == ROCE_CM_TIME_WAIT && conn->reason != 0) {
 		conn->remote_id = rep->sender_id;
 		roce_cm_send_verdict(cm, conn, ROCE_CM_ABOUT_REP);
@@ -83,8 +85,17 @@ roce_cm_take_rep(struct roce_cm *cm, struct roce_cm_conn *conn, const struct roc
 	conn->state = ROCE_CM_ESTABLISHED;
 	roce_cm_index(cm, conn, ROCE_CM_BY_REMOTE_QP);
 	cm->conf.hooks->schedule(cm, conn);
-	roce_cm_send(cm, conn, ROCE_CM_RTU);
+	roce_cm_resend(cm, conn);
 	cm->conf.hooks->report(cm, conn, RTE_RDMA_EVENT_CONNECTED, 0);
+}
+
+void
+roce_cm_confirm(struct roce_cm *cm, struct roce_cm_conn *conn)
+{
+	if (conn->state != ROCE_CM_ESTABLISHED || !conn->holds_rtu)
+		return;
+	conn->holds_rtu = false;
+	roce_cm_resend(cm, conn);
 }
 
 static void

@@ -62,6 +62,7 @@ struct roce_cm_conn {
 	bool is_passive;
 	bool is_lookup; /* SIDR */
 	bool has_srq;
+	bool holds_rtu; /* Until roce_cm_confirm(). */
 	uint8_t response_time; /* An exponent: how long either end waits for the other. */
 	uint8_t rnr_retry_for_peer;
 	uint16_t reason; /* Of our REJ or SIDR_REP, to repeat it. */
@@ -155,6 +156,8 @@ struct roce_cm_offer {
 	bool has_srq;
 	uint32_t qp_num;
 	uint32_t timeout_ms;
+	uint16_t local_port; /* For a connect; 0 picks one. */
+	bool holds_rtu; /* For a connect. */
 };
 
 void roce_cm_init(struct roce_cm *cm, const struct roce_cm_conf *conf);
@@ -197,6 +200,9 @@ void roce_cm_accept(struct roce_cm *cm, struct roce_cm_conn *request,
 /* This releases the request. */
 void roce_cm_reject(struct roce_cm *cm, struct roce_cm_conn *request, const void *data,
 		    uint16_t length, uint64_t now_ns);
+
+/* Send the RTU, if it is being held. */
+void roce_cm_confirm(struct roce_cm *cm, struct roce_cm_conn *conn);
 
 /* Does nothing unless the connection is established. */
 void roce_cm_disconnect(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);

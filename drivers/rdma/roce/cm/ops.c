@@ -42,8 +42,10 @@ prepare_qp(const struct opening *opening)
 		.data = call->conf.private_data,
 		.data_length = call->conf.private_data_len,
 		.has_srq = qp->srq != NULL,
-		.qp_num = qp->qp_num,
+		.qp_num = call->conf.proxy_qp_num != 0 ? call->conf.proxy_qp_num : qp->qp_num,
 		.timeout_ms = call->conf.timeout_ms,
+		.local_port = call->conf.local_port,
+		.holds_rtu = call->conf.proxy_qp_num != 0,
 	};
 }
 
@@ -173,6 +175,21 @@ dismiss_request(struct rte_rdma_conn *request)
 	apply_reject(&(struct rejection){.request = request});
 }
 
+static int
+apply_confirm(void *arg)
+{
+	struct rte_rdma_conn *conn = arg;
+
+	roce_cm_confirm(&enter(conn->worker)->cm->engine, &roce_dev_conn_of(conn)->engine);
+	return 0;
+}
+
+static int
+confirm_conn(struct rte_rdma_conn *conn)
+{
+	return rte_rdma_pmd_worker_call(conn->worker, apply_confirm, conn);
+}
+
 struct closing {
 	struct rte_rdma_conn *conn;
 	uint32_t flags;
@@ -205,6 +222,7 @@ const struct rte_rdma_cm_ops roce_cm_ops = {
 	.connect = connect_qp,
 	.accept = accept_request,
 	.reject = reject_request,
+	.confirm = confirm_conn,
 	.disconnect = disconnect_conn,
 	.dismiss = dismiss_request,
 };

@@ -41,6 +41,34 @@ roce_cm_note_data(struct roce_cm_conn *conn, const struct roce_cm_message *messa
 	memcpy(info->private_data, message->data, info->private_data_len);
 }
 
+/* A slow peer gets the time that it needs; a hasty one cannot make us give up early. */
+static uint32_t
+ack_timeout_us(uint32_t ours_us, uint8_t ack_time)
+{
+	uint64_t theirs_ns = roce_cm_time_ns(RTE_MIN(ack_time, MAX_ACK_TIME));
+	uint32_t theirs_us = (uint32_t)((theirs_ns + NS_PER_US - 1) / NS_PER_US);
+
+	return RTE_MAX(ours_us, theirs_us);
+}
+
+/* For an application that sets up a QP itself. A REP has no MTU: it takes ours. */
+static void
+show_terms(struct roce_cm_conn *conn, const struct roce_cm_message *message)
+{
+	struct rte_rdma_conn_info *info = &conn->info;
+
+	info->send_psn = message->starting_psn;
+	info->mtu = conn->is_passive ? message->mtu : conn->attr.mtu;
+	info->timeout_us = message->ack_time != 0 ? ack_timeout_us(0, message->ack_time) : 0;
+	info->flow_label = message->path.flow_label;
+	info->traffic_class = message->path.traffic_class;
+	info->retry_count = message->retry_count;
+	info->rnr_retry = message->rnr_retry;
+	info->max_rd_atomic = message->responder_resources;
+	info->max_dest_rd_atomic = message->initiator_depth;
+	info->peer_has_srq = message->has_srq;
+}
+
 void
 roce_cm_note_terms(struct roce_cm_conn *conn, const struct roce_cm_message *message)
 {
@@ -56,17 +84,8 @@ roce_cm_note_terms(struct roce_cm_conn *conn, const struct roce_cm_message *mess
 		.retry_count = message->retry_count,
 		.rnr_retry = message->rnr_retry,
 	};
+	show_terms(conn, message);
 	roce_cm_note_data(conn, message);
-}
-
-/* A slow peer gets the time that it needs; a hasty one cannot make us give up early. */
-static uint32_t
-ack_timeout_us(uint32_t ours_us, uint8_t ack_time)
-{
-	uint64_t theirs_ns = roce_cm_time_ns(RTE_MIN(ack_time, MAX_ACK_TIME));
-	uint32_t theirs_us = (uint32_t)((theirs_ns + NS_PER_US - 1) / NS_PER_US);
-
-	return RTE_MAX(ours_us, theirs_us);
 }
 
 void

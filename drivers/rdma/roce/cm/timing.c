@@ -58,7 +58,7 @@ roce_cm_resend(struct roce_cm *cm, struct roce_cm_conn *conn)
 		roce_cm_send_verdict(cm, conn, ROCE_CM_ABOUT_REQ);
 	else if (conn->state == ROCE_CM_REP_SENT)
 		roce_cm_send(cm, conn, ROCE_CM_REP);
-	else if (conn->state == ROCE_CM_ESTABLISHED && !conn->is_passive)
+	else if (conn->state == ROCE_CM_ESTABLISHED && !conn->is_passive && !conn->holds_rtu)
 		roce_cm_send(cm, conn, ROCE_CM_RTU);
 	else if (conn->state == ROCE_CM_DREQ_SENT)
 		roce_cm_send(cm, conn, ROCE_CM_DREQ);
