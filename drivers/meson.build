@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # Each driver sets sources, headers and deps, and may clear build. Its shared object lands in this
-# folder, for EAL's -d, and it becomes three dependencies:
+# folder, for EAL's -d, as the target shared_<name>, and it becomes three dependencies:
 #   driver_<name>            for programs; rdma_drivers lists all but the graph nodes
 #   driver_<name>_base       for a driver that is built on it
 #   driver_<name>_internals  for unit tests: the objects, with hidden symbols within reach
@@ -30,6 +30,7 @@ foreach path : ['rdma/roce', 'rdma/verbs', 'rdma/mlx5', 'net/rdma', 'node/roce']
         version: meson.project_version(),
     )
     install_headers(headers, subdir: 'dpdk-rdma')
+    set_variable('shared_' + name, shared)
 
     # A driver registers from a constructor, so --as-needed would drop it from a program that
     # calls nothing in it. Meson puts link_with ahead of link_args, hence the path once more.
