@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Starting the engine on a thread of its own, and lending its worker to the program's threads. */
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <string.h>
+
+#include <rte_interrupts.h>
+
+#include "preload_engine.h"
+
+#define MAX_CONNS 8192
+
+struct preload_engine preload_engine = {.frame_fd = -1};
+
+static struct {
+	pthread_mutex_t lock;
+	cpu_set_t cpus;
+	sem_t done;
+	bool begun;
+	bool forked;
+	int error;
+} start = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct {
+	pthread_mutex_t lock;
+	/* Taken on the way in, or a thread that polls in a loop would starve the others. */
+	pthread_mutex_t turnstile;
+	unsigned int nb_waiting;
+	int cancel_state; /* What its owner had. */
+	bool holds_worker;
+} gate = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+
+static __thread unsigned int depth __attribute__((tls_model("initial-exec")));
+static __thread bool is_engine_thread;
+
+bool
+preload_is_dpdk_thread(void)
+{
+	return is_engine_thread || rte_thread_is_intr() != 0;
+}
+
+bool
+preload_is_inside(void)
+{
+	return depth != 0;
+}
+
+static void
+lock_fairly(void)
+{
+	if (__atomic_load_n(&gate.nb_waiting, __ATOMIC_RELAXED) == 0 &&
+	    pthread_mutex_trylock(&gate.lock) == 0)
+		return;
+	__atomic_fetch_add(&gate.nb_waiting, 1, __ATOMIC_RELAXED);
+	pthread_mutex_lock(&gate.turnstile);
+	pthread_mutex_lock(&gate.lock);
+	pthread_mutex_unlock(&gate.turnstile);
+	__atomic_fetch_sub(&gate.nb_waiting, 1, __ATOMIC_RELAXED);
+}
+
+bool
+preload_enter(void)
+{
+	int cancel_state;
+
+	if (unlikely(start.forked)) {
+		errno = EPERM;
+		return false;
+	}
+	if (depth++ != 0)
+		return true;
+	/* A port's system calls are cancellation points. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	lock_fairly();
+	gate.cancel_state = cancel_state;
+	gate.holds_worker = preload_engine.worker != NULL &&
+			    rte_rdma_worker_acquire(preload_engine.worker) == 0;
+	return true;
+}
+
+void
+preload_leave(void)
+{
+	const int cancel_state = gate.cancel_state;
+
+	if (depth > 1) {
+		depth--;
+		return;
+	}
+	if (gate.holds_worker)
+		rte_rdma_worker_release(preload_engine.worker);
+	pthread_mutex_unlock(&gate.lock);
+	depth = 0;
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+static int
+make_worker(void)
+{
+	const struct rte_rdma_worker_conf conf = {
+		.flags = RTE_RDMA_WORKER_F_INTERMITTENT,
+		.max_conns = MAX_CONNS,
+	};
+	struct rte_rdma_worker *worker = rte_rdma_worker_create(preload_engine.dev_id, &conf);
+
+	if (worker == NULL)
+		return preload_complain(rte_errno, "cannot make a worker: %s", strerror(rte_errno));
+	PRELOAD_LOCK(EPERM);
+	preload_engine.worker = worker;
+	return 0;
+}
+
+static void *
+run_engine(void *arg __rte_unused)
+{
+	int error;
+
+	is_engine_thread = true;
+	pthread_setaffinity_np(pthread_self(), sizeof(start.cpus), &start.cpus);
+	error = preload_eal_start(&start.cpus);
+	/* EAL has pinned this thread. */
+	pthread_setaffinity_np(pthread_self(), sizeof(start.cpus), &start.cpus);
+	pthread_setname_np(pthread_self(), "rdma-engine");
+	if (error == 0)
+		error = preload_progress_init();
+	start.error = error != 0 ? error : make_worker();
+	sem_post(&start.done);
+	if (start.error == 0)
+		preload_progress_serve();
+	return NULL;
+}
+
+/* It inherits the mask, and so do EAL's threads: signals go to the program's own. */
+static int
+spawn_engine(void)
+{
+	static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+	sigset_t blocked, saved;
+	pthread_t thread;
+	int error;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < RTE_DIM(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	sem_init(&start.done, 0, 0);
+	pthread_sigmask(SIG_BLOCK, &blocked, &saved);
+	error = pthread_create(&thread, NULL, run_engine, NULL);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	if (error != 0)
+		return preload_complain(error, "cannot start a thread: %s", strerror(error));
+	pthread_detach(thread);
+	while (sem_wait(&start.done) != 0)
+		;
+	return start.error;
+}
+
+int
+preload_start(void)
+{
+	static int outcome;
+	int cancel_state;
+
+	if (start.forked)
+		return EPERM;
+	/* The start itself has led here. */
+	if (preload_is_dpdk_thread())
+		return ENODEV;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&start.lock);
+	if (!start.begun) {
+		start.begun = true;
+		outcome = spawn_engine();
+	}
+	pthread_mutex_unlock(&start.lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	return outcome;
+}
+
+/* The child of a process that has yet to start its engine can start one of its own. */
+static void
+enter_child(void)
+{
+	start.forked = start.begun;
+	gate.nb_waiting = 0;
+	pthread_mutex_init(&start.lock, NULL);
+	pthread_mutex_init(&gate.lock, NULL);
+	pthread_mutex_init(&gate.turnstile, NULL);
+}
+
+/* By the time of its first call, a thread may have pinned itself to a CPU that it spins on. */
+RTE_INIT(preload_engine_init)
+{
+	sched_getaffinity(0, sizeof(start.cpus), &start.cpus);
+	pthread_atfork(NULL, NULL, enter_child);
+}

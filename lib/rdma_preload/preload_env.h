@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef PRELOAD_ENV_H
+#define PRELOAD_ENV_H
+
+/* The environment variables in which the launcher describes the device to the library. */
+
+/* EAL's options, separated by blanks. If there are any, they must give a port. */
+#define PRELOAD_ENV_EAL "DPDK_RDMA_RUN_EAL"
+/* Arguments of the software device, but for its port. Unset if EAL's options make the device. */
+#define PRELOAD_ENV_DEVICE "DPDK_RDMA_RUN_DEVICE"
+/* The kernel's interface that the port shares. */
+#define PRELOAD_ENV_IFACE "DPDK_RDMA_RUN_IFACE"
+
+/* These two are the user's. */
+#define PRELOAD_ENV_MEMORY "DPDK_RDMA_RUN_MEMORY_MB"
+#define PRELOAD_ENV_LOG "DPDK_RDMA_RUN_LOG"
+
+#define PRELOAD_LOOPBACK_DEVICE "ip=127.0.0.1/8,ip=::1/128"
+
+#endif /* PRELOAD_ENV_H */

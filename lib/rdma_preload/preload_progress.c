@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Keeping the worker going. The program's posts and polls do that, and the engine's thread stands
+ * in whenever they pause.
+ */
+
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include <rte_cycles.h>
+
+#include "preload_cm.h"
+
+/* A program that has polled this lately is taken to be polling. */
+#define POLLING_US 20
+/* The thread looks again after this long; the longer the program has polled, the later. */
+#define MIN_WATCH_US 50
+#define MAX_WATCH_US 1000
+/* Its naps last half as long as the device has been idle. They are all that runs the timers. */
+#define MIN_NAP_US 50
+#define MAX_NAP_US 16000
+/* On a port that announces no frames, this is what one may wait. */
+#define MAX_BLIND_NAP_US 4000
+
+static struct {
+	uint64_t cycles_per_us;
+	uint64_t program_polled_at; /* Read without the lock. */
+	uint64_t busy_at;
+	int wake_fd;
+	bool naps_long;
+} progress;
+
+int
+preload_progress_init(void)
+{
+	progress.cycles_per_us = RTE_MAX(rte_get_timer_hz() / US_PER_S, UINT64_C(1));
+	progress.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (progress.wake_fd < 0)
+		return preload_complain(errno, "cannot make an eventfd: %s", strerror(errno));
+	return 0;
+}
+
+static uint64_t
+us_since(uint64_t cycles)
+{
+	return (rte_get_timer_cycles() - cycles) / progress.cycles_per_us;
+}
+
+/* One event at a time, because handling one may destroy the object of the next. */
+void
+preload_pass_events(void)
+{
+	struct rte_rdma_event event;
+
+	while (rte_rdma_event_poll(preload_engine.worker, &event, 1) == 1) {
+		if (event.type >= RTE_RDMA_EVENT_CONNECT_REQUEST &&
+		    event.type <= RTE_RDMA_EVENT_DISCONNECTED)
+			preload_cm_take_event(&event);
+		else
+			preload_verbs_take_event(&event);
+	}
+}
+
+static bool
+poll_worker(void)
+{
+	const bool worked = rte_rdma_worker_poll(preload_engine.worker) > 0;
+
+	preload_pass_events();
+	if (worked)
+		progress.busy_at = rte_get_timer_cycles();
+	return worked;
+}
+
+void
+preload_progress(void)
+{
+	/* More may be due, and the program may never poll again. */
+	if (poll_worker() && progress.naps_long) {
+		progress.naps_long = false;
+		eventfd_write(progress.wake_fd, 1);
+	}
+	__atomic_store_n(&progress.program_polled_at, rte_get_timer_cycles(), __ATOMIC_RELAXED);
+}
+
+/* Returns how long to nap, or 0. */
+static uint64_t
+stand_in(void)
+{
+	const bool is_blind = preload_engine.has_port && preload_engine.frame_fd < 0;
+	const uint64_t longest_us = is_blind ? MAX_BLIND_NAP_US : MAX_NAP_US;
+	uint64_t nap_us = 0;
+
+	PRELOAD_LOCK(longest_us);
+	if (!poll_worker()) {
+		nap_us = RTE_MIN(us_since(progress.busy_at) / 2, longest_us);
+		nap_us = RTE_MAX(nap_us, (uint64_t)MIN_NAP_US);
+	}
+	progress.naps_long = nap_us > MIN_NAP_US;
+	return nap_us;
+}
+
+static void
+rest(uint64_t us, int frame_fd)
+{
+	struct pollfd fds[] = {{progress.wake_fd, POLLIN}, {frame_fd, POLLIN}};
+	const struct timespec timeout = {.tv_nsec = (long)(us * (NS_PER_S / US_PER_S))};
+	socklen_t size = sizeof(int);
+	eventfd_t nb_wakes;
+	int error;
+
+	if (ppoll(fds, RTE_DIM(fds), &timeout, NULL) <= 0)
+		return;
+	if (fds[0].revents != 0)
+		eventfd_read(progress.wake_fd, &nb_wakes);
+	/* An interface that goes down leaves an error, which ends every sleep until it is read. */
+	if ((fds[1].revents & POLLERR) != 0)
+		getsockopt(frame_fd, SOL_SOCKET, SO_ERROR, &error, &size);
+	/* So would a descriptor that the program has closed. */
+	if (((fds[0].revents | fds[1].revents) & POLLNVAL) != 0)
+		nanosleep(&timeout, NULL);
+}
+
+void
+preload_progress_serve(void)
+{
+	uint64_t watch_us = MIN_WATCH_US;
+
+	for (;;) {
+		uint64_t nap_us;
+
+		if (us_since(__atomic_load_n(&progress.program_polled_at, __ATOMIC_RELAXED)) <
+		    POLLING_US) {
+			rest(watch_us, -1);
+			watch_us = RTE_MIN(2 * watch_us, (uint64_t)MAX_WATCH_US);
+			continue;
+		}
+		nap_us = stand_in();
+		if (nap_us != 0)
+			rest(nap_us, preload_engine.frame_fd);
+		else
+			watch_us = MIN_WATCH_US;
+	}
+}
