@@ -229,6 +229,8 @@ verbs_cm_start(struct verbs_dev *dev)
 	struct verbs_cm *cm;
 	int ret;
 
+	if (channel == NULL && verbs_is_shortage(errno))
+		return verbs_fail(dev, "open the kernel's connection manager", errno);
 	if (channel == NULL) {
 		VERBS_LOG(WARNING, dev->base.name,
 			  "cannot connect by address: %s; load rdma_ucm, and allow access to "

@@ -126,9 +126,11 @@ set_up(struct verbs_dev *dev)
 	if (ret != 0)
 		return ret;
 	dev->base.info.capabilities |= dev->path->capabilities;
-	verbs_raw_discover(dev);
-	verbs_gids_refresh(dev);
-	ret = verbs_cm_start(dev);
+	ret = verbs_raw_discover(dev);
+	if (ret == 0)
+		ret = verbs_gids_refresh(dev);
+	if (ret >= 0)
+		ret = verbs_cm_start(dev);
 	if (ret == 0)
 		ret = verbs_events_start(dev);
 	if (ret != 0)

@@ -5,6 +5,9 @@
 
 /* One port of a libibverbs device. */
 
+#include <errno.h>
+#include <stdlib.h>
+
 #include <infiniband/verbs.h>
 #include <rte_log.h>
 #include <rte_spinlock.h>
@@ -82,6 +85,13 @@ extern const struct rte_rdma_dev_ops verbs_ops;
  */
 int verbs_fail(const struct verbs_dev *dev, const char *action, int error);
 
+/* A trial that fails with one of these says nothing of what the device can do. */
+static inline bool
+verbs_is_shortage(int error)
+{
+	return abs(error) == ENOMEM || abs(error) == EMFILE || abs(error) == ENFILE;
+}
+
 /* Publish a device on an open context, or leave the context alone. Returns its ID or an error. */
 int verbs_dev_start(const char *name, struct rte_device *device, const struct verbs_data_path *path,
 		    struct ibv_context *context, uint8_t port, bool owns_context);
@@ -99,8 +109,8 @@ void verbs_netdev_read(const struct verbs_dev *dev, struct rte_rdma_info *info);
 
 /* verbs_gid.c */
 
-/* Read the device's table again. Returns whether ours changed. */
-bool verbs_gids_refresh(struct verbs_dev *dev);
+/* Read the device's table again. Returns whether ours changed, or a negative errno, logged. */
+int verbs_gids_refresh(struct verbs_dev *dev);
 int verbs_gid_get(struct rte_rdma_dev *base, uint32_t index, struct rte_rdma_gid *gid);
 /* The index of the interface that has this address of the port's, or 0. */
 uint32_t verbs_interface_of(struct verbs_dev *dev, const struct rte_rdma_addr *addr);

@@ -90,7 +90,7 @@ take_async_event(struct verbs_dev *dev, const struct ibv_async_event *event)
 			set_link(dev, event->event_type == IBV_EVENT_PORT_ACTIVE);
 		break;
 	case IBV_EVENT_GID_CHANGE:
-		if (verbs_gids_refresh(dev))
+		if (verbs_gids_refresh(dev) > 0)
 			rte_rdma_pmd_event_broadcast(&dev->base, RTE_RDMA_EVENT_ADDR_CHANGE, 0);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:

@@ -161,7 +161,7 @@ add_new(struct verbs_gid *gids, const struct verbs_gid *entry)
 	return false;
 }
 
-bool
+int
 verbs_gids_refresh(struct verbs_dev *dev)
 {
 	struct verbs_gid found[VERBS_MAX_GIDS];
@@ -170,7 +170,7 @@ verbs_gids_refresh(struct verbs_dev *dev)
 	bool changed = false;
 
 	if (ret < 0)
-		return false;
+		return ret;
 	pthread_mutex_lock(&dev->lock);
 	for (unsigned int i = 0; i < VERBS_MAX_GIDS; i++) {
 		int match = dev->gids[i].in_use ? find(found, count, &dev->gids[i].gid.addr) : -1;
@@ -190,7 +190,7 @@ verbs_gids_refresh(struct verbs_dev *dev)
 static void
 catch_up(struct verbs_dev *dev)
 {
-	if ((!dev->is_ethernet || dev->is_iwarp) && verbs_gids_refresh(dev))
+	if ((!dev->is_ethernet || dev->is_iwarp) && verbs_gids_refresh(dev) > 0)
 		rte_rdma_pmd_event_broadcast(&dev->base, RTE_RDMA_EVENT_ADDR_CHANGE, 0);
 }
 

@@ -50,9 +50,9 @@ capabilities_of(const struct verbs_dev *dev, const struct ibv_device_attr *attr)
 	return bits | conformance_of(attr);
 }
 
-static bool
-can_make_qp(const struct verbs_dev *dev, struct ibv_cq *cq, enum ibv_qp_type type,
-	    uint32_t max_inline)
+/* Returns 0 or an errno. */
+static int
+try_qp(const struct verbs_dev *dev, struct ibv_cq *cq, enum ibv_qp_type type, uint32_t max_inline)
 {
 	struct ibv_qp_init_attr attr = {
 		.send_cq = cq,
@@ -60,11 +60,24 @@ can_make_qp(const struct verbs_dev *dev, struct ibv_cq *cq, enum ibv_qp_type typ
 		.cap = {1, 1, 1, 1, max_inline},
 		.qp_type = type,
 	};
-	struct ibv_qp *qp = ibv_create_qp(dev->cq_pd, &attr);
+	struct ibv_qp *qp;
 
-	if (qp != NULL)
-		ibv_destroy_qp(qp);
-	return qp != NULL;
+	errno = 0; /* Some providers set none. */
+	qp = ibv_create_qp(dev->cq_pd, &attr);
+	if (qp == NULL)
+		return errno != 0 ? errno : EINVAL;
+	ibv_destroy_qp(qp);
+	return 0;
+}
+
+static int
+try_type(struct verbs_dev *dev, struct ibv_cq *cq, enum ibv_qp_type type, uint64_t capability)
+{
+	int error = try_qp(dev, cq, type, 0);
+
+	if (error == 0)
+		dev->base.info.capabilities |= capability;
+	return verbs_is_shortage(error) ? verbs_fail(dev, "create a QP", error) : 0;
 }
 
 /* Verbs has no query for the types of QP, or for the inline limit. */
@@ -74,18 +87,20 @@ try_qps(struct verbs_dev *dev)
 	struct rte_rdma_info *info = &dev->base.info;
 	bool takes_paths = dev->is_ethernet && !dev->is_iwarp; /* UC and UD need them. */
 	struct ibv_cq *cq = ibv_create_cq(dev->context, 2, NULL, NULL, 0);
+	int ret = 0;
 
 	if (cq == NULL)
 		return verbs_fail(dev, "create a CQ", errno);
-	if (takes_paths && can_make_qp(dev, cq, IBV_QPT_UC, 0))
-		info->capabilities |= RTE_RDMA_CAPA_UC;
-	if (takes_paths && can_make_qp(dev, cq, IBV_QPT_UD, 0))
-		info->capabilities |= RTE_RDMA_CAPA_UD;
+	if (takes_paths)
+		ret = try_type(dev, cq, IBV_QPT_UC, RTE_RDMA_CAPA_UC);
+	if (takes_paths && ret == 0)
+		ret = try_type(dev, cq, IBV_QPT_UD, RTE_RDMA_CAPA_UD);
+	/* Here ENOMEM may be a provider's word for too much. */
 	info->max_inline = MAX_INLINE;
-	while (info->max_inline != 0 && !can_make_qp(dev, cq, IBV_QPT_RC, info->max_inline))
+	while (info->max_inline != 0 && try_qp(dev, cq, IBV_QPT_RC, info->max_inline) != 0)
 		info->max_inline /= 2;
 	ibv_destroy_cq(cq);
-	return 0;
+	return ret;
 }
 
 static void

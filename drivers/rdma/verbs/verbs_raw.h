@@ -60,8 +60,9 @@ verbs_raw_qp_of(struct rte_rdma_raw_qp *base)
 	return container_of(base, struct verbs_raw_qp, base);
 }
 
-/* verbs_raw_info.c: add the capability and its limits if the device has them, else log why not. */
-void verbs_raw_discover(struct verbs_dev *dev);
+/* verbs_raw_info.c: add the capability and its limits if the device has them, else log why not.
+ * Returns 0, or a negative errno if a shortage kept it from finding out. */
+int verbs_raw_discover(struct verbs_dev *dev);
 
 /* verbs_raw_ring.c. Opening returns 0 or a negative errno, logged; close it either way. */
 int verbs_raw_ring_open(struct verbs_raw_ring *ring, struct rte_rdma_worker *worker,
