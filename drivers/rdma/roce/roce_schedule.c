@@ -172,7 +172,10 @@ void
 roce_schedule_expire(struct roce_worker *worker, struct roce_timer *timer)
 {
 	struct roce_dev_qp *qp = container_of(timer, struct roce_dev_qp, timer);
+	const uint64_t nb_timeouts = worker->env.counters.timeouts;
 
 	roce_qp_expire(&qp->transport, worker->now_ns);
+	if (worker->env.counters.timeouts != nb_timeouts)
+		roce_route_doubt(worker, &qp->route);
 	roce_qp_enlist(qp, &worker->active);
 }

@@ -148,12 +148,15 @@ static void
 expire(struct roce_worker *worker, struct roce_timer *timer)
 {
 	struct roce_dev_conn *conn = container_of(timer, struct roce_dev_conn, timer);
+	const uint64_t nb_retries = worker->env.counters.cm_retries;
 
 	/* With a timeout shorter than the probes, the host is no less unreachable. */
 	if (conn->blocked && worker->now_ns >= conn->engine.give_up_at_ns)
 		roce_cm_unreachable(&worker->cm->engine, &conn->engine, -EHOSTUNREACH,
 				    worker->now_ns);
 	roce_cm_expire(&worker->cm->engine, &conn->engine, worker->now_ns);
+	if (worker->env.counters.cm_retries != nb_retries)
+		roce_route_doubt(worker, &conn->route);
 }
 
 static uint32_t

@@ -198,6 +198,20 @@ roce_route_resolve(struct roce_worker *worker, struct roce_route *route)
 }
 
 void
+roce_route_doubt(struct roce_worker *worker, const struct roce_route *route)
+{
+	struct key key = {roce_route_next_hop(route, &worker->settings.addresses), route->vlan};
+	struct roce_neighbour *entry = find(&worker->neighbours, &key);
+
+	/* Many QPs may time out together; an answer settles it for a while. */
+	if (route->fixed_mac || entry == NULL || entry->state != REACHABLE ||
+	    entry->timer.due_ns + HOLD_DOWN_NS > worker->now_ns + worker->dev->neighbour_ns)
+		return;
+	entry->gid_index = route->gid_index;
+	probe(worker, entry, PROBING);
+}
+
+void
 roce_neighbour_learn(struct roce_worker *worker, const struct rte_rdma_addr *addr, uint16_t vlan,
 		     const uint8_t *mac, enum roce_neighbour_news news)
 {

@@ -24,6 +24,9 @@ void roce_neighbours_free(struct roce_neighbours *neighbours);
 /* The slow path of roce_route_check(). */
 enum roce_route_state roce_route_resolve(struct roce_worker *worker, struct roce_route *route);
 
+/* A peer has gone silent, and may be back with another MAC address: ask, but keep sending. */
+void roce_route_doubt(struct roce_worker *worker, const struct roce_route *route);
+
 /* How a host came to tell its MAC address. */
 enum roce_neighbour_news {
 	ROCE_NEIGHBOUR_ASKS, /* For ours. Only this makes a new entry. */
