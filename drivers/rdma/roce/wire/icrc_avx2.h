@@ -83,7 +83,7 @@ whole_blocks(size_t length)
 static __rte_always_inline AVX2 __m256i
 trim(__m256i last, size_t length)
 {
-	return last & load(tables.keep + length - whole_blocks(length));
+	return last & load(tables.keep + (length - whole_blocks(length)));
 }
 
 static __rte_always_inline AVX2 __m128i
