@@ -16,7 +16,6 @@ sources = files(
     'latency.c',
     'link.c',
     'local.c',
-    'main.c',
     'options.c',
     'parse.c',
     'pattern.c',
@@ -32,5 +31,9 @@ sources = files(
     'status.c',
     'tests.c',
 )
-deps = [dependency('libpcap', include_type: 'system'), rdma_drivers,
-    net_ring, threads]
+testrdma_deps = [dependency('libpcap', include_type: 'system'), rdma_drivers, net_ring, threads]
+
+# The fuzz targets use them too.
+testrdma_parts = static_library('testrdma_parts', sources, dependencies: testrdma_deps)
+sources = files('main.c')
+deps = declare_dependency(dependencies: testrdma_deps, link_with: testrdma_parts)

@@ -38,10 +38,10 @@ linux_captures = declare_dependency(
 # test(NAME, python, args: [run_unittest, files(FILE)], protocol: 'tap') reports each case.
 run_unittest = files('run_unittest.py')
 
-# Each folder but the first is a suite of the same name.
+# Most folders are a suite of the same name.
 foreach folder : [
     'support', 'wire', 'transport', 'library', 'conformance', 'memory', 'port', 'cm', 'tool', 'lab',
-    'raw', 'verbs', 'mlx5', 'pipeline', 'faults', 'preload', 'devtools',
+    'raw', 'verbs', 'mlx5', 'pipeline', 'faults', 'fuzz', 'preload', 'devtools',
 ]
     if fs.exists(folder / 'meson.build')
         subdir(folder)
