@@ -2,6 +2,8 @@
 
 /* Opening and closing connections. */
 
+#include <rte_cycles.h>
+
 #include "preload_cm.h"
 
 /* A peer may take its time to accept. */
@@ -9,6 +11,15 @@
 #define MAX_RETRIES 7U
 #define DEFAULT_ACK_TIMEOUT 17 /* 0.5 s */
 #define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
+
+/*
+ * perftest and qperf let their client go before they listen, and count on the time that the kernel
+ * takes to resolve an address. So a closed port is asked again, for 0.6 s in all.
+ */
+#define FIRST_RECALL_MS 10U
+#define NB_RECALLS 6
+
+static struct preload_ids recalls;
 
 static const struct rdma_conn_param default_param = {
 	.responder_resources = RDMA_MAX_RESP_RES,
@@ -105,7 +116,7 @@ open_carrier(struct preload_id *id, const struct rdma_conn_param *param)
 		.private_data_len = param->private_data != NULL ? param->private_data_len : 0,
 		.timeout_ms = TIMEOUT_MS,
 		.flags = RTE_RDMA_CONN_F_ASYNC,
-		.proxy_qp_num = id->cm.qp != NULL ? id->cm.qp->qp_num : param->qp_num,
+		.proxy_qp_num = accepts && id->cm.qp != NULL ? id->cm.qp->qp_num : param->qp_num,
 		.local_port = accepts ? 0 : preload_port_of_socket(&id->cm.route.addr.src_addr),
 	};
 	struct rte_rdma_qp *carrier = make_carrier(id);
@@ -122,13 +133,14 @@ open_carrier(struct preload_id *id, const struct rdma_conn_param *param)
 	id->carrier = carrier;
 	id->state = accepts ? PRELOAD_ID_ACCEPTING : PRELOAD_ID_CONNECTING;
 	preload_id_leave_listener(id);
-	preload_progress();
 	return 0;
 }
 
 static int
 start_connect(struct preload_id *id, const struct rdma_conn_param *param)
 {
+	int error;
+
 	PRELOAD_LOCK(EPERM);
 	if (id->state != PRELOAD_ID_HAS_ROUTE ||
 	    check_param(id, param,
@@ -138,7 +150,16 @@ start_connect(struct preload_id *id, const struct rdma_conn_param *param)
 	id->initiator_depth = RTE_MIN(param->initiator_depth, PRELOAD_MAX_RD_ATOMIC);
 	id->responder_resources = RTE_MIN(param->responder_resources, PRELOAD_MAX_RD_ATOMIC);
 	id->retry_count = RTE_MIN(param->retry_count, MAX_RETRIES);
-	return open_carrier(id, param);
+	id->call = *param;
+	if (param->private_data != NULL)
+		id->call.private_data =
+			memcpy(id->call_data, param->private_data, param->private_data_len);
+	/* The program may destroy the QP before a later call. */
+	if (id->cm.qp != NULL)
+		id->call.qp_num = id->cm.qp->qp_num;
+	error = open_carrier(id, &id->call);
+	preload_progress();
+	return error;
 }
 
 int
@@ -169,6 +190,7 @@ start_accept(struct preload_id *id, const struct rdma_conn_param *param)
 		error = open_carrier(id, param);
 	if (error != 0 && !is_ud)
 		preload_id_stop_qp(id);
+	preload_progress();
 	return error;
 }
 
@@ -273,9 +295,47 @@ rdma_disconnect(struct rdma_cm_id *id)
 	return has_event ? preload_id_conclude(PRELOAD_OF(id, id), error) : preload_result(error);
 }
 
+static void
+cancel_recall(struct preload_id *id)
+{
+	if (id->recall_at != 0)
+		LIST_REMOVE(id, recall_link);
+	id->recall_at = 0;
+}
+
+static void
+plan_recall(struct preload_id *id)
+{
+	const uint64_t delay_ms = FIRST_RECALL_MS << id->nb_recalls++;
+
+	rte_rdma_qp_destroy(id->carrier);
+	id->carrier = NULL;
+	id->recall_at = rte_get_timer_cycles() + rte_get_timer_hz() / MS_PER_S * delay_ms;
+	LIST_INSERT_HEAD(&recalls, id, recall_link);
+}
+
+void
+preload_cm_recall(void)
+{
+	for (struct preload_id *id = LIST_FIRST(&recalls), *next; id != NULL; id = next) {
+		int error;
+
+		next = LIST_NEXT(id, recall_link);
+		if (rte_get_timer_cycles() < id->recall_at)
+			continue;
+		cancel_recall(id);
+		error = open_carrier(id, &id->call);
+		if (error == 0)
+			continue;
+		id->state = PRELOAD_ID_ENDED;
+		preload_id_raise(id, RDMA_CM_EVENT_CONNECT_ERROR, -error);
+	}
+}
+
 void
 preload_id_hang_up(struct preload_id *id)
 {
+	cancel_recall(id);
 	if (id->request != NULL)
 		rte_rdma_reject(id->request, NULL, 0);
 	preload_id_leave_listener(id);
@@ -336,7 +396,10 @@ preload_cm_take_event(const struct rte_rdma_event *event)
 	} else if (event->type == RTE_RDMA_EVENT_CONNECTED) {
 		take_success(id);
 	} else if (event->type == RTE_RDMA_EVENT_CONNECT_FAILED) {
-		take_failure(id, event->status);
+		if (event->status == -ECONNREFUSED && id->nb_recalls < NB_RECALLS)
+			plan_recall(id);
+		else
+			take_failure(id, event->status);
 	} else {
 		id->state = PRELOAD_ID_ENDED;
 		preload_id_raise(id, RDMA_CM_EVENT_DISCONNECTED,

@@ -60,6 +60,12 @@ struct preload_id {
 	struct rte_rdma_qp *carrier;
 	struct rte_rdma_conn_info terms; /* Known once terms.mtu is not 0. */
 	struct ibv_sa_path_rec path;
+	/* For calling again while nobody listens. */
+	struct rdma_conn_param call;
+	uint8_t call_data[RTE_RDMA_UD_CONNECT_DATA_MAX];
+	uint8_t nb_recalls;
+	uint64_t recall_at; /* In timer cycles; 0 unless it waits for that. */
+	LIST_ENTRY(preload_id) recall_link;
 	bool makes_qps; /* rdma_get_request() gives each ID a QP with qp_attr. */
 	struct ibv_qp_init_attr qp_attr;
 };
@@ -122,6 +128,8 @@ struct preload_cm_event *preload_id_raise_told(struct preload_id *id, enum rdma_
 /* Move its events to another channel, or for NULL drop them. */
 void preload_id_move_events(struct preload_id *id, struct rdma_event_channel *to);
 
+/* Repeat the connects that are due. */
+void preload_cm_recall(void);
 void preload_cm_take_event(const struct rte_rdma_event *event);
 void preload_listener_take_request(struct preload_listener *listener,
 				   struct rte_rdma_conn *request);

@@ -110,6 +110,7 @@ make_worker(void)
 		return preload_complain(rte_errno, "cannot make a worker: %s", strerror(rte_errno));
 	PRELOAD_LOCK(EPERM);
 	preload_engine.worker = worker;
+	preload_engine.link_was_up = preload_link_is_up();
 	return 0;
 }
 

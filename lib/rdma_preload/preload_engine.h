@@ -19,7 +19,7 @@
 
 #define PRELOAD_MAX_RD_ATOMIC 128
 
-/* Constant once preload_start() has succeeded. */
+/* Constant once preload_start() has succeeded, but for the last field. */
 struct preload_engine {
 	struct rte_rdma_worker *worker;
 	struct rte_rdma_info info;
@@ -27,6 +27,7 @@ struct preload_engine {
 	unsigned int ifindex; /* Of the kernel's interface, or 0. */
 	int frame_fd; /* Readable while frames wait, or -1. */
 	bool has_port;
+	bool link_was_up; /* As the program last heard. */
 };
 
 extern struct preload_engine preload_engine;
@@ -81,6 +82,10 @@ int preload_complain(int error, const char *format, ...) __rte_format_printf(2, 
 
 /* preload_iface.c: share an interface with the kernel. */
 int preload_iface_share(const char *name);
+/* Look at its link, which net_af_packet does not. Returns true if that has changed. */
+bool preload_iface_check_link(void);
+/* Are both the port and the interface up? */
+bool preload_link_is_up(void);
 
 /* preload_progress.c */
 int preload_progress_init(void);

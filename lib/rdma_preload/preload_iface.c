@@ -12,6 +12,7 @@
 #include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "preload_address.h"
@@ -63,6 +64,8 @@ static struct sock_filter wanted_frames[] = {
 	[TAKE] = BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
 	[DROP] = BPF_STMT(BPF_RET | BPF_K, 0),
 };
+
+static bool iface_is_down;
 
 static int
 attach(int fd, struct sock_filter *filter, unsigned short length)
@@ -129,6 +132,29 @@ find_port_socket(void)
 	return found;
 }
 
+bool
+preload_iface_check_link(void)
+{
+	struct ifreq request = {.ifr_ifindex = (int)preload_engine.ifindex};
+	bool is_down;
+
+	if (preload_engine.frame_fd < 0)
+		return false;
+	is_down = ioctl(preload_engine.frame_fd, SIOCGIFNAME, &request) != 0 ||
+		  ioctl(preload_engine.frame_fd, SIOCGIFFLAGS, &request) != 0 ||
+		  (request.ifr_flags & IFF_RUNNING) == 0;
+	return __atomic_exchange_n(&iface_is_down, is_down, __ATOMIC_RELAXED) != is_down;
+}
+
+bool
+preload_link_is_up(void)
+{
+	struct rte_rdma_info info;
+
+	return rte_rdma_info_get(preload_engine.dev_id, &info) == 0 && info.link_up != 0 &&
+	       !__atomic_load_n(&iface_is_down, __ATOMIC_RELAXED);
+}
+
 int
 preload_iface_share(const char *name)
 {
@@ -153,5 +179,6 @@ preload_iface_share(const char *name)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 		preload_engine.frame_fd = fd;
 	}
+	preload_iface_check_link();
 	return 0;
 }

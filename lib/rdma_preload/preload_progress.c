@@ -23,11 +23,13 @@
 #define MAX_NAP_US 16000
 /* On a port that announces no frames, this is what one may wait. */
 #define MAX_BLIND_NAP_US 4000
+#define LINK_CHECK_US 100000
 
 static struct {
 	uint64_t cycles_per_us;
 	uint64_t program_polled_at; /* Read without the lock. */
 	uint64_t busy_at;
+	uint64_t link_checked_at;
 	int wake_fd;
 	bool naps_long;
 } progress;
@@ -66,8 +68,10 @@ preload_pass_events(void)
 static bool
 poll_worker(void)
 {
-	const bool worked = rte_rdma_worker_poll(preload_engine.worker) > 0;
+	bool worked;
 
+	preload_cm_recall();
+	worked = rte_rdma_worker_poll(preload_engine.worker) > 0;
 	preload_pass_events();
 	if (worked)
 		progress.busy_at = rte_get_timer_cycles();
@@ -123,6 +127,18 @@ rest(uint64_t us, int frame_fd)
 		nanosleep(&timeout, NULL);
 }
 
+static void
+watch_link(void)
+{
+	if (us_since(progress.link_checked_at) < LINK_CHECK_US)
+		return;
+	progress.link_checked_at = rte_get_timer_cycles();
+	if (!preload_iface_check_link())
+		return;
+	PRELOAD_LOCK();
+	preload_port_note_link();
+}
+
 void
 preload_progress_serve(void)
 {
@@ -131,6 +147,7 @@ preload_progress_serve(void)
 	for (;;) {
 		uint64_t nap_us;
 
+		watch_link();
 		if (us_since(__atomic_load_n(&progress.program_polled_at, __ATOMIC_RELAXED)) <
 		    POLLING_US) {
 			rest(watch_us, -1);

@@ -192,6 +192,8 @@ void preload_ack(pthread_mutex_t *mutex, pthread_cond_t *cond, uint32_t *nb_acke
 /* The rest is called with the lock. */
 
 void preload_verbs_take_event(const struct rte_rdma_event *event);
+/* Tell the program if the link is not as it last heard. */
+void preload_port_note_link(void);
 /* Drop the asynchronous events of an object, or all for NULL. */
 void preload_events_withdraw(struct ibv_context *context, const void *object);
 /* A QP has gone to the error state. */

@@ -101,7 +101,8 @@ set_up(struct preload_context *context)
 	verbs->sz = sizeof(*verbs);
 	verbs->context = (struct ibv_context){
 		.device = preload_device,
-		.cmd_fd = -1,
+		/* It takes no commands, but programs duplicate it. */
+		.cmd_fd = context->events.fd,
 		.async_fd = context->events.fd,
 		.num_comp_vectors = 1,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,

@@ -76,6 +76,16 @@ raise_on_port(enum ibv_event_type type)
 }
 
 void
+preload_port_note_link(void)
+{
+	const bool is_up = preload_link_is_up();
+
+	if (is_up != preload_engine.link_was_up)
+		raise_on_port(is_up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+	preload_engine.link_was_up = is_up;
+}
+
+void
 preload_qp_stopped(struct preload_qp *qp)
 {
 	qp->verbs.state = IBV_QPS_ERR;
@@ -116,7 +126,7 @@ void
 preload_verbs_take_event(const struct rte_rdma_event *event)
 {
 	if (event->type == RTE_RDMA_EVENT_LINK_CHANGE)
-		raise_on_port(event->status != 0 ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+		preload_port_note_link();
 	else if (event->type == RTE_RDMA_EVENT_ADDR_CHANGE)
 		raise_on_port(IBV_EVENT_GID_CHANGE);
 	else if (event->user == NULL) /* One of librdmacm's carriers. */

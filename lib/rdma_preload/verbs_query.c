@@ -91,30 +91,26 @@ static int
 query_port(struct ibv_context *context __rte_unused, uint8_t port_num, struct ibv_port_attr *attr,
 	   size_t size)
 {
-	struct rte_rdma_info info;
-	int error = port_num == PRELOAD_PORT ? 0 : EINVAL;
-
-	if (error == 0)
-		error = -rte_rdma_info_get(preload_engine.dev_id, &info);
-	if (error != 0)
-		return errno = error;
-
+	const struct rte_rdma_info *info = &preload_engine.info;
+	const bool is_up = preload_link_is_up();
 	const struct ibv_port_attr whole = {
-		.state = info.link_up != 0 ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+		.state = is_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.max_mtu = IBV_MTU_4096,
-		.active_mtu = preload_mtu_to_verbs(info.max_mtu),
-		.gid_tbl_len = (int)info.max_gids,
+		.active_mtu = preload_mtu_to_verbs(info->max_mtu),
+		.gid_tbl_len = (int)info->max_gids,
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
-		.max_msg_sz = info.max_msg_size,
+		.max_msg_sz = info->max_msg_size,
 		.pkey_tbl_len = 1,
 		.max_vl_num = 1,
 		.active_width = WIDTH_1X,
 		.active_speed = SPEED_10G,
-		.phys_state = info.link_up != 0 ? PHYS_LINK_UP : PHYS_DISABLED,
+		.phys_state = is_up ? PHYS_LINK_UP : PHYS_DISABLED,
 		.link_layer = IBV_LINK_LAYER_ETHERNET,
 		.flags = IBV_QPF_GRH_REQUIRED,
 	};
 
+	if (port_num != PRELOAD_PORT)
+		return errno = EINVAL;
 	copy_out(attr, size, &whole, sizeof(whole));
 	return 0;
 }
