@@ -4,9 +4,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/ethtool.h>
 #include <linux/filter.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/icmp6.h>
 #include <netinet/udp.h>
@@ -132,17 +134,29 @@ find_port_socket(void)
 	return found;
 }
 
+static bool
+has_link(int fd)
+{
+	struct ifreq request = {.ifr_ifindex = (int)preload_engine.ifindex};
+	struct ethtool_value link = {.cmd = ETHTOOL_GLINK};
+
+	if (ioctl(fd, SIOCGIFNAME, &request) != 0)
+		return false;
+	request.ifr_data = (void *)&link;
+	if (ioctl(fd, SIOCETHTOOL, &request) == 0)
+		return link.data != 0;
+	/* Every driver has this flag, but it follows the carrier up to a second late. */
+	return ioctl(fd, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_RUNNING) != 0;
+}
+
 bool
 preload_iface_check_link(void)
 {
-	struct ifreq request = {.ifr_ifindex = (int)preload_engine.ifindex};
 	bool is_down;
 
 	if (preload_engine.frame_fd < 0)
 		return false;
-	is_down = ioctl(preload_engine.frame_fd, SIOCGIFNAME, &request) != 0 ||
-		  ioctl(preload_engine.frame_fd, SIOCGIFFLAGS, &request) != 0 ||
-		  (request.ifr_flags & IFF_RUNNING) == 0;
+	is_down = !has_link(preload_engine.frame_fd);
 	return __atomic_exchange_n(&iface_is_down, is_down, __ATOMIC_RELAXED) != is_down;
 }
 
