@@ -24,7 +24,7 @@ class Lab:
         # The first process of a PID namespace gets only the signals that it handles.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         shutil.rmtree(OUTPUT, ignore_errors=True)
-        OUTPUT.mkdir()
+        OUTPUT.mkdir(parents=True)
         self.wire = Wire(OURS, LINUX)
         ip(f"link set {OURS} address {OUR_MAC}")  # net_af_packet takes its interface's.
         self.linux = LinuxPeer(LINUX, nb_hugepages)

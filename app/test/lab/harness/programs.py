@@ -4,6 +4,7 @@
 import re
 import subprocess
 from pathlib import Path
+from typing import TextIO
 
 from .case import LabCase
 from .control import PATIENCE_S, wait_for
@@ -29,10 +30,13 @@ class ProgramCase(LabCase):
         device = f"ip={self.network.interface_address(OURS)}"
         if self.network.vlan:
             device += f",vlan={self.network.vlan}"
+        return self.start_logged([program, *eal_arguments(device, link_mtu), "--",
+                                  *options.split()])
+
+    def start_logged(self, words: list[Path | str], errors: TextIO | None = None) -> Process:
         with self.log.open("w") as log:
-            process = subprocess.Popen(
-                [program, *eal_arguments(device, link_mtu), "--", *options.split()],
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=log,
+                                       stderr=errors or log)
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
         return process

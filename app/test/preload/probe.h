@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef PROBE_H
+#define PROBE_H
+
+/* verbs-probe: a plain libibverbs and librdmacm program that checks how they behave. */
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rdma/rdma_verbs.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
+#define REFUSED(failure) CHECK((errno = 0, failure) && errno == EOPNOTSUPP)
+
+__attribute__((noreturn)) void fail(const char *file, int line, const char *condition);
+
+static inline bool
+is_readable(int fd)
+{
+	return poll(&(struct pollfd){fd, POLLIN}, 1, 0) == 1;
+}
+
+/* probe_verbs.c */
+void probe_threads(void);
+void probe_progress_without_polls(void);
+void probe_process_stays_its_own(void);
+void probe_waits_act_as_the_kernels(void);
+void probe_async_events(void);
+void probe_ended_qps_leave_nothing(void);
+void probe_batches_are_whole(void);
+void probe_regions_at_an_iova(void);
+void probe_forked_children(void);
+void probe_verbs_refusals(void);
+
+/* probe_cm.c */
+void probe_cm_terms(void);
+void probe_cm_failures(void);
+void probe_cm_early_request(void);
+void probe_cm_refusals(void);
+void probe_idle(void);
+void probe_exit_connected(const char *address);
+
+#endif /* PROBE_H */

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include <arpa/inet.h>
+
+#include <rdma/rsocket.h>
+
+#include "probe.h"
+
+#define RPING_PORT 7174
+#define REJECTED_BY_CONSUMER 28
+#define NO_SUCH_SERVICE 8
+
+static struct rdma_event_channel *server_events, *client_events;
+static struct rdma_cm_id *listener;
+
+static struct sockaddr *
+ipv4(const char *text, uint16_t port)
+{
+	static struct sockaddr_in addr = {.sin_family = AF_INET};
+
+	addr.sin_port = htons(port);
+	CHECK(inet_pton(AF_INET, text, &addr.sin_addr) == 1);
+	return (struct sockaddr *)&addr;
+}
+
+/* Its private data lasts until the next call. */
+static struct rdma_cm_event
+expect(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
+{
+	static uint8_t data[UINT8_MAX];
+	struct rdma_cm_event *event, copy;
+
+	CHECK(rdma_get_cm_event(channel, &event) == 0);
+	copy = *event;
+	if (copy.param.conn.private_data_len != 0)
+		memcpy(data, copy.param.conn.private_data, copy.param.conn.private_data_len);
+	copy.param.conn.private_data = data;
+	CHECK(rdma_ack_cm_event(event) == 0);
+	if (copy.event != type)
+		fail(__FILE__, __LINE__, rdma_event_str(copy.event));
+	return copy;
+}
+
+static struct rdma_cm_id *
+make_id(struct rdma_event_channel **channel)
+{
+	struct rdma_cm_id *id;
+
+	if (*channel == NULL)
+		CHECK((*channel = rdma_create_event_channel()) != NULL);
+	CHECK(rdma_create_id(*channel, &id, NULL, RDMA_PS_TCP) == 0);
+	return id;
+}
+
+static uint16_t
+start_listening(void)
+{
+	listener = make_id(&server_events);
+	CHECK(rdma_listen(listener, 0) == 0);
+	return ntohs(rdma_get_src_port(listener));
+}
+
+static void
+add_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr attr = {.cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
+
+	CHECK(rdma_create_qp(id, NULL, &attr) == 0);
+}
+
+static struct rdma_cm_id *
+call(const char *address, uint16_t port, struct rdma_conn_param *param)
+{
+	struct rdma_cm_id *id = make_id(&client_events);
+	uint8_t traffic_class = 0x20;
+
+	CHECK(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class, 1) == 0);
+	CHECK(rdma_resolve_addr(id, NULL, ipv4(address, port), 1000) == 0);
+	expect(client_events, RDMA_CM_EVENT_ADDR_RESOLVED);
+	CHECK(rdma_resolve_route(id, 1000) == 0);
+	expect(client_events, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	add_qp(id);
+	CHECK(rdma_connect(id, param) == 0);
+	return id;
+}
+
+static struct ibv_qp_attr
+attr_of(const struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr made;
+	struct ibv_qp_attr attr;
+
+	CHECK(ibv_query_qp(id->qp, &attr, IBV_QP_STATE, &made) == 0);
+	return attr;
+}
+
+void
+probe_cm_terms(void)
+{
+	struct rdma_conn_param asked = {
+		"hello", 6, 3, 2, 0, .retry_count = 4, .rnr_retry_count = 5};
+	struct rdma_conn_param granted = {"welcome", 8, 2, 1, 0, .rnr_retry_count = 6};
+	struct rdma_cm_id *client = call("127.0.0.1", start_listening(), &asked);
+	struct rdma_cm_event event = expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST);
+	const struct rdma_conn_param *told = &event.param.conn;
+	struct rdma_cm_id *server = event.id;
+
+	CHECK(event.listen_id == listener && strcmp(told->private_data, "hello") == 0);
+	CHECK(told->responder_resources == 2 && told->initiator_depth == 3);
+	CHECK(told->qp_num == client->qp->qp_num);
+	CHECK(rdma_get_dst_port(server) == rdma_get_src_port(client));
+	/* A request that has been taken outlives its listener. */
+	CHECK(rdma_destroy_id(listener) == 0);
+	add_qp(server);
+	CHECK(rdma_accept(server, &granted) == 0);
+	event = expect(client_events, RDMA_CM_EVENT_ESTABLISHED);
+	CHECK(strcmp(told->private_data, "welcome") == 0);
+	expect(server_events, RDMA_CM_EVENT_ESTABLISHED);
+	CHECK(attr_of(client).max_rd_atomic == 2 && attr_of(server).max_rd_atomic == 1);
+	CHECK(attr_of(client).rnr_retry == 6 && attr_of(server).rnr_retry == 5);
+	CHECK(attr_of(client).retry_cnt == 4 && attr_of(server).retry_cnt == 4);
+	CHECK(attr_of(server).ah_attr.grh.traffic_class == 0x20);
+
+	/* The connection outlives its QP, and the peer's QP stops only when it says so. */
+	rdma_destroy_qp(client);
+	CHECK(rdma_disconnect(client) == 0);
+	expect(client_events, RDMA_CM_EVENT_DISCONNECTED);
+	expect(server_events, RDMA_CM_EVENT_DISCONNECTED);
+	CHECK(attr_of(server).qp_state == IBV_QPS_RTS);
+	CHECK(rdma_disconnect(server) == 0 && attr_of(server).qp_state == IBV_QPS_ERR);
+	rdma_destroy_ep(server);
+	rdma_destroy_ep(client);
+}
+
+static struct rdma_cm_event
+expect_rejection(struct rdma_cm_id *client, int reason)
+{
+	const struct rdma_cm_event event = expect(client_events, RDMA_CM_EVENT_REJECTED);
+
+	CHECK(event.status == reason && attr_of(client).qp_state == IBV_QPS_ERR);
+	rdma_destroy_ep(client);
+	return event;
+}
+
+void
+probe_cm_failures(void)
+{
+	const uint16_t port = start_listening();
+	struct rdma_cm_id *client = call("127.0.0.1", port, NULL);
+	struct rdma_cm_id *other = expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+
+	CHECK(rdma_reject(other, "busy", 5) == 0 && rdma_destroy_id(other) == 0);
+	CHECK(strcmp(expect_rejection(client, REJECTED_BY_CONSUMER).param.conn.private_data,
+		     "busy") == 0);
+
+	other = make_id(&client_events);
+	CHECK(rdma_bind_addr(other, ipv4("127.0.0.1", port)) != 0 && errno == EADDRINUSE);
+	CHECK(rdma_bind_addr(other, ipv4("192.0.2.1", 0)) != 0 && errno == EADDRNOTAVAIL);
+	CHECK(rdma_resolve_addr(other, NULL, ipv4("192.0.2.1", port), 1000) == 0);
+	CHECK(expect(client_events, RDMA_CM_EVENT_ADDR_ERROR).status == -ENETUNREACH);
+	CHECK(rdma_destroy_id(other) == 0);
+
+	/* A request that nobody has taken ends with its listener. */
+	client = call("127.0.0.1", port, NULL);
+	while (!is_readable(server_events->fd))
+		usleep(1000);
+	CHECK(rdma_destroy_id(listener) == 0 && !is_readable(server_events->fd));
+	expect_rejection(client, REJECTED_BY_CONSUMER);
+	expect_rejection(call("127.0.0.1", port, NULL), NO_SUCH_SERVICE);
+}
+
+void
+probe_cm_early_request(void)
+{
+	struct rdma_cm_id *client;
+
+	listener = make_id(&server_events);
+	CHECK(rdma_bind_addr(listener, ipv4("0.0.0.0", RPING_PORT)) == 0);
+	client = call("127.0.0.1", RPING_PORT, NULL);
+	usleep(2000);
+	CHECK(rdma_listen(listener, 1) == 0);
+	CHECK(rdma_destroy_id(expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST).id) == 0);
+	expect_rejection(client, REJECTED_BY_CONSUMER);
+}
+
+void
+probe_cm_refusals(void)
+{
+	struct rdma_cm_id *id = make_id(&client_events), *other;
+
+	REFUSED(rdma_create_id(client_events, &other, NULL, RDMA_PS_IB) != 0);
+	REFUSED(rdma_join_multicast(id, ipv4("224.0.0.1", 0), NULL) != 0);
+	REFUSED(rdma_set_option(id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, id, 1) != 0);
+	REFUSED(rdma_bind_addr(id, (struct sockaddr *)&(struct sockaddr_storage){AF_IB}) != 0);
+	REFUSED(rdma_get_remote_ece(id, &(struct ibv_ece){0}) != 0);
+	REFUSED(rsocket(AF_INET, SOCK_STREAM, 0) < 0);
+}
+
+void
+probe_idle(void)
+{
+	start_listening();
+	puts("idle");
+	fflush(stdout);
+	expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST);
+}
+
+void
+probe_exit_connected(const char *address)
+{
+	call(address, RPING_PORT, NULL);
+	expect(client_events, RDMA_CM_EVENT_ESTABLISHED);
+	exit(0);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* With no argument it lists the cases that need no peer. */
+
+#include "probe.h"
+
+#define CASE(name) \
+	{ \
+#name, probe_##name \
+	}
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} cases[] = {
+	CASE(threads),
+	CASE(progress_without_polls),
+	CASE(process_stays_its_own),
+	CASE(waits_act_as_the_kernels),
+	CASE(async_events),
+	CASE(ended_qps_leave_nothing),
+	CASE(batches_are_whole),
+	CASE(regions_at_an_iova),
+	CASE(forked_children),
+	CASE(verbs_refusals),
+	CASE(cm_terms),
+	CASE(cm_failures),
+	CASE(cm_early_request),
+	CASE(cm_refusals),
+};
+
+void
+fail(const char *file, int line, const char *condition)
+{
+	fprintf(stderr, "%s:%d: %s is false; errno: %s\n", file, line, condition, strerror(errno));
+	exit(1);
+}
+
+int
+main(int argc, char **argv)
+{
+	/* It bounds every wait. */
+	alarm(80);
+	if (argc == 2 && strcmp(argv[1], "idle") == 0)
+		probe_idle();
+	if (argc == 3 && strcmp(argv[1], "exit_connected") == 0)
+		probe_exit_connected(argv[2]);
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+		if (argc == 1) {
+			puts(cases[i].name);
+		} else if (strcmp(argv[1], cases[i].name) == 0) {
+			cases[i].run();
+			puts("passed");
+			return 0;
+		}
+	}
+	return argc != 1;
+}

@@ -1,0 +1,485 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "probe.h"
+
+#define DEPTH 16
+#define HALF (4 << 20)
+#define NB_THREADS 4
+#define NB_ADDS 2000
+#define ALL_RIGHTS \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+	 IBV_ACCESS_REMOTE_ATOMIC)
+
+static _Alignas(8) uint8_t memory[2 * HALF];
+static struct ibv_context *context;
+static struct ibv_pd *pd;
+static struct ibv_mr *mr;
+static struct ibv_comp_channel *channel;
+static struct ibv_cq *cq;
+static struct ibv_srq *srq;
+static struct ibv_qp *a, *b;
+
+static struct ibv_context *
+open_device(void)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct ibv_context *opened = ibv_open_device(list[0]);
+
+	ibv_free_device_list(list);
+	return opened;
+}
+
+static void
+set_up(void)
+{
+	CHECK((context = open_device()) != NULL);
+	CHECK((pd = ibv_alloc_pd(context)) != NULL);
+	CHECK((mr = ibv_reg_mr(pd, memory, sizeof(memory), ALL_RIGHTS)) != NULL);
+	CHECK((channel = ibv_create_comp_channel(context)) != NULL);
+	CHECK((cq = ibv_create_cq(context, 4 * DEPTH, &cq, channel, 0)) != NULL);
+}
+
+static struct ibv_qp *
+make_qp(struct ibv_srq *shared)
+{
+	struct ibv_qp_init_attr_ex attr = {
+		.send_cq = cq,
+		.recv_cq = cq,
+		.srq = shared,
+		.cap = {DEPTH, DEPTH, 1, 1},
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd,
+		.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE,
+	};
+	struct ibv_qp *qp = ibv_create_qp_ex(context, &attr);
+
+	CHECK(qp != NULL);
+	return qp;
+}
+
+static void
+start_qp(struct ibv_qp *qp, const struct ibv_qp *peer)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_INIT,
+		.path_mtu = IBV_MTU_1024,
+		.dest_qp_num = peer->qp_num,
+		.qp_access_flags = ALL_RIGHTS,
+		.ah_attr = {.is_global = 1, .port_num = 1},
+		.max_rd_atomic = DEPTH,
+		.max_dest_rd_atomic = DEPTH,
+		.min_rnr_timer = 12,
+		.port_num = 1,
+		.rnr_retry = 7,
+	};
+
+	CHECK(ibv_query_gid(context, 1, 0, &attr.ah_attr.grh.dgid) == 0);
+	CHECK(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PORT) == EINVAL);
+	CHECK(ibv_modify_qp(qp, &attr,
+			    IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS) ==
+	      0);
+	attr.qp_state = IBV_QPS_RTR;
+	CHECK(ibv_modify_qp(qp, &attr,
+			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+				    IBV_QP_MIN_RNR_TIMER) == 0);
+	attr.qp_state = IBV_QPS_RTS;
+	CHECK(ibv_modify_qp(qp, &attr,
+			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
+}
+
+static void
+join(void)
+{
+	a = make_qp(NULL);
+	b = make_qp(srq);
+	start_qp(a, b);
+	start_qp(b, a);
+}
+
+static int
+post(enum ibv_wr_opcode opcode, struct ibv_sge piece, uint64_t remote_addr, uint32_t rkey)
+{
+	struct ibv_send_wr *bad, wr = {.sg_list = &piece, .num_sge = 1, .opcode = opcode};
+
+	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+		wr.wr.atomic = (__typeof__(wr.wr.atomic)){remote_addr, 1, 0, rkey};
+	else
+		wr.wr.rdma = (__typeof__(wr.wr.rdma)){remote_addr, rkey};
+	return ibv_post_send(a, &wr, &bad);
+}
+
+static struct ibv_sge
+piece_at(size_t offset, uint32_t length)
+{
+	return (struct ibv_sge){(uintptr_t)&memory[offset], length, mr->lkey};
+}
+
+static struct ibv_wc
+next_completion(void)
+{
+	struct ibv_wc wc;
+	int count;
+
+	while ((count = ibv_poll_cq(cq, 1, &wc)) == 0)
+		;
+	CHECK(count == 1);
+	return wc;
+}
+
+/* Each thread takes as many completions as it posts, whosever they are. */
+static void *
+add_and_churn(void *arg)
+{
+	for (int i = 0; i < NB_ADDS; i++) {
+		CHECK(post(IBV_WR_ATOMIC_FETCH_AND_ADD, piece_at(HALF, 8), (uintptr_t)memory,
+			   mr->rkey) == 0);
+		CHECK(next_completion().status == IBV_WC_SUCCESS);
+		if (i % 50 == 0) {
+			CHECK(ibv_destroy_qp(make_qp(NULL)) == 0);
+			CHECK(ibv_dereg_mr(ibv_reg_mr(pd, memory, 64, ALL_RIGHTS)) == 0);
+		}
+	}
+	return arg;
+}
+
+void
+probe_threads(void)
+{
+	pthread_t threads[NB_THREADS];
+	uint64_t sum;
+
+	set_up();
+	join();
+	for (int i = 0; i < NB_THREADS; i++)
+		CHECK(pthread_create(&threads[i], NULL, add_and_churn, NULL) == 0);
+	for (int i = 0; i < NB_THREADS; i++)
+		CHECK(pthread_join(threads[i], NULL) == 0);
+	memcpy(&sum, memory, sizeof(sum));
+	CHECK(sum == NB_THREADS * NB_ADDS);
+}
+
+void
+probe_progress_without_polls(void)
+{
+	static const enum ibv_wr_opcode opcodes[] = {IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ};
+
+	set_up();
+	join();
+	for (size_t round = 0; round < 2; round++) {
+		const size_t from = round * HALF, to = HALF - from;
+
+		for (size_t i = 0; i < HALF; i++)
+			memory[from + i] = (uint8_t)(1 + round + i % 251);
+		CHECK(post(opcodes[round], piece_at(0, HALF), (uintptr_t)&memory[HALF], mr->rkey) ==
+		      0);
+		while (memcmp(&memory[to], &memory[from], HALF) != 0)
+			usleep(1000);
+	}
+}
+
+/* Does every other thread block it? */
+static bool
+others_block(int signal_number)
+{
+	DIR *tasks = opendir("/proc/self/task");
+	int nb_blocking = 0, nb_others = 0;
+
+	CHECK(tasks != NULL);
+	for (const struct dirent *task; (task = readdir(tasks)) != NULL;) {
+		char line[300];
+		FILE *status;
+
+		if (task->d_name[0] == '.' || strtol(task->d_name, NULL, 10) == getpid())
+			continue;
+		nb_others++;
+		snprintf(line, sizeof(line), "/proc/self/task/%s/status", task->d_name);
+		CHECK((status = fopen(line, "r")) != NULL);
+		while (fgets(line, sizeof(line), status) != NULL)
+			if (strncmp(line, "SigBlk:", 7) == 0)
+				nb_blocking +=
+					strtoull(line + 7, NULL, 16) >> (signal_number - 1) & 1;
+		fclose(status);
+	}
+	closedir(tasks);
+	return nb_others != 0 && nb_blocking == nb_others;
+}
+
+struct traits {
+	cpu_set_t cpus;
+	sigset_t blocked;
+	void (*handlers[SIGSYS + 1])(int);
+	struct rlimit files;
+	int getopt_state[2];
+	char name[16];
+};
+
+static void
+read_traits(struct traits *traits)
+{
+	struct sigaction action;
+
+	CHECK(sched_getaffinity(0, sizeof(traits->cpus), &traits->cpus) == 0);
+	CHECK(sigprocmask(SIG_BLOCK, NULL, &traits->blocked) == 0);
+	for (int number = 1; number <= SIGSYS; number++)
+		traits->handlers[number] =
+			sigaction(number, NULL, &action) == 0 ? action.sa_handler : NULL;
+	CHECK(getrlimit(RLIMIT_NOFILE, &traits->files) == 0);
+	traits->getopt_state[0] = optind;
+	traits->getopt_state[1] = opterr;
+	CHECK(pthread_getname_np(pthread_self(), traits->name, sizeof(traits->name)) == 0);
+}
+
+void
+probe_process_stays_its_own(void)
+{
+	static struct traits before, after;
+
+	read_traits(&before);
+	before.files.rlim_cur = before.files.rlim_max / 2;
+	CHECK(setrlimit(RLIMIT_NOFILE, &before.files) == 0);
+	set_up();
+	read_traits(&after);
+	CHECK(memcmp((const char *)&before, (const char *)&after, sizeof(before)) == 0);
+	CHECK(others_block(SIGINT) && others_block(SIGALRM) && others_block(SIGCHLD));
+}
+
+static void
+ignore(int signal_number)
+{
+	(void)signal_number;
+}
+
+/* Returns the errno, as a pointer. */
+static void *
+await_cq_event(void *arg)
+{
+	struct ibv_cq *notified;
+
+	if (ibv_get_cq_event(channel, &notified, &arg) != 0)
+		return (void *)(intptr_t)errno;
+	CHECK(notified == cq && arg == &cq);
+	ibv_ack_cq_events(cq, 1);
+	return NULL;
+}
+
+void
+probe_waits_act_as_the_kernels(void)
+{
+	pthread_t waiter;
+	void *result;
+
+	set_up();
+	join();
+	CHECK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, NULL) == 0);
+	CHECK(pthread_create(&waiter, NULL, await_cq_event, NULL) == 0);
+	while (pthread_tryjoin_np(waiter, &result) != 0) {
+		pthread_kill(waiter, SIGUSR1);
+		usleep(1000);
+	}
+	CHECK((intptr_t)result == EINTR);
+
+	CHECK(pthread_create(&waiter, NULL, await_cq_event, NULL) == 0);
+	CHECK(pthread_cancel(waiter) == 0 && pthread_join(waiter, &result) == 0);
+	CHECK(result == PTHREAD_CANCELED);
+
+	CHECK(fcntl(channel->fd, F_SETFL, O_NONBLOCK) == 0);
+	CHECK((intptr_t)await_cq_event(NULL) == EAGAIN && !is_readable(channel->fd));
+	for (int i = 0; i < 2; i++) {
+		CHECK(ibv_req_notify_cq(cq, 0) == 0);
+		CHECK(post(IBV_WR_RDMA_WRITE, piece_at(0, 8), (uintptr_t)&memory[8], mr->rkey) ==
+		      0);
+		next_completion();
+	}
+	CHECK(await_cq_event(NULL) == NULL && is_readable(channel->fd));
+	CHECK(ibv_destroy_qp(a) == 0 && ibv_destroy_qp(b) == 0);
+	CHECK(ibv_destroy_comp_channel(channel) == EBUSY);
+	CHECK(ibv_destroy_cq(cq) == 0 && !is_readable(channel->fd));
+	CHECK(ibv_destroy_comp_channel(channel) == 0);
+}
+
+static bool
+next_event_is(enum ibv_event_type type, const void *object)
+{
+	struct ibv_async_event event;
+
+	CHECK(ibv_get_async_event(context, &event) == 0);
+	ibv_ack_async_event(&event);
+	return event.event_type == type && event.element.qp == object;
+}
+
+void
+probe_async_events(void)
+{
+	struct ibv_recv_wr *bad, receive = {0};
+	struct ibv_srq_attr attr = {.srq_limit = 1};
+
+	set_up();
+	CHECK((srq = ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {DEPTH, 1}})) != NULL);
+	join();
+	CHECK(ibv_post_srq_recv(srq, &receive, &bad) == 0);
+	CHECK(ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT) == 0);
+	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == 0);
+	CHECK(next_event_is(IBV_EVENT_SRQ_LIMIT_REACHED, srq));
+	CHECK(ibv_query_srq(srq, &attr) == 0 && attr.srq_limit == 0);
+	CHECK(next_completion().opcode == IBV_WC_RECV);
+	CHECK(next_completion().opcode == IBV_WC_SEND);
+
+	/* The requester has its completion, and only the responder an event. */
+	CHECK(post(IBV_WR_RDMA_WRITE, piece_at(0, 8), (uintptr_t)memory, mr->rkey + 1) == 0);
+	CHECK(next_completion().status == IBV_WC_REM_ACCESS_ERR);
+	CHECK(next_event_is(IBV_EVENT_QP_ACCESS_ERR, b));
+	CHECK(next_event_is(IBV_EVENT_QP_LAST_WQE_REACHED, b));
+	CHECK(!is_readable(context->async_fd) && a->state == IBV_QPS_ERR);
+
+	CHECK(ibv_resize_cq(cq, 1) == 0);
+	for (int i = 0; i < 2; i++)
+		CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == 0);
+	CHECK(next_event_is(IBV_EVENT_CQ_ERR, cq));
+	CHECK(ibv_destroy_qp(a) == 0 && ibv_destroy_qp(b) == 0);
+	CHECK(ibv_destroy_srq(srq) == 0 && ibv_destroy_cq(cq) == 0);
+}
+
+void
+probe_ended_qps_leave_nothing(void)
+{
+	struct ibv_recv_wr *bad, receive = {.wr_id = 7};
+	struct ibv_qp_attr reset = {.qp_state = IBV_QPS_RESET};
+	struct ibv_qp *doomed[2];
+	struct ibv_wc wc;
+
+	set_up();
+	join();
+	doomed[0] = a;
+	doomed[1] = b;
+	join();
+	CHECK(ibv_post_recv(a, &receive, &bad) == 0);
+	CHECK(ibv_modify_qp(a, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) == 0);
+	CHECK(ibv_req_notify_cq(cq, 0) == 0);
+	for (int i = 0; i < 2; i++)
+		CHECK(ibv_post_recv(doomed[i], &receive, &bad) == 0);
+	CHECK(ibv_destroy_qp(doomed[0]) == 0 &&
+	      ibv_modify_qp(doomed[1], &reset, IBV_QP_STATE) == 0);
+	wc = next_completion();
+	CHECK(wc.qp_num == a->qp_num && wc.status == IBV_WC_WR_FLUSH_ERR && wc.wr_id == 7);
+	CHECK(ibv_poll_cq(cq, 1, &wc) == 0 && !is_readable(channel->fd));
+	/* It is still armed. */
+	CHECK(ibv_post_recv(a, &receive, &bad) == 0 && await_cq_event(NULL) == NULL);
+	CHECK(ibv_destroy_qp(doomed[1]) == 0);
+}
+
+/* Write 1, 2, 3 and so on from the start of memory. The last request has that many bytes. */
+static int
+post_batch(int count, size_t last_length)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(a);
+	uint8_t data[2000];
+
+	ibv_wr_start(qp);
+	for (int i = 0; i < count; i++) {
+		data[0] = (uint8_t)(i + 1);
+		qp->wr_id = data[0];
+		ibv_wr_rdma_write(qp, mr->rkey, (uintptr_t)&memory[i]);
+		ibv_wr_set_inline_data(qp, data, i + 1 == count ? last_length : 1);
+	}
+	return ibv_wr_complete(qp);
+}
+
+void
+probe_batches_are_whole(void)
+{
+	struct ibv_recv_wr *bad, receive = {0};
+
+	set_up();
+	join();
+	/* It waits for a receive, and holds a slot meanwhile. */
+	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == 0);
+	CHECK(post_batch(DEPTH, 1) == ENOMEM && post_batch(3, 2000) == ENOMEM);
+	CHECK(post_batch(DEPTH - 1, 1) == 0);
+	CHECK(ibv_post_recv(b, &receive, &bad) == 0);
+	CHECK(next_completion().opcode == IBV_WC_RECV);
+	for (uint64_t i = 0; i < DEPTH; i++)
+		CHECK(next_completion().wr_id == i && (i == 0 || memory[i - 1] == i));
+}
+
+void
+probe_regions_at_an_iova(void)
+{
+	static struct ibv_mr *source, *sink;
+
+	set_up();
+	join();
+	CHECK((source = ibv_reg_mr_iova(pd, &memory[101], 64, 0x5000, 0)) != NULL);
+	CHECK((sink = ibv_reg_mr(pd, &memory[HALF], 64, ALL_RIGHTS | IBV_ACCESS_ZERO_BASED)) !=
+	      NULL);
+	memcpy(&memory[104], "moved", 6);
+	CHECK(post(IBV_WR_RDMA_WRITE, (struct ibv_sge){0x5003, 6, source->lkey}, 9, sink->rkey) ==
+	      0);
+	CHECK(next_completion().status == IBV_WC_SUCCESS);
+	CHECK(memcmp(&memory[HALF + 9], "moved", 6) == 0);
+	CHECK(ibv_dereg_mr(source) == 0 && ibv_dereg_mr(sink) == 0);
+}
+
+static bool
+child_succeeds(bool opens)
+{
+	const pid_t child = fork();
+	struct ibv_wc wc;
+	int status;
+
+	if (child == 0 && opens)
+		_exit(open_device() == NULL);
+	if (child == 0)
+		_exit(open_device() != NULL || errno != EPERM || ibv_poll_cq(cq, 1, &wc) >= 0);
+	return waitpid(child, &status, 0) == child && status == 0;
+}
+
+void
+probe_forked_children(void)
+{
+	ibv_free_device_list(ibv_get_device_list(NULL));
+	CHECK(child_succeeds(true));
+	set_up();
+	join();
+	CHECK(child_succeeds(false));
+	CHECK(post(IBV_WR_RDMA_WRITE, piece_at(0, 8), (uintptr_t)&memory[8], mr->rkey) == 0);
+	CHECK(next_completion().status == IBV_WC_SUCCESS);
+}
+
+void
+probe_verbs_refusals(void)
+{
+	void *(*old_list)(int *) = dlvsym(RTLD_DEFAULT, "ibv_get_device_list", "IBVERBS_1.0");
+	struct ibv_cq_init_attr_ex stamped = {1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+	struct ibv_qp_attr drained = {.qp_state = IBV_QPS_SQD};
+	struct ibv_qp_init_attr raw = {.qp_type = IBV_QPT_RAW_PACKET};
+	const union ibv_gid group = {{0xff}};
+
+	set_up();
+	join();
+	raw.send_cq = raw.recv_cq = cq;
+	REFUSED(ibv_create_qp(pd, &raw) == NULL);
+	REFUSED(ibv_create_cq_ex(context, &stamped) == NULL);
+	REFUSED(ibv_reg_mr(pd, memory, 8, IBV_ACCESS_ON_DEMAND) == NULL);
+	REFUSED(ibv_reg_dmabuf_mr(pd, 0, 8, 0, -1, 0) == NULL);
+	REFUSED(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){0}) == NULL);
+	REFUSED(ibv_alloc_td(context, &(struct ibv_td_init_attr){0}) == NULL);
+	REFUSED(ibv_import_pd(context, 0) == NULL);
+	REFUSED(old_list(NULL) == NULL);
+	CHECK(ibv_attach_mcast(a, &group, 0) == EOPNOTSUPP);
+	CHECK(ibv_query_ece(a, &(struct ibv_ece){0}) == EOPNOTSUPP);
+	CHECK(ibv_modify_qp(a, &drained, IBV_QP_STATE) == EOPNOTSUPP);
+	CHECK(post(IBV_WR_TSO, piece_at(0, 8), 0, 0) == EOPNOTSUPP);
+}

@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A device on an interface: what it takes from the kernel, and what it leaves."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from hosts import CLIENT_IP, PINGPONG_PORT, PROBE, SERVER_IP, SERVER_IPV6, HostsTest
+from readiness import statistics
+
+IDLE_SECONDS = 3
+MOST_IDLE_SHARE = 0.02
+COUNT_ARP_REPLIES = f"""
+import socket, time
+raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+raw.bind(("eth0", 0x806))
+mac = raw.getsockname()[4]
+raw.send(b"\\xff" * 6 + mac + bytes.fromhex("0806 0001 0800 0604 0001") + mac
+         + socket.inet_aton("{CLIENT_IP}") + bytes(6) + socket.inet_aton("{SERVER_IP}"))
+raw.settimeout(30)
+count = 0
+try:
+    while True:
+        count += raw.recv(100)[20:22] == b"\\0\\2"
+        raw.settimeout(0.3)
+except TimeoutError:
+    print(count)
+"""
+
+
+def cpu_seconds(pid):
+    """Of all its threads, to the nanosecond if the kernel keeps that."""
+    tasks = list(Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    if tasks:
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+    return sum(map(int, statistics(Path(f"/proc/{pid}/stat"))[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def unreachables_sent(host):
+    names, values = (line.split() for line in Path(f"/proc/{host.pid}/net/snmp").read_text()
+                     .splitlines() if line.startswith("Icmp:"))
+    return int(values[names.index("OutDestUnreachs")])
+
+
+class Sharing(HostsTest):
+    def rping(self, address, server_device="--iface eth0", client_device="--iface eth0"):
+        options = f"-a {address} -C 3 -V -v"
+        server = self.server.serve(f"rping -s {options}", device=server_device)
+        client = self.client.launch(f"rping -c {options}", device=client_device)
+        self.assert_pings([client.expect(0).out, server.expect(0).out], 3)
+
+    def test_only_the_kernel_answers_arp_and_pings(self):
+        self.server.serve("rping -s")
+        (self.folder / "arp.py").write_text(COUNT_ARP_REPLIES)
+        self.assertEqual(self.client.run(f"{sys.executable} {self.folder}/arp.py"), "1\n")
+        for address in (SERVER_IP, SERVER_IPV6):
+            output = self.client.run(f"ping -c 3 -i 0.05 -w 30 {address}")
+            self.assertIn("3 received, 0% packet loss", output)
+
+    def test_the_kernel_refuses_no_roce_packet(self):
+        server = self.server.serve("rping -s -v")
+        client = self.client.launch(f"rping -c -a {SERVER_IP} -v").await_text("rdma-ping-99")
+        self.assertEqual([unreachables_sent(self.server), unreachables_sent(self.client)], [0, 0])
+        self.assertEqual((server.child.poll(), client.child.poll()), (None, None))
+
+    def test_a_second_program_on_the_address_is_told_why_it_has_no_device(self):
+        self.server.serve("rping -s")
+        self.assertIn(f"dpdk-rdma-run: cannot have UDP port 4791 of {SERVER_IP}: another process",
+                      self.server.launch("ibv_devinfo").expect(1).err)
+
+    def test_the_device_answers_for_an_address_that_the_kernel_lacks(self):
+        self.rping("192.0.2.101", server_device="--iface eth0 --ip 192.0.2.101/24")
+
+    def test_the_default_gateway_is_used(self):
+        self.server.ip("address add 198.51.100.1/24 dev eth0",
+                       "route add default via 198.51.100.254")
+        self.client.ip("address add 198.51.100.254/32 dev eth0",
+                       f"route add default via {SERVER_IP}")
+        self.rping("198.51.100.1")
+
+    def test_eal_options_give_the_port_or_the_whole_device(self):
+        port = "--vdev net_af_packet0,iface=eth0"
+        self.rping(SERVER_IP, client_device=f"--ip 192.0.2.102/24 --eal '{port}'")
+        self.rping(SERVER_IP, client_device=f"--eal '{port} --vdev rdma_roce0,port=0,"
+                                            "ip=192.0.2.103/24'")
+
+    def test_a_jumbo_link_carries_the_largest_path_mtu(self):
+        for host in (self.server, self.client):
+            host.ip("link set eth0 mtu 9000")
+        command = "ibv_rc_pingpong -g 1 -c -m 4096 -s 100000 -n 40 -e"
+        for output in self.converse(command, f"{command} {SERVER_IP}", PINGPONG_PORT):
+            self.assertIn("40 iters in", output)
+
+    def test_the_link_is_reported(self):
+        watcher = self.server.launch("stdbuf -oL ibv_asyncwatch").await_text("async event FD")
+        self.server.ip("link set eth0 down")
+        watcher.await_text("IBV_EVENT_PORT_ERR (10), port 1")
+        self.server.ip("link set eth0 up")
+        watcher.await_text("IBV_EVENT_PORT_ACTIVE (9), port 1")
+
+    def test_a_peer_hears_of_a_program_that_exits_connected(self):
+        server = self.server.serve("rping -s")
+        self.client.launch(f"{PROBE} exit_connected {SERVER_IP}").expect(0)
+        server.await_text("DISCONNECT EVENT")
+
+
+class Idle(HostsTest):
+    def test_an_idle_program_uses_under_two_percent_of_a_core(self):
+        devices = {"no port": "", "--iface": "--iface eth0",
+                   "--eal": "--ip 192.0.2.101/24 --eal '--vdev net_af_packet0,iface=eth0'"}
+        pids = {name: self.server.launch(f"{PROBE} idle", device)
+                .await_text("idle").child.pid for name, device in devices.items()}
+        start, before = time.monotonic(), {name: cpu_seconds(pid) for name, pid in pids.items()}
+        time.sleep(IDLE_SECONDS)
+        shares = {name: (cpu_seconds(pid) - before[name]) / (time.monotonic() - start)
+                  for name, pid in pids.items()}
+        print({name: f"{share:.2%}" for name, share in shares.items()})
+        self.assertLess(max(shares.values()), MOST_IDLE_SHARE, shares)

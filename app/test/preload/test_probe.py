@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What the stock programs cannot show, on a device with no port. Each is a case of verbs-probe."""
+
+import os
+import subprocess
+
+from hosts import LAUNCHER, PROBE
+from programs import ProgramTest
+
+
+class Probe(ProgramTest):
+    def passes(self, case):
+        process = self.start(LAUNCHER, f"{PROBE} {case}",
+                             env={**os.environ, "ASAN_OPTIONS": ""}).expect(0)
+        self.assertEqual((process.out, process.err), ("passed\n", ""))
+
+
+for name in subprocess.check_output([PROBE], text=True).split():
+    setattr(Probe, f"test_{name}", lambda self, case=name: self.passes(case))
