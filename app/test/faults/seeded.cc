@@ -10,7 +10,7 @@
 #include <sanitizer/common_interface_defs.h>
 #endif
 
-#include "model/scenarios.h"
+#include "sessions.h"
 
 using namespace sim;
 
@@ -67,7 +67,7 @@ unreliable(rte_rdma_qp_type type)
 
 TEST(Seeded, RcDoesEveryRequestOnceAndInOrder)
 {
-	run_seeds(300, reliable(Mishap::none),
+	run_seeds(1200, reliable(Mishap::none),
 		  {"succeeded", "timeouts", "early_retries", "lost_responses", "rx_duplicates",
 		   "rx_sequence_naks", "rx_rnr_naks", "cq_overruns", "drop_bad_icrc",
 		   "drop_stale_response", "rate_cuts"});
@@ -75,33 +75,39 @@ TEST(Seeded, RcDoesEveryRequestOnceAndInOrder)
 
 TEST(Seeded, RcOutlastsAnOutage)
 {
-	run_seeds(50, reliable(Mishap::outage), {"succeeded", "timeouts"});
+	run_seeds(200, reliable(Mishap::outage), {"succeeded", "timeouts"});
 }
 
 TEST(Seeded, RcFailsCleanlyInAPartition)
 {
-	run_seeds(50, reliable(Mishap::partition), {"succeeded", "failed"});
+	run_seeds(200, reliable(Mishap::partition), {"succeeded", "failed"});
 }
 
 TEST(Seeded, RcStopsAtARevokedKey)
 {
-	run_seeds(100, reliable(Mishap::revoked_key), {"succeeded", "failed", "rx_fatal_naks"});
+	run_seeds(300, reliable(Mishap::revoked_key), {"succeeded", "failed", "rx_fatal_naks"});
 }
 
 TEST(Seeded, RcFailsCleanlyWhenOneEndStops)
 {
-	run_seeds(50, reliable(Mishap::stopped_qp), {"succeeded", "failed", "drop_qp_state"});
+	run_seeds(200, reliable(Mishap::stopped_qp), {"succeeded", "failed", "drop_qp_state"});
+}
+
+TEST(Seeded, CallsThroughTheCmEndCleanlyAcrossRestartsAndPartitions)
+{
+	run_seeds(1000, run_sessions,
+		  {"calls_succeeded", "calls_failed", "restarts", "partitions", "cm_stale"});
 }
 
 TEST(Seeded, UcDeliversWholeMessagesAndCountsTheRest)
 {
-	run_seeds(200, unreliable(RTE_RDMA_QP_UC),
+	run_seeds(300, unreliable(RTE_RDMA_QP_UC),
 		  {"delivered", "uc_lost_packets", "uc_lost_messages", "drop_out_of_sequence"});
 }
 
 TEST(Seeded, UdDeliversWholeDatagrams)
 {
-	run_seeds(50, unreliable(RTE_RDMA_QP_UD), {"delivered", "drop_bad_icrc"});
+	run_seeds(100, unreliable(RTE_RDMA_QP_UD), {"delivered", "drop_bad_icrc"});
 }
 
 TEST(Seeded, TheSameSeedGivesTheSameRun)

@@ -61,13 +61,6 @@ refuses(const std::string &name, const std::string &args, const std::string &rea
 }
 
 void
-free_lingering_pools()
-{
-	plug(DEVICE, "ip=192.0.2.1/24,mbufs=256");
-	MUST(unplug(DEVICE));
-}
-
-void
 PortTest::SetUpTestSuite()
 {
 	/* The first port, and its first owner, leave ethdev's shared data behind. */

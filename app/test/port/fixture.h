@@ -38,9 +38,6 @@ rte_rdma_path fixed_path_to(const Host &host);
 testing::AssertionResult refuses(const std::string &name, const std::string &args,
 				 const std::string &reason);
 
-/* A pool outlives its device if the port has some of its mbufs. The next device frees it. */
-void free_lingering_pools();
-
 /* Afterwards the case fails if DPDK memory or an mbuf has leaked, or the mock was misused. */
 class PortTest : public testing::Test {
 public:

@@ -35,6 +35,13 @@ unplug(const std::string &name)
 	return rte_eal_hotplug_remove("vdev", name.c_str());
 }
 
+void
+free_lingering_pools()
+{
+	plug("rdma_roce_sweeper", "ip=192.0.2.1/24,mbufs=256");
+	MUST(unplug("rdma_roce_sweeper"));
+}
+
 rte_rdma_addr
 parse_addr(const std::string &text)
 {

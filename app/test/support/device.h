@@ -28,6 +28,9 @@ int16_t plug(const std::string &name, const std::string &args);
 /* Remove a virtual device, closed or not. Returns 0 or a negative errno. */
 int unplug(const std::string &name);
 
+/* A pool outlives its device if the port has some of its mbufs. The next device frees it. */
+void free_lingering_pools();
+
 rte_rdma_addr parse_addr(const std::string &text);
 std::string format_addr(const rte_rdma_addr &addr);
 

@@ -146,6 +146,9 @@ TargetTest::close_target()
 		unplug(name);
 	}
 	plugged_.clear();
+	/* The last device may have answered a late repeat as it closed. */
+	if (link_ != nullptr && shim_link_drain(link_.get()) != 0)
+		free_lingering_pools();
 	link_.reset();
 }
 

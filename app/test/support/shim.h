@@ -40,8 +40,8 @@ struct shim_link {
 int shim_link_create(struct shim_link *link, const char *name, uint16_t nb_queues,
 		     unsigned int ring_size);
 
-/* Free the frames that wait in the rings. Their pools must still exist. */
-void shim_link_drain(const struct shim_link *link);
+/* Free the frames that wait in the rings. Their pools must still exist. Returns how many. */
+unsigned int shim_link_drain(const struct shim_link *link);
 
 /* Frames left in the rings are not freed: their pools may have gone with the devices. */
 void shim_link_destroy(struct shim_link *link);

@@ -66,17 +66,19 @@ shim_link_create(struct shim_link *link, const char *name, uint16_t nb_queues,
 	return ret;
 }
 
-void
+unsigned int
 shim_link_drain(const struct shim_link *link)
 {
+	unsigned int count = 0;
 	void *frame;
 
 	for (unsigned int end = 0; end < 2; end++) {
 		for (unsigned int queue = 0; queue < link->nb_queues; queue++) {
-			while (rte_ring_dequeue(link->rx_rings[end][queue], &frame) == 0)
+			for (; rte_ring_dequeue(link->rx_rings[end][queue], &frame) == 0; count++)
 				rte_pktmbuf_free(frame);
 		}
 	}
+	return count;
 }
 
 void

@@ -85,6 +85,7 @@ fault_due(const struct method *method)
 	if (error == 0 || method->destroys || fault->nb_spared-- != 0)
 		return 0;
 	*fault = (struct mlx5_sim_command_fault){0};
+	sim.counters.failed_commands++;
 	return error;
 }
 

@@ -175,6 +175,10 @@ Host::receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames)
 		counters.drop_bad_icrc++;
 		return 1;
 	}
+	if (packet.dest_qp_num == ROCE_GSI_QP_NUM && on_management) {
+		on_management(packet);
+		return 1;
+	}
 	const auto qp = std::find_if(qps.begin(), qps.end(), [&](const Qp &candidate) {
 		return candidate.qp_num == packet.dest_qp_num;
 	});

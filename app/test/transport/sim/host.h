@@ -22,7 +22,7 @@ constexpr uint64_t ms = 1000 * us;
 struct Frame {
 	Bytes bytes;
 	rte_rdma_addr dest;
-	const Qp *sender;
+	const Qp *sender; /* NULL for QP 1. */
 	roce_packet header; /* As read back from the bytes, but with no pointers. */
 };
 
@@ -64,6 +64,7 @@ public:
 	uint64_t poll_gap_ns = 500;
 	bool takes_rows = false; /* Like frames in a burst go the straight path. */
 	uint32_t uplink_gbit_per_s = 0; /* 0: frames reach the switch as fast as they are made. */
+	std::function<void(const roce_packet &)> on_management; /* Takes the packets for QP 1. */
 	roce_dcqcn congestion = roce_dcqcn_defaults;
 
 private:

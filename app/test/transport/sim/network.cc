@@ -60,14 +60,16 @@ Network::next_event_ns() const
 }
 
 void
-Network::send(Port &port, Frame frame)
+Network::send(const Host &from, Frame frame)
 {
+	Port &port = port_of(from.address);
 	const Fate fate = tap ? tap(frame) : Fate::carried;
 	uint64_t at_ns = now_ns;
 
 	if (trace != nullptr)
 		*trace << now_ns << " ns, host " << +port.host.address.bytes[15] << " QP "
-		       << frame.sender->qp_num << ": " << text(frame.header, 0) << std::endl;
+		       << (frame.sender != nullptr ? frame.sender->qp_num : ROCE_GSI_QP_NUM) << ": "
+		       << text(frame.header, 0) << std::endl;
 	if (port.host.uplink_gbit_per_s != 0) {
 		const uint32_t frame_ns = frame.bytes.size() * 8 / port.host.uplink_gbit_per_s;
 
@@ -104,7 +106,7 @@ Network::step(uint64_t event_ns)
 		if (port.host.wake_ns() > now_ns)
 			continue;
 		for (Frame &frame : port.host.poll(now_ns))
-			send(port, std::move(frame));
+			send(port.host, std::move(frame));
 	}
 }
 

@@ -28,6 +28,9 @@ public:
 	Link &link_to(const Host &host);
 	void set_faults(const Faults &faults);
 
+	/* Beside those that the host's QPs make. */
+	void send(const Host &from, Frame frame);
+
 	void run_for(uint64_t duration_ns);
 	/* Until no frame is under way and no timer runs. Throws if that takes longer. */
 	void settle(uint64_t limit_ns = 10000 * ms);
@@ -56,7 +59,6 @@ private:
 
 	Port &port_of(const rte_rdma_addr &address);
 	uint64_t next_event_ns() const;
-	void send(Port &port, Frame frame);
 	void depart(Port &port);
 	void step(uint64_t event_ns);
 
