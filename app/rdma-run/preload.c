@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Finding the libraries: beside the launcher in a build folder, or else where they are installed.
- */
+/* Finding the libraries: beside the launcher in a build folder, or else where installed. */
 
 #include <dlfcn.h>
 #include <libgen.h>

@@ -2,6 +2,7 @@
 
 /* Starting the engine on a thread of its own, and lending its worker to the program's threads. */
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -114,6 +115,15 @@ make_worker(void)
 	return 0;
 }
 
+static void
+call_if_present(const char *name)
+{
+	void (*function)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, name);
+
+	if (function != NULL)
+		function();
+}
+
 static void *
 run_engine(void *arg __rte_unused)
 {
@@ -121,7 +131,10 @@ run_engine(void *arg __rte_unused)
 
 	is_engine_thread = true;
 	pthread_setaffinity_np(pthread_self(), sizeof(start.cpus), &start.cpus);
+	/* The device is never closed, and a program's LeakSanitizer cannot see into EAL's heap. */
+	call_if_present("__lsan_disable");
 	error = preload_eal_start(&start.cpus);
+	call_if_present("__lsan_enable");
 	/* EAL has pinned this thread. */
 	pthread_setaffinity_np(pthread_self(), sizeof(start.cpus), &start.cpus);
 	pthread_setname_np(pthread_self(), "rdma-engine");

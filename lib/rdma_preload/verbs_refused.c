@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What the device cannot do. These calls are here so that the real library never sees its objects.
- */
+/* What the device cannot do. With these here, the real library never sees our objects. */
 
 #include "preload_verbs.h"
 

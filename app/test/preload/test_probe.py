@@ -10,8 +10,9 @@ from programs import ProgramTest
 
 class Probe(ProgramTest):
     def passes(self, case):
-        process = self.start(LAUNCHER, f"{PROBE} {case}",
-                             env={**os.environ, "ASAN_OPTIONS": ""}).expect(0)
+        # Leaks count here. ASan trips over the stack of a cancelled thread as it ends its own.
+        environment = {**os.environ, "ASAN_OPTIONS": "use_sigaltstack=0"}
+        process = self.start(LAUNCHER, f"{PROBE} {case}", env=environment).expect(0)
         self.assertEqual((process.out, process.err), ("passed\n", ""))
 
 
