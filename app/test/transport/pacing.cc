@@ -74,6 +74,18 @@ TEST_F(RateLimit, UsesNoRetryWhileItHoldsAResendBack)
 	EXPECT_EQ(wait(2000 * ms), "send_first 0 1024B!");
 }
 
+TEST_F(RateLimit, FindsADeadPeerWhileItHoldsEarlyRetriesBack)
+{
+	attr.early_retry_us = 10;
+	attr.timeout_us = 1000;
+	attr.retry_count = 1;
+	limit(100000);
+	post(data.request(RTE_RDMA_OP_SEND, 1));
+	for (int i = 0; i < 1000; i++)
+		wait(5 * us);
+	EXPECT_EQ(completions(), "send 1 retry_exceeded");
+}
+
 class Dcqcn : public testing::Test {
 protected:
 	/* In Gb/s, once the periods that have ended are taken. */

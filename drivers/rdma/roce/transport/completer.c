@@ -330,6 +330,17 @@ roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint6
 	}
 }
 
+/*
+ * The peer cannot answer what the pacer has kept us from sending again. An early retry does not
+ * count: its packet has gone out since the timeout began, and a dead peer must be found.
+ */
+static bool
+awaits_pacer(const struct roce_qp *qp)
+{
+	return qp->is_held && qp->requester.next_seq == qp->requester.acked_seq &&
+	       qp->requester.nb_early_retries == 0;
+}
+
 void
 roce_completer_expire(struct roce_qp *qp, uint64_t now_ns)
 {
@@ -337,8 +348,7 @@ roce_completer_expire(struct roce_qp *qp, uint64_t now_ns)
 
 	if (now_ns < requester->early_at_ns && now_ns < requester->timeout_at_ns)
 		return;
-	/* The peer cannot answer what the pacer has kept us from sending again. */
-	if (requester->rnr_wait || (qp->is_held && requester->next_seq == requester->acked_seq)) {
+	if (requester->rnr_wait || awaits_pacer(qp)) {
 		roce_completer_restart_timers(qp, now_ns);
 		return;
 	}
