@@ -175,6 +175,12 @@ TEST_F(RcResponder, DropsARepeatedReadThatReachesPastTheLastRequest)
 	EXPECT_EQ(counted(), "rx_duplicates=1, drop_invalid_request=1");
 }
 
+TEST_F(RcResponder, DropsARepeatedReadWhenThereWasNoFirst)
+{
+	EXPECT_EQ(give(read_request(-100, source, 8)), "");
+	EXPECT_EQ(counted(), "rx_duplicates=1, drop_invalid_request=1");
+}
+
 TEST_F(RcResponder, ChecksTheKeyOfARepeatedRead)
 {
 	give(read_request(0, source, 8));

@@ -102,7 +102,8 @@ struct roce_responder {
 	uint8_t rnr_timer;
 	uint8_t nak; /* The syndrome of a NAK to send, or 0. */
 	bool ack_due;
-	bool gap_reported; /* The requester has been told to resend from expected_seq. */
+	bool gap_reported : 1; /* The requester has been told to resend from expected_seq. */
+	bool has_read : 1;
 	bool holds_recv;
 	uint8_t recv_failure; /* In state ERR, the status for the receive held. */
 	uint8_t max_responses;

@@ -114,6 +114,7 @@ take_read(struct roce_qp *qp, const struct roce_packet *packet)
 				    .addr == NULL)
 		return ROCE_DENIED;
 	responder->msn++;
+	responder->has_read = true;
 	queue_read(qp, packet, responder->expected_seq, false);
 	responder->expected_seq += roce_nb_packets(packet->dma_length, qp->mtu_shift);
 	return ROCE_DONE;
@@ -207,8 +208,12 @@ repeat_read(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq)
 {
 	uint32_t nb_packets = roce_nb_packets(packet->dma_length, qp->mtu_shift);
 
-	/* Its key is checked as each response is made. */
-	if (nb_packets <= qp->responder.expected_seq - seq && rewind_responses(qp, seq))
+	/*
+	 * Its key is checked as each response is made. Before the first read it can only be meant
+	 * for an earlier QP of this number, and a response would acknowledge that one's requests.
+	 */
+	if (qp->responder.has_read && nb_packets <= qp->responder.expected_seq - seq &&
+	    rewind_responses(qp, seq))
 		queue_read(qp, packet, seq, true);
 	else
 		qp->env->counters.drop_invalid_request++;

@@ -128,6 +128,7 @@ take_read_requests(struct roce_qp *qp, const struct roce_row *row)
 		queued->seq += i;
 		queued->msn += i + 1;
 	}
+	responder->has_read = true;
 	responder->nb_responses += targets.count;
 	responder->expected_seq += targets.count;
 	responder->msn += targets.count;
