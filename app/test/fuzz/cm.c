@@ -29,8 +29,10 @@ static uint32_t last_sender_id;
 static void
 hear(const struct roce_packet *packet)
 {
-	REQUIRE(roce_cm_message_parse(packet->payload, packet->length, &last_heard) ==
-		ROCE_CM_MESSAGE_OK);
+	/* A changed header can reach a connected QP, which answers for itself. */
+	REQUIRE((packet->opcode & ROCE_SERVICE_MASK) == ROCE_RC ||
+		roce_cm_message_parse(packet->payload, packet->length, &last_heard) ==
+			ROCE_CM_MESSAGE_OK);
 }
 
 static void
