@@ -90,12 +90,13 @@ void
 rdma_freeaddrinfo(struct rdma_addrinfo *res)
 {
 	for (struct rdma_addrinfo *next; res != NULL; res = next) {
-		void *parts[] = {res->ai_src_addr,	res->ai_dst_addr, res->ai_src_canonname,
-				 res->ai_dst_canonname, res->ai_route,	  res->ai_connect};
-
-		for (size_t i = 0; i < RTE_DIM(parts); i++)
-			free(parts[i]);
 		next = res->ai_next;
+		free(res->ai_src_addr);
+		free(res->ai_dst_addr);
+		free(res->ai_src_canonname);
+		free(res->ai_dst_canonname);
+		free(res->ai_route);
+		free(res->ai_connect);
 		free(res);
 	}
 }

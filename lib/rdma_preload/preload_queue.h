@@ -41,7 +41,7 @@ int preload_queue_take(struct preload_queue *queue,
 
 /* The body may remove the notice. */
 #define PRELOAD_QUEUE_FOREACH(notice, queue) \
-	for (struct preload_notice *notice = TAILQ_FIRST(&(queue)->notices), *next_notice; \
+	for (struct preload_notice * (notice) = TAILQ_FIRST(&(queue)->notices), *next_notice; \
 	     (notice) != NULL && (next_notice = TAILQ_NEXT(notice, link), true); \
 	     (notice) = next_notice)
 

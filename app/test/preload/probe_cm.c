@@ -114,7 +114,7 @@ probe_cm_terms(void)
 	add_qp(server);
 	CHECK(rdma_accept(server, &granted) == 0);
 	event = expect(client_events, RDMA_CM_EVENT_ESTABLISHED);
-	CHECK(strcmp(told->private_data, "welcome") == 0);
+	CHECK(event.id == client && strcmp(told->private_data, "welcome") == 0);
 	expect(server_events, RDMA_CM_EVENT_ESTABLISHED);
 	CHECK(attr_of(client).max_rd_atomic == 2 && attr_of(server).max_rd_atomic == 1);
 	CHECK(attr_of(client).rnr_retry == 6 && attr_of(server).rnr_retry == 5);

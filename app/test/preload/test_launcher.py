@@ -87,10 +87,10 @@ class Symbols(ProgramTest):
         ours = exports(BUILD / "lib/librte_rdma_preload.so")
         self.assertEqual(ours - real, set())
         # Providers alone make the private calls, on their own objects.
-        self.assertEqual({(version, name) for version, name in real - ours
-                          if not LEFT_TO_THE_REAL_LIBRARIES.fullmatch(name)
-                          and ("PRIVATE" not in version or name in (version, "ibv_query_gid_type"))},
-                         set())
+        missing = {(version, name) for version, name in real - ours
+                   if not LEFT_TO_THE_REAL_LIBRARIES.fullmatch(name)
+                   and ("PRIVATE" not in version or name in (version, "ibv_query_gid_type"))}
+        self.assertEqual(missing, set())
 
 
 class Drivers(ProgramTest):
