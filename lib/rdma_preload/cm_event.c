@@ -143,13 +143,12 @@ preload_id_move_events(struct preload_id *id, struct rdma_event_channel *to)
 		if (event->owner != id)
 			continue;
 		preload_queue_remove(from, notice);
-		if (to == NULL) {
+		if (to == NULL || (event->cm.listen_id != NULL &&
+				   preload_id_change_channel(PRELOAD_OF(id, event->cm.id),
+							     id->is_synchronous ? NULL : to) != 0))
 			discard(event);
-			continue;
-		}
-		if (event->cm.listen_id != NULL && !PRELOAD_OF(id, event->cm.id)->is_synchronous)
-			event->cm.id->channel = to;
-		preload_queue_push(queue_of(to), notice);
+		else
+			preload_queue_push(queue_of(to), notice);
 	}
 }
 

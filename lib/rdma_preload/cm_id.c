@@ -153,24 +153,26 @@ RTE_FINI(preload_hang_up_all)
 	preload_progress();
 }
 
-static int
-change_channel(struct preload_id *id, struct rdma_event_channel *channel)
+int
+preload_id_change_channel(struct preload_id *id, struct rdma_event_channel *channel)
 {
-	struct rdma_event_channel *to;
+	struct rdma_event_channel *from = id->cm.channel, *to;
+	const bool was_synchronous = id->is_synchronous;
 
 	PRELOAD_LOCK(EPERM);
 	to = channel != NULL ? channel : preload_cm_channel_open();
 	if (to == NULL)
 		return errno;
-	if (to == id->cm.channel)
+	if (to == from)
 		return 0;
-	preload_id_move_events(id, to);
-	if (id->is_synchronous) {
-		preload_id_drop_event(id);
-		rdma_destroy_event_channel(id->cm.channel);
-	}
-	id->cm.channel = to;
+	/* The IDs of its waiting requests take after it as they move. */
 	id->is_synchronous = channel == NULL;
+	preload_id_move_events(id, to);
+	id->cm.channel = to;
+	if (was_synchronous) {
+		preload_id_drop_event(id);
+		rdma_destroy_event_channel(from);
+	}
 	return 0;
 }
 
@@ -178,8 +180,9 @@ int
 rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 {
 	struct preload_id *ours = PRELOAD_OF(id, id);
-	int error =
-		ours->is_synchronous && channel == NULL ? EINVAL : change_channel(ours, channel);
+	int error = ours->is_synchronous && channel == NULL ?
+			    EINVAL :
+			    preload_id_change_channel(ours, channel);
 
 	if (error == 0)
 		preload_id_await_acks(ours);

@@ -125,6 +125,8 @@ struct preload_cm_event *preload_id_raise(struct preload_id *id, enum rdma_cm_ev
 /* The same, with what the peer has said in id->terms. */
 struct preload_cm_event *preload_id_raise_told(struct preload_id *id, enum rdma_cm_event_type type,
 					       int status);
+/* Give it another channel, or for NULL one of its own. */
+int preload_id_change_channel(struct preload_id *id, struct rdma_event_channel *channel);
 /* Move its events to another channel, or for NULL drop them. */
 void preload_id_move_events(struct preload_id *id, struct rdma_event_channel *to);
 

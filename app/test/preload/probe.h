@@ -40,6 +40,7 @@ void probe_verbs_refusals(void);
 void probe_cm_terms(void);
 void probe_cm_failures(void);
 void probe_cm_early_request(void);
+void probe_cm_requests_follow_their_listener(void);
 void probe_cm_refusals(void);
 void probe_idle(void);
 void probe_exit_connected(const char *address);

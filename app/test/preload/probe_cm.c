@@ -183,6 +183,41 @@ probe_cm_early_request(void)
 	expect_rejection(client, REJECTED_BY_CONSUMER);
 }
 
+/* Move the listener while a request waits on its channel. Returns the caller. */
+static struct rdma_cm_id *
+migrate_with_request(struct rdma_event_channel *to)
+{
+	struct rdma_cm_id *client = call("127.0.0.1", ntohs(rdma_get_src_port(listener)), NULL);
+
+	while (!is_readable(listener->channel->fd))
+		usleep(1000);
+	CHECK(rdma_migrate_id(listener, to) == 0);
+	return client;
+}
+
+void
+probe_cm_requests_follow_their_listener(void)
+{
+	struct rdma_cm_id *client, *server;
+
+	start_listening();
+	client = migrate_with_request(NULL);
+	CHECK(rdma_get_request(listener, &server) == 0);
+	CHECK(server->channel != listener->channel && server->channel != server_events);
+	CHECK(rdma_destroy_id(server) == 0);
+	expect_rejection(client, REJECTED_BY_CONSUMER);
+
+	client = migrate_with_request(server_events);
+	server = expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+	CHECK(server->channel == server_events);
+	add_qp(server);
+	CHECK(rdma_accept(server, NULL) == 0);
+	expect(client_events, RDMA_CM_EVENT_ESTABLISHED);
+	CHECK(expect(server_events, RDMA_CM_EVENT_ESTABLISHED).id == server);
+	rdma_destroy_ep(server);
+	rdma_destroy_ep(client);
+}
+
 void
 probe_cm_refusals(void)
 {

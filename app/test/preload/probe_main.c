@@ -26,6 +26,7 @@ static const struct {
 	CASE(cm_terms),
 	CASE(cm_failures),
 	CASE(cm_early_request),
+	CASE(cm_requests_follow_their_listener),
 	CASE(cm_refusals),
 };
 
