@@ -5,6 +5,7 @@
 #include "preload_verbs.h"
 
 #define KEY_TAG_MASK 0xffU
+#define MAX_QP_NUM 0xffffffU
 #define ATOMIC_SIZE 8U
 #define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
@@ -44,14 +45,33 @@ convert_pieces(const struct ibv_pd *pd, const struct ibv_sge *from, int count, u
 	return 0;
 }
 
+static bool
+can_bind(const struct ibv_pd *pd, const struct ibv_mw *mw, const struct ibv_mw_bind_info *info)
+{
+	const unsigned int changes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+	const unsigned int needed =
+		IBV_ACCESS_MW_BIND |
+		((info->mw_access_flags & changes) != 0 ? IBV_ACCESS_LOCAL_WRITE : 0);
+	const struct preload_mr *mr = PRELOAD_OF(mr, info->mr);
+
+	if (mw == NULL || mw->pd != pd ||
+	    (mw->type == IBV_MW_TYPE_1 && (info->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0))
+		return false;
+	if (info->length == 0)
+		return mw->type == IBV_MW_TYPE_1;
+	return mr != NULL && mr->verbs.pd == pd && (mr->access & needed) == needed &&
+	       info->length <= mr->verbs.length &&
+	       info->addr - mr->iova <= mr->verbs.length - info->length;
+}
+
 static int
-convert_bind(const struct ibv_send_wr *from, struct send *to)
+convert_bind(const struct ibv_pd *pd, const struct ibv_send_wr *from, struct send *to)
 {
 	const struct ibv_mw_bind_info *info = &from->bind_mw.bind_info;
 	const struct preload_mw *mw = PRELOAD_OF(mw, from->bind_mw.mw);
 	const struct preload_mr *mr = info->length != 0 ? PRELOAD_OF(mr, info->mr) : NULL;
 
-	if (mw == NULL)
+	if (!can_bind(pd, from->bind_mw.mw, info))
 		return EINVAL;
 	to->bind = (struct rte_rdma_bind){
 		.mw = mw->rte,
@@ -111,9 +131,13 @@ convert_target(const struct ibv_qp *qp, const struct ibv_send_wr *from, struct r
 {
 	const bool swaps = to->opcode == RTE_RDMA_OP_COMPARE_SWAP;
 
+	if (qp->qp_type != IBV_QPT_RC &&
+	    (swaps || to->opcode == RTE_RDMA_OP_FETCH_ADD || to->opcode == RTE_RDMA_OP_READ ||
+	     from->opcode == IBV_WR_SEND_WITH_INV))
+		return EINVAL;
 	if (qp->qp_type == IBV_QPT_UD) {
 		if (to->opcode != RTE_RDMA_OP_SEND || from->wr.ud.ah == NULL ||
-		    from->wr.ud.ah->pd != qp->pd)
+		    from->wr.ud.ah->pd != qp->pd || from->wr.ud.remote_qpn > MAX_QP_NUM)
 			return EINVAL;
 		to->ah = PRELOAD_OF(ah, from->wr.ud.ah)->rte;
 		to->remote_qp_num = from->wr.ud.remote_qpn;
@@ -144,8 +168,11 @@ convert_buffer(const struct preload_qp *qp, const struct ibv_send_wr *from, stru
 
 	if (error != 0)
 		return error;
-	for (int i = 0; i < from->num_sge; i++)
+	for (int i = 0; i < from->num_sge; i++) {
+		if (to->pieces[i].addr == NULL && to->pieces[i].length != 0)
+			return EINVAL;
 		length += to->pieces[i].length;
+	}
 	if (length > (qp->verbs.qp_type == IBV_QPT_UD ? info->max_mtu : info->max_msg_size) ||
 	    (is_inline && length > qp->attr.cap.max_inline_data) ||
 	    (is_atomic && length != ATOMIC_SIZE))
@@ -161,6 +188,7 @@ convert_buffer(const struct preload_qp *qp, const struct ibv_send_wr *from, stru
 	return 0;
 }
 
+/* It refuses what the device would, so that a batch can be checked before any of it is posted. */
 static int
 convert_send(const struct preload_qp *qp, const struct ibv_send_wr *from, struct send *to)
 {
@@ -170,7 +198,7 @@ convert_send(const struct preload_qp *qp, const struct ibv_send_wr *from, struct
 		error = convert_target(&qp->verbs, from, &to->wr);
 	if (error != 0 || to->wr.opcode == RTE_RDMA_OP_INVALIDATE)
 		return error;
-	return to->wr.opcode == RTE_RDMA_OP_BIND ? convert_bind(from, to) :
+	return to->wr.opcode == RTE_RDMA_OP_BIND ? convert_bind(qp->verbs.pd, from, to) :
 						   convert_buffer(qp, from, to);
 }
 

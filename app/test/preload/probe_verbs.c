@@ -60,7 +60,7 @@ make_qp(struct ibv_srq *shared)
 		.sq_sig_all = 1,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.pd = pd,
-		.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE,
+		.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_BIND_MW,
 	};
 	struct ibv_qp *qp = ibv_create_qp_ex(context, &attr);
 
@@ -397,6 +397,25 @@ post_batch(int count, size_t last_length)
 	return ibv_wr_complete(qp);
 }
 
+/* A good write, and then a bind to a region that allows none. */
+static int
+post_bad_bind(void)
+{
+	const struct ibv_mw_bind_info range = {mr, (uintptr_t)memory, 8, IBV_ACCESS_REMOTE_READ};
+	struct ibv_mw *mw = ibv_alloc_mw(pd, IBV_MW_TYPE_2);
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(a);
+	int error;
+
+	CHECK(mw != NULL);
+	ibv_wr_start(qp);
+	ibv_wr_rdma_write(qp, mr->rkey, (uintptr_t)&memory[HALF]);
+	ibv_wr_set_inline_data(qp, &(uint8_t){1}, 1);
+	ibv_wr_bind_mw(qp, mw, ibv_inc_rkey(mw->rkey), &range);
+	error = ibv_wr_complete(qp);
+	CHECK(ibv_dealloc_mw(mw) == 0);
+	return error;
+}
+
 void
 probe_batches_are_whole(void)
 {
@@ -404,6 +423,7 @@ probe_batches_are_whole(void)
 
 	set_up();
 	join();
+	CHECK(post_bad_bind() == EINVAL);
 	/* It waits for a receive, and holds a slot meanwhile. */
 	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == 0);
 	CHECK(post_batch(DEPTH, 1) == ENOMEM && post_batch(3, 2000) == ENOMEM);
@@ -412,6 +432,7 @@ probe_batches_are_whole(void)
 	CHECK(next_completion().opcode == IBV_WC_RECV);
 	for (uint64_t i = 0; i < DEPTH; i++)
 		CHECK(next_completion().wr_id == i && (i == 0 || memory[i - 1] == i));
+	CHECK(memory[HALF] == 0);
 }
 
 void
