@@ -60,6 +60,9 @@ class EitherFamily(Changes):
     def test_changed_dscp_and_congestion_mark_are_accepted(self):
         first_bytes = 0x6BB0 if self.network.is_ipv6 else 0x45BB
         self.check_accepted(lambda frame: frame.patched(frame.ip, first_bytes, 2))
+        # A responder may get all the requests before it knows the MAC address to notify.
+        if self.active.is_rdmadev:
+            wait_for("our CNP", lambda: self.frames(self.active, service="cnp"))
 
     def test_source_port_of_another_protocol_is_accepted(self):
         self.check_accepted(lambda frame: frame.patched(frame.udp, 69, 2).resealed())

@@ -118,8 +118,8 @@ class Frame:
             return
         bth = self.bth
         self.source_port, self.udp_checksum = self.number(self.udp, 2), self.number(bth - 2, 2)
-        self.service = {0: "rc", 1: "uc", 3: "ud"}[self.data[bth] >> 5]
-        self.op = Op(self.data[bth] & 0x1F)
+        self.service = {0: "rc", 1: "uc", 3: "ud", 4: "cnp"}[self.data[bth] >> 5]
+        self.op = None if self.service == "cnp" else Op(self.data[bth] & 0x1F)
         self.solicited, self.pad = bool(self.data[bth + 1] & 0x80), self.data[bth + 1] >> 4 & 3
         self.qp, self.psn = self.number(bth + 5, 3), self.number(bth + 9, 3)
         self.ack_request = bool(self.data[bth + 8] & 0x80)
@@ -130,7 +130,7 @@ class Frame:
 
     @property
     def is_request(self) -> bool:
-        return self.is_roce and not Op.READ_FIRST <= self.op <= Op.ATOMIC_ACK
+        return self.op is not None and not Op.READ_FIRST <= self.op <= Op.ATOMIC_ACK
 
     @property
     def is_rnr_nak(self) -> bool:
@@ -197,5 +197,5 @@ class Frame:
         if not self.is_roce:
             return f"<{self.ether_type:#06x}, {len(self.data)} bytes>"
         syndrome = "" if self.syndrome is None else f" {self.syndrome:#04x}"
-        name = (self.cm or self.op).name
+        name = "CNP" if self.op is None else (self.cm or self.op).name
         return f"<{self.service} {name}{syndrome} qp {self.qp:#x} psn {self.psn:#x}>"
