@@ -15,8 +15,12 @@ faults_on_port = executable('test-faults-port', files('bad_peer.cc', 'congestion
 )
 test('on-port', faults_on_port, args: '--no-huge', kwargs: on_gtest)
 
-# A sanitizer's start-up calls malloc before instrumented code can run.
-failing = static_library('failing', 'failing.c', c_args: '-fno-sanitize=all', dependencies: lib_rdmadev)
+# A sanitizer's start-up calls malloc before instrumented code can run. The stand-ins must end in
+# tail calls: LeakSanitizer knows the dynamic loader's blocks by malloc's caller.
+failing = static_library('failing', 'failing.c',
+    c_args: ['-fno-sanitize=all', '-O2'],
+    dependencies: lib_rdmadev,
+)
 exhaustion = executable('test-faults-exhaustion', 'exhaustion.cc',
     dependencies: test_support,
     link_whole: failing,
@@ -24,6 +28,10 @@ exhaustion = executable('test-faults-exhaustion', 'exhaustion.cc',
 )
 test('exhaustion', exhaustion, args: '--gtest_filter=-*Kernel*', kwargs: on_gtest)
 foreach driver, vdev : get_variable('vdevs', {})
+    # Each takes minutes under a sanitizer, and mlx5 makes its objects with the verbs driver's code.
+    if driver == 'verbs' and get_option('b_sanitize') != 'none'
+        continue
+    endif
     test('exhaustion-on-' + driver, on_simulator,
         args: [exhaustion, '--no-huge', '--vdev', vdev + ',ibdev=mlx5_0'],
         kwargs: on_driver + {'suite': 'faults'},
