@@ -194,7 +194,7 @@ SessionRun::follow_cm(Party &party)
 		const rte_rdma_addr &dest = (&party == &client ? server : client).host.address;
 		roce_packet packet{mad.bytes.data(), ROCE_MAD_SIZE, ROCE_GSI_QP_NUM};
 
-		packet.opcode = ROCE_UD | ROCE_SEND_ONLY;
+		packet.opcode = uint8_t{ROCE_UD} | ROCE_SEND_ONLY;
 		network.send(party.host,
 			     {encode(party.host.address, dest, packet), dest, nullptr, packet});
 	}

@@ -113,7 +113,7 @@ put_first(struct roce_qp_list *list, struct roce_dev_qp *qp)
 	struct roce_dev_qp *first = TAILQ_FIRST(list);
 	struct roce_dev_qp **before = qp->link.tqe_prev;
 
-	if (qp == first)
+	if (first == NULL || qp == first)
 		return;
 	*list->tqh_last = first;
 	first->link.tqe_prev = list->tqh_last;

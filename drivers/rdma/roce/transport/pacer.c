@@ -54,7 +54,8 @@ rise(struct roce_pacer *pacer, const struct roce_dcqcn *dcqcn, uint8_t *stage)
 	least = RTE_MIN(pacer->time_stage, pacer->byte_stage);
 	if (least > FAST_RECOVERY_STAGES)
 		target += KBPS_PER_MBPS * dcqcn->hai_mbps * (least - FAST_RECOVERY_STAGES);
-	else if (RTE_MAX(pacer->time_stage, pacer->byte_stage) > FAST_RECOVERY_STAGES)
+	else if (pacer->time_stage > FAST_RECOVERY_STAGES ||
+		 pacer->byte_stage > FAST_RECOVERY_STAGES)
 		target += KBPS_PER_MBPS * dcqcn->ai_mbps;
 	pacer->target_kbps = (uint32_t)RTE_MIN(target, (uint64_t)top_kbps(pacer, dcqcn));
 	pacer->rate_kbps = (uint32_t)(((uint64_t)pacer->rate_kbps + pacer->target_kbps + 1) / 2);
