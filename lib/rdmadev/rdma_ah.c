@@ -9,6 +9,7 @@
 #include "rdma_addr.h"
 #include "rdma_context.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_qp_attr.h"
 
@@ -22,6 +23,7 @@ static const struct rdma_kind ah_kind = {
 	.name = "address handle",
 	.quota = RDMA_QUOTA_AHS,
 	.destroy = ah_close,
+	.dump = rdma_dump_ah,
 };
 
 struct rte_rdma_ah *

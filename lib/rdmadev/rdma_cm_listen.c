@@ -3,6 +3,7 @@
 #include "rdma_addr.h"
 #include "rdma_cm.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_sized.h"
 #include "rdma_wait.h"
@@ -21,6 +22,7 @@ static const struct rdma_kind listener_kind = {
 	.quota = RDMA_QUOTA_LISTENERS,
 	.close_turn = RDMA_CLOSE_TRAFFIC,
 	.destroy = destroy_listener,
+	.dump = rdma_dump_listener,
 };
 
 static int

@@ -6,6 +6,7 @@
 
 #include "rdma_context.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_sized.h"
 
@@ -37,10 +38,12 @@ context_close(void *context)
 
 static const struct rdma_kind context_kind = {
 	.name = "context",
+	.is_context = true,
 	.on_libc_heap = true,
-	.close_turn =
-		RDMA_CLOSE_TRAFFIC, /* It may own objects on workers that are newer than itself. */
+	/* It may own objects on workers that are newer than itself. */
+	.close_turn = RDMA_CLOSE_TRAFFIC,
 	.destroy = context_close,
+	.dump = rdma_dump_context,
 };
 
 struct rte_rdma_context *

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_sized.h"
 #include "rdma_worker.h"
@@ -22,6 +23,7 @@ static const struct rdma_kind cq_kind = {
 	.name = "CQ",
 	.quota = RDMA_QUOTA_CQS,
 	.destroy = cq_close,
+	.dump = rdma_dump_cq,
 };
 
 static int
@@ -58,6 +60,7 @@ rte_rdma_cq_create_sized(struct rte_rdma_worker *worker, const struct rte_rdma_c
 	if (cq == NULL)
 		return NULL;
 	cq->worker = worker;
+	cq->depth = ours.depth;
 	cq->events.object = cq;
 	cq->events.user = ours.user;
 	ret = dev->ops->cq_create(cq, &ours);
@@ -107,7 +110,10 @@ rte_rdma_cq_resize(struct rte_rdma_cq *cq, uint32_t depth)
 	if (depth == 0 || depth > dev->info.max_cq_depth)
 		return RDMA_REFUSE(dev, EINVAL, "the CQ's depth is %u; it must be 1 to %u", depth,
 				   dev->info.max_cq_depth);
-	return dev->ops->cq_resize(cq, depth);
+	ret = dev->ops->cq_resize(cq, depth);
+	if (ret == 0)
+		cq->depth = depth;
+	return ret;
 }
 
 int
@@ -125,26 +131,4 @@ rte_rdma_cq_arm(struct rte_rdma_cq *cq, uint32_t flags)
 	if (ret == 0)
 		ret = rdma_worker_check_holder(cq->worker, __func__);
 	return ret != 0 ? ret : dev->ops->cq_arm(cq, flags);
-}
-
-const char *
-rte_rdma_status_name(uint32_t status)
-{
-	static const char *const names[] = {
-		[RTE_RDMA_SUCCESS] = "success",
-		[RTE_RDMA_FLUSHED] = "flushed",
-		[RTE_RDMA_LOCAL_LENGTH_ERROR] = "local length error",
-		[RTE_RDMA_LOCAL_PROTECTION_ERROR] = "local protection error",
-		[RTE_RDMA_REMOTE_ACCESS_ERROR] = "remote access error",
-		[RTE_RDMA_REMOTE_INVALID_REQUEST] = "remote invalid request",
-		[RTE_RDMA_REMOTE_OPERATION_ERROR] = "remote operation error",
-		[RTE_RDMA_RETRY_EXCEEDED] = "retries exceeded",
-		[RTE_RDMA_RNR_RETRY_EXCEEDED] = "RNR retries exceeded",
-		[RTE_RDMA_BAD_RESPONSE] = "bad response",
-		[RTE_RDMA_MTU_MISMATCH] = "path MTU mismatch",
-		[RTE_RDMA_WINDOW_ERROR] = "memory window error",
-		[RTE_RDMA_DEVICE_ERROR] = "device error",
-	};
-
-	return status < RTE_DIM(names) ? names[status] : "unknown status";
 }

@@ -10,6 +10,7 @@
 
 #include "rdma_cm.h"
 #include "rdma_dev.h"
+#include "rdma_inspect.h"
 #include "rdma_log.h"
 #include "rdma_random.h"
 #include "rdma_sized.h"
@@ -178,8 +179,9 @@ missing_operation(const struct rte_rdma_dev *dev)
 	if ((capabilities & RTE_RDMA_CAPA_GID_EDIT) != 0 &&
 	    (ops->gid_add == NULL || ops->gid_remove == NULL))
 		return "gid_add or gid_remove";
-	if ((capabilities & RTE_RDMA_CAPA_QP_STATS) != 0 && ops->qp_stats_get == NULL)
-		return "qp_stats_get";
+	if ((capabilities & RTE_RDMA_CAPA_QP_STATS) != 0 &&
+	    (ops->qp_stats_get == NULL || ops->qp_xstats_get == NULL))
+		return "qp_stats_get or qp_xstats_get";
 	return NULL;
 }
 
@@ -351,7 +353,9 @@ rte_rdma_close(int16_t dev_id)
 		__atomic_store_n(&dev->priv->closing, false, __ATOMIC_RELEASE);
 		return ret;
 	}
+	rdma_inspection_exclude();
 	registry_show(dev_id, NULL);
+	rdma_inspection_admit();
 	rdma_control_stop(dev);
 	/* With no worker left, every grace period is over. */
 	rdma_objects_reclaim(dev);

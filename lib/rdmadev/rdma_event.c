@@ -4,12 +4,14 @@
 
 #include "rdma_dev.h"
 #include "rdma_log.h"
+#include "rdma_trace.h"
 #include "rdma_worker.h"
 
 void
 rte_rdma_pmd_event_raise(struct rte_rdma_worker *worker, struct rte_rdma_event_source *source,
 			 enum rte_rdma_event_type type, int32_t status)
 {
+	rdma_trace_event(worker->dev->dev_id, type, source->object, status);
 	if (source->pending == 0) {
 		TAILQ_INSERT_TAIL(&worker->priv->events, source, link);
 		source->status = 0;
@@ -19,6 +21,13 @@ rte_rdma_pmd_event_raise(struct rte_rdma_worker *worker, struct rte_rdma_event_s
 		source->status_type = type;
 		source->status = status;
 	}
+}
+
+void
+rte_rdma_pmd_qp_failed(struct rte_rdma_qp *qp, enum rte_rdma_status status)
+{
+	qp->failure = status;
+	rte_rdma_pmd_event_raise(qp->worker, &qp->events, RTE_RDMA_EVENT_QP_FATAL, status);
 }
 
 void
@@ -35,6 +44,7 @@ rte_rdma_pmd_event_broadcast(struct rte_rdma_dev *dev, enum rte_rdma_event_type 
 {
 	struct rdma_worker_private *priv;
 
+	rdma_trace_event(dev->dev_id, type, NULL, status);
 	rdma_dev_lock(dev);
 	LIST_FOREACH(priv, &dev->priv->workers, link) {
 		if (type == RTE_RDMA_EVENT_LINK_CHANGE)

@@ -10,6 +10,7 @@
 #include <rte_rdmadev_pmd_raw.h>
 
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_sized.h"
 
@@ -26,6 +27,7 @@ static const struct rdma_kind flow_kind = {
 	.quota = RDMA_QUOTA_FLOWS,
 	.close_turn = RDMA_CLOSE_TRAFFIC,
 	.destroy = flow_close,
+	.dump = rdma_dump_flow,
 };
 
 static void

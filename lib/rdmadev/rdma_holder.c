@@ -101,6 +101,18 @@ rdma_worker_take(struct rdma_worker_private *priv)
 			   worker->index);
 }
 
+const char *
+rdma_worker_state_name(const struct rdma_worker_private *priv)
+{
+	if ((__atomic_load_n(&priv->attention, __ATOMIC_RELAXED) & RDMA_ATTENTION_SLEEPING) != 0)
+		return "asleep";
+	if (rdma_worker_is_run_by_library(priv))
+		return __atomic_load_n(&priv->run.mode, __ATOMIC_RELAXED) == RDMA_RUN_SERVICE ?
+			       "service" :
+			       "launched";
+	return rdma_worker_owner(priv) != 0 ? "held" : "released";
+}
+
 static bool
 is_intermittent(const struct rte_rdma_worker *worker)
 {
@@ -205,6 +217,8 @@ poll_once(struct rte_rdma_worker *worker, struct rdma_worker_private *priv)
 	if (likely(priv->driver_poll != NULL))
 		work += priv->driver_poll(worker);
 	rdma_worker_leave(priv);
+	priv->nb_polls++;
+	priv->nb_busy_polls += work != 0;
 	return work;
 }
 

@@ -12,6 +12,7 @@
 
 #include "rdma_context.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_mem.h"
 
@@ -29,6 +30,7 @@ static const struct rdma_kind mr_kind = {
 	.quota = RDMA_QUOTA_MRS,
 	.on_libc_heap = true,
 	.destroy = mr_close,
+	.dump = rdma_dump_mr,
 };
 
 static void

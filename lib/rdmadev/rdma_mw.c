@@ -6,6 +6,7 @@
 
 #include "rdma_context.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_mem.h"
 #include "rdma_mw.h"
@@ -23,6 +24,7 @@ static const struct rdma_kind mw_kind = {
 	.on_libc_heap = true,
 	.close_turn = RDMA_CLOSE_WINDOWS, /* It may hold a region or a QP that is newer. */
 	.destroy = mw_close,
+	.dump = rdma_dump_mw,
 };
 
 static void *

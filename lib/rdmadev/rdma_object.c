@@ -10,6 +10,7 @@
 #include "rdma_dev.h"
 #include "rdma_log.h"
 #include "rdma_object.h"
+#include "rdma_trace.h"
 #include "rdma_wait.h"
 
 /* A poll is bounded, so only a thread that is stopped or starved takes this long. */
@@ -148,6 +149,8 @@ rdma_object_track(void *object)
 {
 	struct rdma_header *header = rdma_header_of(object);
 
+	if (!header->tracked)
+		rdma_trace_create(header->dev->dev_id, header->kind->name, object);
 	rdma_dev_lock(header->dev);
 	if (header->tracked)
 		TAILQ_REMOVE(owners_list(header), header, link);
@@ -200,6 +203,14 @@ rte_rdma_pmd_synchronize(struct rte_rdma_dev *dev)
 			   GRACE_TIMEOUT_MS);
 }
 
+/* A trace point may allocate. The memory callback's objects, which must not, are never tracked. */
+static void
+header_trace_end(const struct rdma_header *header)
+{
+	if (header->tracked)
+		rdma_trace_destroy(header->dev->dev_id, header->kind->name, header + 1);
+}
+
 /* With the lock held. */
 static void
 header_forget(struct rdma_header *header)
@@ -212,6 +223,7 @@ header_forget(struct rdma_header *header)
 static void
 header_defer(struct rte_rdma_dev *dev, struct rdma_header *header)
 {
+	header_trace_end(header);
 	rdma_dev_lock(dev);
 	header_forget(header);
 	header->token = rte_rdma_pmd_grace_start(dev);
@@ -247,6 +259,7 @@ rdma_object_retire_and_wait(void *object)
 		rdma_object_retire_later(object);
 		return;
 	}
+	header_trace_end(header);
 	rdma_dev_lock(header->dev);
 	header_forget(header);
 	rdma_dev_unlock(header->dev);
@@ -269,6 +282,21 @@ rdma_objects_reclaim(struct rte_rdma_dev *dev)
 		if (!due)
 			return oldest == NULL;
 		header_reclaim(oldest);
+	}
+}
+
+void
+rdma_objects_each(struct rte_rdma_dev *dev, void (*fn)(const void *object, void *arg), void *arg)
+{
+	const struct rdma_header *header, *owned;
+
+	TAILQ_FOREACH(header, &dev->priv->tracked, link) {
+		const struct rte_rdma_context *context = (const void *)(header + 1);
+
+		fn(header + 1, arg);
+		if (header->kind->is_context)
+			TAILQ_FOREACH(owned, &context->tracked, link)
+				fn(owned + 1, arg);
 	}
 }
 

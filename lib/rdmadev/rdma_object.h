@@ -46,11 +46,13 @@ enum rdma_close_turn {
 struct rdma_kind {
 	const char *name;
 	enum rdma_quota quota;
+	bool is_context;
 	bool on_libc_heap; /* The memory callback may allocate and retire it. */
 	enum rdma_close_turn close_turn;
 	int (*destroy)(void *object); /* For closing: the public destroy call. */
-	void (*reclaim)(
-		void *object); /* Runs just before a retired object is freed. May be NULL. */
+	/* Runs just before a retired object is freed. May be NULL. */
+	void (*reclaim)(void *object);
+	void (*dump)(const void *object, FILE *file); /* For a kind that is tracked. */
 };
 
 struct rdma_header {
@@ -109,6 +111,10 @@ void rdma_object_retire_later(void *object);
 
 /* Free the retired objects that no worker can see. Returns whether none is left. */
 bool rdma_objects_reclaim(struct rte_rdma_dev *dev);
+
+/* With the device's lock held: call fn for each tracked object, those of contexts too. */
+void rdma_objects_each(struct rte_rdma_dev *dev, void (*fn)(const void *object, void *arg),
+		       void *arg);
 
 /* Destroy the objects of a device or a context, newest first. Returns 0 or the first error. */
 int rdma_objects_destroy(struct rte_rdma_dev *dev, struct rdma_header_list *tracked);

@@ -6,6 +6,7 @@
 #include <rte_mbuf.h>
 
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_map.h"
 #include "rdma_mem.h"
@@ -53,6 +54,7 @@ static const struct rdma_kind pd_kind = {
 	.quota = RDMA_QUOTA_PDS,
 	.destroy = pd_destroy,
 	.reclaim = pd_reclaim,
+	.dump = rdma_dump_pd,
 };
 
 static int

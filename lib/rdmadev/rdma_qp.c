@@ -6,6 +6,7 @@
 
 #include "rdma_context.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_mem.h"
 #include "rdma_qp_attr.h"
@@ -37,6 +38,7 @@ static const struct rdma_kind qp_kind = {
 	.quota = RDMA_QUOTA_QPS,
 	.close_turn = RDMA_CLOSE_TRAFFIC,
 	.destroy = qp_close,
+	.dump = rdma_dump_qp,
 };
 
 static int
@@ -318,34 +320,4 @@ rte_rdma_qp_lookup(int16_t dev_id, uint32_t qp_num)
 	qp = rte_rdma_pmd_qp_find(dev, qp_num);
 	rdma_dev_unlock(dev);
 	return qp != NULL ? qp : rdma_fail(-ENOENT);
-}
-
-struct stats_read {
-	struct rte_rdma_qp *qp;
-	struct rte_rdma_qp_stats stats;
-};
-
-static int
-stats_read(void *arg)
-{
-	struct stats_read *read = arg;
-
-	read->qp->worker->dev->ops->qp_stats_get(read->qp, &read->stats);
-	return 0;
-}
-
-int
-rte_rdma_qp_stats_get_sized(struct rte_rdma_qp *qp, struct rte_rdma_qp_stats *stats, size_t size)
-{
-	struct stats_read read = {.qp = qp};
-	int ret;
-
-	if (qp == NULL || stats == NULL)
-		return RDMA_REFUSE(NULL, EINVAL, "rte_rdma_qp_stats_get: the QP or stats is NULL");
-	ret = rdma_dev_require(qp->worker->dev, RTE_RDMA_CAPA_QP_STATS, "per-QP counters");
-	if (ret == 0)
-		ret = rte_rdma_pmd_worker_call(qp->worker, stats_read, &read);
-	if (ret == 0)
-		rdma_copy_out(stats, size, &read.stats, sizeof(read.stats));
-	return ret;
 }

@@ -234,3 +234,15 @@ rdma_qp_state_name(uint32_t state)
 
 	return state < RTE_DIM(names) ? names[state] : "an unknown state";
 }
+
+const char *
+rdma_qp_type_name(uint32_t type)
+{
+	static const char *const names[] = {
+		[RTE_RDMA_QP_RC] = "RC",
+		[RTE_RDMA_QP_UC] = "UC",
+		[RTE_RDMA_QP_UD] = "UD",
+	};
+
+	return type < RTE_DIM(names) ? names[type] : "unknown";
+}

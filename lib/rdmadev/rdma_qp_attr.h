@@ -36,5 +36,6 @@ int rdma_path_check(const struct rte_rdma_dev *dev, const struct rte_rdma_path *
 struct rte_rdma_path rdma_path_with_defaults(const struct rte_rdma_path *path);
 
 const char *rdma_qp_state_name(uint32_t state);
+const char *rdma_qp_type_name(uint32_t type);
 
 #endif /* RDMA_QP_ATTR_H */

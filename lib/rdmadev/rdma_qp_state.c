@@ -7,6 +7,7 @@
 #include "rdma_log.h"
 #include "rdma_qp_attr.h"
 #include "rdma_sized.h"
+#include "rdma_trace.h"
 
 #define ATTR(name) RTE_RDMA_QP_ATTR_##name
 
@@ -86,12 +87,16 @@ apply(struct rte_rdma_qp *qp, const struct rte_rdma_qp_attr *present,
 {
 	struct rte_rdma_dev *dev = qp->worker->dev;
 	struct rte_rdma_qp_attr complete = *present;
+	int ret;
 
 	if (wanted->state == RTE_RDMA_QP_RESET)
 		rdma_qp_attr_defaults(qp, &complete);
 	rdma_qp_attr_merge(&complete, wanted);
 	complete.state = wanted->state;
-	return dev->ops->qp_modify(qp, present->state, &complete);
+	ret = dev->ops->qp_modify(qp, present->state, &complete);
+	rdma_trace_qp_modify(dev->dev_id, qp->qp_num, rdma_qp_state_name(present->state),
+			     rdma_qp_state_name(wanted->state), ret);
+	return ret;
 }
 
 /* With the QP claimed. */

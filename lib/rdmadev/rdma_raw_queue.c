@@ -7,6 +7,7 @@
 #include <rte_rdmadev_pmd_raw.h>
 
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_mem.h"
 #include "rdma_sized.h"
@@ -28,12 +29,17 @@ raw_qp_close(void *qp)
 }
 
 static const struct rdma_kind wq_kind = {
-	.name = "WQ", .quota = RDMA_QUOTA_QPS, .destroy = wq_close};
+	.name = "WQ",
+	.quota = RDMA_QUOTA_QPS,
+	.destroy = wq_close,
+	.dump = rdma_dump_wq,
+};
 static const struct rdma_kind raw_qp_kind = {
 	.name = "raw QP",
 	.quota = RDMA_QUOTA_QPS,
 	.close_turn = RDMA_CLOSE_TRAFFIC,
 	.destroy = raw_qp_close,
+	.dump = rdma_dump_raw_qp,
 };
 
 static int

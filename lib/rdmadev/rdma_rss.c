@@ -8,6 +8,7 @@
 #include <rte_rdmadev_pmd_raw.h>
 
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_sized.h"
 
@@ -33,12 +34,14 @@ static const struct rdma_kind table_kind = {
 	.name = "RSS table",
 	.close_turn = RDMA_CLOSE_RSS_TABLES,
 	.destroy = table_close,
+	.dump = rdma_dump_rss_table,
 };
 static const struct rdma_kind qp_kind = {
 	.name = "RSS QP",
 	.quota = RDMA_QUOTA_QPS,
 	.close_turn = RDMA_CLOSE_RSS_QPS,
 	.destroy = qp_close,
+	.dump = rdma_dump_rss_qp,
 };
 
 /* `dev` is NULL for a new table. */

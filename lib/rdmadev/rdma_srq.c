@@ -2,6 +2,7 @@
 
 #include "rdma_context.h"
 #include "rdma_dev.h"
+#include "rdma_dump.h"
 #include "rdma_log.h"
 #include "rdma_mem.h"
 #include "rdma_sized.h"
@@ -20,6 +21,7 @@ static const struct rdma_kind srq_kind = {
 	.name = "SRQ",
 	.quota = RDMA_QUOTA_SRQS,
 	.destroy = srq_close,
+	.dump = rdma_dump_srq,
 };
 
 static int

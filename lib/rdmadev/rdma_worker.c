@@ -11,6 +11,8 @@
 #include <rdma_config.h>
 
 #include "rdma_dev.h"
+#include "rdma_dump.h"
+#include "rdma_inspect.h"
 #include "rdma_log.h"
 #include "rdma_sized.h"
 #include "rdma_worker.h"
@@ -133,6 +135,7 @@ private_create(struct rte_rdma_worker *worker)
 	priv->worker = worker;
 	priv->driver_poll = dev->ops->worker_poll;
 	priv->qsbr = dev->priv->qsbr;
+	priv->created_ns = rdma_now_ns();
 	TAILQ_INIT(&priv->events);
 	worker->priv = priv;
 	return 0;
@@ -160,6 +163,7 @@ static const struct rdma_kind worker_kind = {
 	.quota = RDMA_QUOTA_WORKERS,
 	.destroy = worker_close,
 	.reclaim = worker_reclaim,
+	.dump = rdma_dump_worker,
 };
 
 struct rte_rdma_worker *
@@ -258,9 +262,11 @@ rte_rdma_worker_destroy(struct rte_rdma_worker *worker)
 	if (ret != 0)
 		return ret;
 
+	rdma_inspection_exclude();
 	rdma_dev_lock(worker->dev);
 	LIST_REMOVE(priv, link);
 	rdma_dev_unlock(worker->dev);
+	rdma_inspection_admit();
 	rdma_worker_pause(priv);
 	rdma_worker_enter(priv);
 	if (worker->dev->ops->worker_destroy != NULL)

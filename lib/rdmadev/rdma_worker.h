@@ -58,6 +58,8 @@ struct rdma_worker_private {
 	bool seized; /* Closing took it from nobody. */
 	struct rdma_worker_private *next_held;
 	TAILQ_HEAD(, rte_rdma_event_source) events;
+	uint64_t nb_polls; /* Others read these two whole, with atomic loads. */
+	uint64_t nb_busy_polls;
 
 	/* Written by any thread, but rarely. */
 	uint32_t attention __rte_cache_aligned;
@@ -71,6 +73,7 @@ struct rdma_worker_private {
 	uint32_t nb_async_running;
 	uint32_t nb_acquirers; /* Threads that wait for a borrower; no new one may start. */
 	struct rdma_sleep sleep;
+	uint64_t created_ns;
 	LIST_ENTRY(rdma_worker_private) link;
 };
 
@@ -121,6 +124,9 @@ rdma_worker_leave(struct rdma_worker_private *priv)
 
 /* rdma_holder.c */
 
+/* From any thread: who runs it now, in a word. */
+const char *rdma_worker_state_name(const struct rdma_worker_private *priv);
+
 /* Become the holder if nobody has the worker. */
 bool rdma_worker_try_hold(struct rdma_worker_private *priv);
 /* Likewise, waiting for a borrower; or, given `wait`, for anyone until that time is up. */
@@ -157,7 +163,7 @@ bool rdma_worker_has_events(const struct rdma_worker_private *priv);
 int rdma_sleep_open(struct rte_rdma_dev *dev, struct rdma_sleep *sleep);
 void rdma_sleep_close(struct rdma_sleep *sleep);
 
-/* rdma_guard.c: on a worker that checks its holder, put the check before the driver's calls. */
+/* rdma_guard.c: wrap the driver's calls, if the worker checks its holder or they are traced. */
 void rdma_guard_cq(struct rte_rdma_cq *cq);
 void rdma_guard_qp(struct rte_rdma_qp *qp);
 void rdma_guard_srq(struct rte_rdma_srq *srq);

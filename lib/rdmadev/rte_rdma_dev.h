@@ -5,7 +5,7 @@
 
 /**
  * @file
- * RDMA devices: enumeration, capabilities, addresses and statistics.
+ * RDMA devices: enumeration, capabilities and addresses.
  */
 
 #include <stddef.h>
@@ -46,7 +46,7 @@ struct rte_device;
 #define RTE_RDMA_CAPA_MAP_EDIT (UINT64_C(1) << 21)
 #define RTE_RDMA_CAPA_KEY_HOOKS (UINT64_C(1) << 22) /**< rte_rdma_pd_hooks_set(). */
 #define RTE_RDMA_CAPA_CONTEXT (UINT64_C(1) << 23) /**< rte_rdma_context.h. */
-/** Statistics and named counters of frames. Without it, only rte_rdma_stats::errors counts. */
+/** Frames are counted. Without it, rte_rdma_stats has only the errors. */
 #define RTE_RDMA_CAPA_FRAME_STATS (UINT64_C(1) << 24)
 /** RTE_RDMA_COMPLETION_F_SOLICITED. Arming a CQ for solicited receives works without it. */
 #define RTE_RDMA_CAPA_SOLICITED_FLAG (UINT64_C(1) << 25)
@@ -253,43 +253,6 @@ rte_rdma_gid_add(int16_t dev_id, const struct rte_rdma_gid *gid)
  * @return 0, or -ENOENT for a hole.
  */
 int rte_rdma_gid_remove(int16_t dev_id, uint32_t index);
-
-/** Totals over all workers, past ones included, since the last reset. */
-struct rte_rdma_stats {
-	uint64_t tx_packets; /**< Frames sent. */
-	uint64_t tx_bytes; /**< Their bytes, headers included. */
-	uint64_t rx_packets; /**< Frames received. */
-	uint64_t rx_bytes; /**< Their bytes, headers included. */
-	uint64_t retransmits; /**< Request packets sent again. */
-	uint64_t dropped; /**< Frames dropped; the xstats named `drop_*` say why. */
-	uint64_t errors; /**< Completions with an error other than a flush. */
-};
-
-/** See rte_rdma_stats_get(). */
-int rte_rdma_stats_get_sized(int16_t dev_id, struct rte_rdma_stats *stats, size_t size);
-
-/** Read a device's statistics. @return 0 or a common error. */
-static inline int
-rte_rdma_stats_get(int16_t dev_id, struct rte_rdma_stats *stats)
-{
-	return rte_rdma_stats_get_sized(dev_id, stats, sizeof(*stats));
-}
-
-/** A named counter. */
-struct rte_rdma_xstat {
-	const char *name; /**< Valid while the driver is loaded. */
-	uint64_t value; /**< Since the last reset. */
-};
-
-/**
- * Read up to @p nb_xstats of the driver's named counters.
- *
- * @return How many the device has, which may be more; or a common error.
- */
-int rte_rdma_xstats_get(int16_t dev_id, struct rte_rdma_xstat *xstats, unsigned int nb_xstats);
-
-/** Set the statistics and the named counters to zero. @return 0 or a common error. */
-int rte_rdma_stats_reset(int16_t dev_id);
 
 #ifdef __cplusplus
 }

@@ -5,8 +5,8 @@
 
 /**
  * @file
- * The data path: posting requests and polling completions. Every call here but
- * rte_rdma_status_name() is for the worker's holder only.
+ * The data path: posting requests and polling completions. Every call here but those that give
+ * names is for the worker's holder only.
  *
  * A request and its list of pieces are copied when posted. Its buffers belong to the device
  * until its completion, or a later one of the same queue, has been polled. Requests of one
@@ -45,6 +45,9 @@ enum rte_rdma_opcode {
 	/** In completions: a write with immediate data arrived. It leaves the buffer untouched. */
 	RTE_RDMA_OP_RECV_WRITE = 129,
 };
+
+/** @return The name of an enum rte_rdma_opcode. */
+const char *rte_rdma_opcode_name(uint32_t opcode);
 
 /** @name Request flags
  * Receives take RTE_RDMA_WR_F_MBUF only.

@@ -359,30 +359,6 @@ rte_rdma_qp_establish(struct rte_rdma_qp *qp, const struct rte_rdma_endpoint *pe
  */
 int rte_rdma_qp_drain(struct rte_rdma_qp *qp, uint32_t timeout_ms);
 
-/** A QP's counters since its last reset. */
-struct rte_rdma_qp_stats {
-	uint64_t retransmits; /**< RC request packets sent again. */
-	uint64_t lost_packets; /**< UC packets that never arrived, by their sequence numbers. */
-	/**
-	 * UC messages not delivered. UC does not number messages, so a run of missing packets
-	 * counts as the fewest messages that explain it.
-	 */
-	uint64_t lost_messages;
-	/** Requests that take up room in the send queue now, unsignalled ones included. */
-	uint64_t queued_sends;
-};
-
-/** See rte_rdma_qp_stats_get(). */
-int rte_rdma_qp_stats_get_sized(struct rte_rdma_qp *qp, struct rte_rdma_qp_stats *stats,
-				size_t size);
-
-/** Read a QP's counters. @return 0, or -ENOTSUP without RTE_RDMA_CAPA_QP_STATS. */
-static inline int
-rte_rdma_qp_stats_get(struct rte_rdma_qp *qp, struct rte_rdma_qp_stats *stats)
-{
-	return rte_rdma_qp_stats_get_sized(qp, stats, sizeof(*stats));
-}
-
 #ifdef __cplusplus
 }
 #endif

@@ -10,8 +10,8 @@
  * EAL probes a **device** (rte_rdma_dev.h). A **worker** (rte_rdma_worker.h) is one thread's
  * share of it, and owns completion queues, queue pairs and shared receive queues
  * (rte_rdma_queue.h). DPDK memory needs no registration; a **memory region** (rte_rdma_mem.h)
- * exposes a range to peers. Ethernet frames (rte_rdma_raw.h) can share the device. The usual order
- * of calls is:
+ * exposes a range to peers. Ethernet frames (rte_rdma_raw.h) can share the device. Counters and
+ * explanations are in rte_rdma_diag.h. The usual order of calls is:
  *
  * 1. rte_rdma_worker_create(), rte_rdma_cq_create() and rte_rdma_qp_create().
  * 2. rte_rdma_connect() or rte_rdma_accept() (rte_rdma_cm.h), or rte_rdma_qp_establish().
@@ -48,6 +48,7 @@
 #include <rte_rdma_cm.h>
 #include <rte_rdma_context.h>
 #include <rte_rdma_dev.h>
+#include <rte_rdma_diag.h>
 #include <rte_rdma_io.h>
 #include <rte_rdma_mem.h>
 #include <rte_rdma_queue.h>

@@ -33,6 +33,7 @@ struct rte_rdma_cm_ops;
 struct rte_rdma_dev_ops;
 struct rte_rdma_pmd_table;
 struct rte_rdma_raw_ops;
+struct rte_tel_data;
 
 /* Part of each object that raises events. It belongs to the worker. */
 struct rte_rdma_event_source {
@@ -146,6 +147,8 @@ struct rte_rdma_cq {
 	struct rte_rdma_cq_fp fp; /* Set by the driver. */
 	struct rte_rdma_worker *worker;
 	struct rte_rdma_event_source events;
+	/* The rest is the library's. */
+	uint32_t depth;
 };
 
 struct rte_rdma_srq {
@@ -165,7 +168,8 @@ struct rte_rdma_qp {
 	struct rte_rdma_worker *worker;
 	struct rte_rdma_pd *pd;
 	uint32_t qp_num;
-	uint32_t flags; /* RTE_RDMA_QP_F_* */
+	uint16_t flags; /* RTE_RDMA_QP_F_* */
+	uint8_t failure; /* See rte_rdma_pmd_qp_failed(). The driver clears it at a reset. */
 	uint32_t max_msg_size; /* On UD, the device's MTU. */
 	uint16_t max_inline;
 	uint8_t max_send_sges;
@@ -181,6 +185,12 @@ struct rte_rdma_qp {
 	struct rte_rdma_conn *conn; /* The driver's connection manager writes it, as the worker. */
 	uint64_t binder_id; /* Ties type 2 windows to it. The driver clears it at a reset. */
 	struct rte_rdma_event_source events;
+};
+
+/* A driver's part of rte_rdma_qp_explain(). Both start empty. */
+struct rte_rdma_pmd_explanation {
+	char facts[384]; /* Whole sentences. */
+	char cause[320]; /* The end of one. Left empty, the status's usual causes are named. */
 };
 
 /*
@@ -205,6 +215,9 @@ struct rte_rdma_dev_ops {
 	void (*stats_get)(struct rte_rdma_dev *dev, struct rte_rdma_stats *stats);
 	unsigned int (*xstats_get)(struct rte_rdma_dev *dev, struct rte_rdma_xstat *xstats,
 				   unsigned int nb_xstats);
+	/* On any thread, while the worker may be running. */
+	unsigned int (*worker_xstats_get)(struct rte_rdma_worker *worker,
+					  struct rte_rdma_xstat *xstats, unsigned int nb_xstats);
 
 	int (*worker_create)(struct rte_rdma_worker *worker);
 	/* As the worker, for the last time: hide it from the others. */
@@ -267,8 +280,16 @@ struct rte_rdma_dev_ops {
 			 const struct rte_rdma_qp_attr *attr);
 	/* As the worker: has every request of the send queue finished? */
 	bool (*qp_sends_done)(struct rte_rdma_qp *qp);
-	/* As the worker. */
+	/* These three run as the worker. */
 	void (*qp_stats_get)(struct rte_rdma_qp *qp, struct rte_rdma_qp_stats *stats);
+	unsigned int (*qp_xstats_get)(struct rte_rdma_qp *qp, struct rte_rdma_xstat *xstats,
+				      unsigned int nb_xstats);
+	void (*qp_explain)(struct rte_rdma_qp *qp, struct rte_rdma_pmd_explanation *explanation);
+	/*
+	 * Add " name=value" fields to its line in a dump. The QP may be in use or half destroyed,
+	 * so follow no pointer, and take no lock.
+	 */
+	void (*qp_dump)(const struct rte_rdma_qp *qp, FILE *file);
 
 	const struct rte_rdma_cm_ops *cm; /* See rte_rdmadev_pmd_cm.h. */
 	const struct rte_rdma_raw_ops *raw; /* See rte_rdmadev_pmd_raw.h. */
@@ -325,6 +346,9 @@ __rte_internal void rte_rdma_pmd_event_raise(struct rte_rdma_worker *worker,
 					     struct rte_rdma_event_source *source,
 					     enum rte_rdma_event_type type, int32_t status);
 
+/* A QP has gone to ERR by itself: keep the status and raise the event. Likewise. */
+__rte_internal void rte_rdma_pmd_qp_failed(struct rte_rdma_qp *qp, enum rte_rdma_status status);
+
 /* Take back an object's pending events. As the worker. */
 __rte_internal void rte_rdma_pmd_event_withdraw(struct rte_rdma_worker *worker,
 						struct rte_rdma_event_source *source);
@@ -360,6 +384,21 @@ __rte_internal __rte_cold uint16_t rte_rdma_pmd_refuse_child(void);
 /* Start a control thread that takes no signals. Returns 0 or a negative errno, logged. */
 __rte_internal int rte_rdma_pmd_thread_start(const struct rte_rdma_dev *dev, const char *role,
 					     pthread_t *thread, void (*run)(void *arg), void *arg);
+
+/* Answers a telemetry command. `rest` is what follows the device and its comma, or "". */
+typedef int (*rte_rdma_pmd_inspector_t)(struct rte_rdma_dev *dev, const char *rest,
+					struct rte_tel_data *reply);
+
+/*
+ * Run fn on the device whose ID or name starts a telemetry command's parameters, which may be
+ * NULL. Meanwhile neither the device nor a worker of it is freed. Returns as a telemetry callback.
+ */
+__rte_internal int rte_rdma_pmd_inspect(const char *params, rte_rdma_pmd_inspector_t fn,
+					struct rte_tel_data *reply);
+
+/* Answer {"error": TEXT}, as the asker cannot see the log. Returns as a telemetry callback. */
+__rte_internal int rte_rdma_pmd_inspect_refuse(struct rte_tel_data *reply, const char *format, ...)
+	__rte_format_printf(2, 3);
 
 /* Fill a buffer with bytes that a peer cannot predict. Rarely enters the kernel. */
 __rte_internal void rte_rdma_pmd_random(void *buffer, size_t size);

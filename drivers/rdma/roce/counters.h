@@ -84,6 +84,47 @@
 	X(drop_raw_unsendable) \
 	X(drop_injected)
 
+/* Those that are kept for each QP as well. They move only when something is amiss. */
+#define ROCE_INCIDENTS(X) \
+	X(timeouts) \
+	X(early_retries) \
+	X(lost_responses) \
+	X(rx_duplicates) \
+	X(tx_sequence_naks) \
+	X(tx_rnr_naks) \
+	X(tx_fatal_naks) \
+	X(rx_sequence_naks) \
+	X(rx_rnr_naks) \
+	X(rx_fatal_naks) \
+	X(rx_marked) \
+	X(tx_cnps) \
+	X(rx_cnps) \
+	X(rate_cuts) \
+	X(mtu_mismatches) \
+	X(completion_errors) \
+	X(drop_not_for_us) \
+	X(drop_bad_opcode) \
+	X(drop_bad_icrc) \
+	X(drop_bad_pkey) \
+	X(drop_bad_qkey) \
+	X(drop_qp_state) \
+	X(drop_wrong_source) \
+	X(drop_out_of_sequence) \
+	X(drop_stale_response) \
+	X(drop_bad_response) \
+	X(drop_invalid_request) \
+	X(drop_access_denied) \
+	X(drop_no_receive) \
+	X(drop_too_long) \
+	X(drop_bad_receive) \
+	X(drop_no_neighbour) \
+	X(drop_no_address)
+
+#define ROCE_INCIDENT_NUMBER(name) ROCE_INCIDENT_##name,
+enum roce_incident {
+	ROCE_INCIDENTS(ROCE_INCIDENT_NUMBER) ROCE_NB_INCIDENTS
+};
+
 /* Only the worker writes them. Others read them whole, with atomic loads. */
 struct roce_counters {
 #define ROCE_COUNTER_FIELD(name) uint64_t name;

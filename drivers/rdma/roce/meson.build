@@ -6,12 +6,16 @@ sources = files(
     'roce_args.c',
     'roce_cq.c',
     'roce_dev.c',
+    'roce_explain.c',
     'roce_keys.c',
+    'roce_ledger.c',
     'roce_qp.c',
     'roce_schedule.c',
     'roce_settings.c',
     'roce_srq.c',
     'roce_stats.c',
+    'roce_telemetry.c',
+    'roce_trace.c',
     'roce_worker.c',
 )
 

@@ -95,6 +95,7 @@ static const struct rte_rdma_dev_ops ops = {
 	.gid_remove = roce_gid_remove,
 	.stats_get = roce_stats_get,
 	.xstats_get = roce_xstats_get,
+	.worker_xstats_get = roce_worker_xstats_get,
 	.worker_create = roce_worker_create,
 	.worker_destroy = roce_worker_destroy,
 	.worker_reclaim = roce_worker_reclaim,
@@ -115,6 +116,9 @@ static const struct rte_rdma_dev_ops ops = {
 	.qp_modify = roce_dev_qp_modify,
 	.qp_sends_done = roce_dev_qp_sends_done,
 	.qp_stats_get = roce_dev_qp_stats_get,
+	.qp_xstats_get = roce_dev_qp_xstats_get,
+	.qp_explain = roce_dev_qp_explain,
+	.qp_dump = roce_dev_qp_dump,
 	.cm = &roce_cm_ops,
 	.raw = &roce_raw_ops,
 };

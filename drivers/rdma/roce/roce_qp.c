@@ -27,10 +27,12 @@ roce_udp_source_port(uint32_t qp_num, uint32_t other_qp_num)
 void
 roce_qp_failed(struct roce_qp *transport, int32_t status)
 {
-	struct rte_rdma_qp *base = &container_of(transport, struct roce_dev_qp, transport)->base;
+	struct roce_dev_qp *qp = container_of(transport, struct roce_dev_qp, transport);
 
-	base->state = RTE_RDMA_QP_ERR;
-	rte_rdma_pmd_event_raise(base->worker, &base->events, RTE_RDMA_EVENT_QP_FATAL, status);
+	if (transport->service == ROCE_RC)
+		roce_qp_investigate(qp);
+	qp->base.state = RTE_RDMA_QP_ERR;
+	rte_rdma_pmd_qp_failed(&qp->base, status);
 }
 
 static uint32_t
@@ -233,6 +235,8 @@ reset(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr)
 	roce_timer_stop(&qp->timer);
 	qp->tell_cm = false;
 	qp->base.binder_id = 0;
+	qp->base.failure = RTE_RDMA_SUCCESS;
+	roce_ledger_forget(qp);
 	rte_rdma_pmd_event_withdraw(qp->base.worker, &qp->base.events);
 }
 
@@ -293,15 +297,6 @@ roce_dev_qp_sends_done(struct rte_rdma_qp *base)
 	const struct roce_sq *sq = &roce_dev_qp_of(base)->transport.sq;
 
 	return sq->acked == sq->posted || base->state == RTE_RDMA_QP_ERR;
-}
-
-void
-roce_dev_qp_stats_get(struct rte_rdma_qp *base, struct rte_rdma_qp_stats *stats)
-{
-	const struct roce_qp *transport = &roce_dev_qp_of(base)->transport;
-
-	*stats = roce_qp_stats(transport);
-	stats->queued_sends = roce_sq_count(&transport->sq);
 }
 
 int

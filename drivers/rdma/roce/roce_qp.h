@@ -19,7 +19,9 @@ struct roce_dev_qp {
 	TAILQ_ENTRY(roce_dev_qp) link;
 	struct roce_timer timer; /* Due no later than the transport's deadline. */
 	uint64_t tell_cm : 1; /* Call roce_cm_qp_heard() on the next packet. */
-	uint64_t ah_serial : 63;
+	uint64_t lost_ledger_slot : 1;
+	uint64_t ledger_slot : ROCE_LEDGER_BITS; /* If the ledger agrees. */
+	uint64_t ah_serial : 62 - ROCE_LEDGER_BITS;
 	struct roce_steering_rules *rules; /* NULL if it has none. */
 } __rte_cache_aligned;
 
@@ -75,6 +77,9 @@ void roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 /* The transport has gone to ERR by itself. */
 void roce_qp_failed(struct roce_qp *transport, int32_t status);
 
+/* roce_explain.c: note what stands in an RC QP's way now. As the worker. */
+void roce_qp_investigate(struct roce_dev_qp *qp);
+
 /* roce_keys.c: set the transport's callbacks about keys. */
 void roce_keys_connect(struct roce_env *env);
 
@@ -91,6 +96,10 @@ int roce_dev_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		       const struct rte_rdma_qp_attr *attr);
 bool roce_dev_qp_sends_done(struct rte_rdma_qp *base);
 void roce_dev_qp_stats_get(struct rte_rdma_qp *base, struct rte_rdma_qp_stats *stats);
+unsigned int roce_dev_qp_xstats_get(struct rte_rdma_qp *base, struct rte_rdma_xstat *xstats,
+				    unsigned int nb_xstats);
+void roce_dev_qp_explain(struct rte_rdma_qp *base, struct rte_rdma_pmd_explanation *explanation);
+void roce_dev_qp_dump(const struct rte_rdma_qp *base, FILE *file);
 int roce_dev_ah_create(struct rte_rdma_ah *base, const struct rte_rdma_path *path);
 
 #endif /* ROCE_QP_H */

@@ -51,9 +51,9 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, struct roce_qp_list
 	if (likely(state == ROCE_ROUTE_READY))
 		roce_tx_packets(worker, &qp->route, packets, count);
 	else if (state == ROCE_ROUTE_NO_NEIGHBOUR)
-		worker->env.counters.drop_no_neighbour += count;
+		ROCE_COUNT(&qp->transport, drop_no_neighbour, count);
 	else
-		worker->env.counters.drop_no_address += count;
+		ROCE_COUNT(&qp->transport, drop_no_address, count);
 	if ((count != 0 || qp->transport.requester.window_pending) &&
 	    roce_qp_has_output(&qp->transport))
 		*list = &worker->active;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Adds up the workers' counters. */
+/* Reads the counters of devices, workers and QPs. */
 
-#include "roce_worker.h"
+#include "roce_qp.h"
 
 #define COUNTER(name) {#name, offsetof(struct roce_counters, name)},
 
@@ -61,13 +61,71 @@ roce_stats_get(struct rte_rdma_dev *base, struct rte_rdma_stats *stats)
 	}
 }
 
+/* Takes xstats as far as there is room, and counts them all. */
+struct listing {
+	struct rte_rdma_xstat *xstats;
+	unsigned int room;
+	unsigned int count;
+};
+
+static void
+list(struct listing *listing, const char *name, uint64_t value)
+{
+	if (listing->count < listing->room)
+		listing->xstats[listing->count] = (struct rte_rdma_xstat){name, value};
+	listing->count++;
+}
+
+static unsigned int
+list_counters(struct listing *listing, const struct roce_counters *counters)
+{
+	for (size_t i = 0; i < RTE_DIM(counter_table); i++)
+		list(listing, counter_table[i].name, counter_value(counters, i));
+	return listing->count;
+}
+
 unsigned int
 roce_xstats_get(struct rte_rdma_dev *base, struct rte_rdma_xstat *xstats, unsigned int nb_xstats)
 {
 	struct roce_counters total = add_up(roce_dev_of(base));
+	struct listing listing = {xstats, nb_xstats, 0};
 
-	for (size_t i = 0; i < RTE_DIM(counter_table) && i < nb_xstats; i++)
-		xstats[i] =
-			(struct rte_rdma_xstat){counter_table[i].name, counter_value(&total, i)};
-	return RTE_DIM(counter_table);
+	return list_counters(&listing, &total);
+}
+
+unsigned int
+roce_worker_xstats_get(struct rte_rdma_worker *base, struct rte_rdma_xstat *xstats,
+		       unsigned int nb_xstats)
+{
+	const struct roce_worker *worker = roce_worker_of(base);
+	struct listing listing = {xstats, nb_xstats, 0};
+
+	list(&listing, "busy_ns", __atomic_load_n(&worker->busy_ns, __ATOMIC_RELAXED));
+	return list_counters(&listing, &worker->env.counters);
+}
+
+void
+roce_dev_qp_stats_get(struct rte_rdma_qp *base, struct rte_rdma_qp_stats *stats)
+{
+	const struct roce_qp *transport = &roce_dev_qp_of(base)->transport;
+
+	*stats = roce_qp_stats(transport);
+	stats->queued_sends = roce_sq_count(&transport->sq);
+}
+
+unsigned int
+roce_dev_qp_xstats_get(struct rte_rdma_qp *base, struct rte_rdma_xstat *xstats,
+		       unsigned int nb_xstats)
+{
+	const struct roce_dev_qp *qp = roce_dev_qp_of(base);
+	const struct rte_rdma_qp_stats stats = roce_qp_stats(&qp->transport);
+	struct listing listing = {xstats, nb_xstats, 0};
+
+	list(&listing, "retransmits", stats.retransmits);
+	list(&listing, "uc_lost_packets", stats.lost_packets);
+	list(&listing, "uc_lost_messages", stats.lost_messages);
+	list(&listing, "incomplete", qp->lost_ledger_slot);
+	for (int incident = 0; incident < ROCE_NB_INCIDENTS; incident++)
+		list(&listing, roce_incident_name(incident), roce_ledger_count(qp, incident));
+	return listing.count;
 }

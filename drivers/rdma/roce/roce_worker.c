@@ -56,6 +56,7 @@ roce_worker_create(struct rte_rdma_worker *base)
 			       dev->port.nb_queues != 0;
 	roce_keys_connect(&worker->env);
 	worker->env.event = raise_event;
+	worker->env.note = roce_ledger_note;
 	worker->env.dcqcn = &dev->congestion.dcqcn;
 	TAILQ_INIT(&worker->active);
 	TAILQ_INIT(&worker->waiting);
@@ -142,7 +143,14 @@ static void
 catch_up(struct roce_worker *worker)
 {
 	/* A worker may move to a core whose counter is a little behind. */
-	worker->now_ns = RTE_MAX(worker->now_ns, roce_dev_now_ns(worker->dev));
+	const uint64_t now_ns = RTE_MAX(worker->now_ns, roce_dev_now_ns(worker->dev));
+
+	if (worker->is_busy) {
+		__atomic_store_n(&worker->busy_ns, worker->busy_ns + now_ns - worker->now_ns,
+				 __ATOMIC_RELAXED);
+		worker->is_busy = false;
+	}
+	worker->now_ns = now_ns;
 	if (unlikely(__atomic_load_n(&worker->dev->settings.version, __ATOMIC_RELAXED) !=
 		     worker->settings.version))
 		renew_settings(worker);
@@ -174,8 +182,10 @@ roce_worker_poll(struct rte_rdma_worker *base)
 	if (worker->held_ack.qp != NULL && worker->now_ns >= worker->held_ack.until_ns)
 		roce_schedule_release_ack(worker);
 	roce_share_end(worker);
-	if (work != 0)
+	if (work != 0) {
 		worker->busy_at_ns = worker->now_ns;
+		worker->is_busy = true;
+	}
 	return work;
 }
 
@@ -184,7 +194,7 @@ roce_worker_pause(struct rte_rdma_worker *base)
 {
 	struct roce_worker *worker = roce_worker_of(base);
 
-	if (worker->held_ack.qp != NULL)
+	if (worker->held_ack.qp != NULL || worker->is_busy)
 		roce_worker_refresh(worker);
 	/*
 	 * Last words, such as a disconnect request, must leave even if no poll follows them. Those

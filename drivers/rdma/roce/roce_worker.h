@@ -14,6 +14,7 @@
 #include "port/timer.h"
 #include "port/tx.h"
 #include "roce_dev.h"
+#include "roce_ledger.h"
 #include "transport/env.h"
 
 struct roce_cm_worker;
@@ -35,6 +36,8 @@ struct roce_worker {
 
 	uint64_t now_ns __rte_cache_aligned; /* Read once a poll. */
 	uint64_t busy_at_ns; /* When a poll last had work. */
+	uint64_t busy_ns; /* From each such poll to the next poll, sleep or pause. */
+	bool is_busy; /* The time since now_ns is yet to be added to it. */
 	uint64_t route_epoch; /* Moves whenever a route that was ready may no longer be. */
 	struct roce_qp_list active; /* QPs that may have packets to send or work to retire. */
 	struct roce_qp_list waiting; /* QPs held up by a neighbour or a full CQ. */
@@ -45,6 +48,7 @@ struct roce_worker {
 	struct roce_settings settings;
 	struct roce_neighbours neighbours;
 	struct roce_wheel wheel;
+	struct roce_ledger ledger;
 };
 
 static inline struct roce_worker *
@@ -110,6 +114,8 @@ void roce_worker_destroy(struct rte_rdma_worker *base);
 void roce_worker_reclaim(struct rte_rdma_worker *base);
 int roce_worker_poll(struct rte_rdma_worker *base);
 void roce_worker_pause(struct rte_rdma_worker *base);
+unsigned int roce_worker_xstats_get(struct rte_rdma_worker *base, struct rte_rdma_xstat *xstats,
+				    unsigned int nb_xstats);
 int roce_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns);
 
 #endif /* ROCE_WORKER_H */

@@ -42,6 +42,7 @@ sources = files(
     'verbs_select.c',
     'verbs_send.c',
     'verbs_srq.c',
+    'verbs_stats.c',
     'verbs_window.c',
     'verbs_worker.c',
 )

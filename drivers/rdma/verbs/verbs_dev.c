@@ -61,21 +61,6 @@ update_info(struct rte_rdma_dev *base, struct rte_rdma_info *info)
 	verbs_netdev_read(verbs_dev_of(base), info);
 }
 
-/* The device's frame counters are for all its users, so only our own errors are ours to report. */
-static void
-get_stats(struct rte_rdma_dev *base, struct rte_rdma_stats *stats)
-{
-	struct verbs_dev *dev = verbs_dev_of(base);
-
-	pthread_mutex_lock(&dev->lock);
-	*stats = (struct rte_rdma_stats){.errors = dev->past_errors};
-	for (unsigned int index = 0; index < VERBS_MAX_WORKERS; index++)
-		if (dev->workers[index] != NULL)
-			stats->errors +=
-				__atomic_load_n(&dev->workers[index]->nb_errors, __ATOMIC_RELAXED);
-	pthread_mutex_unlock(&dev->lock);
-}
-
 const struct rte_rdma_dev_ops verbs_ops = {
 	.pd_size = sizeof(struct verbs_pd),
 	.mr_size = sizeof(struct verbs_mr),
@@ -84,7 +69,9 @@ const struct rte_rdma_dev_ops verbs_ops = {
 	.dev_close = close_dev,
 	.info_update = update_info,
 	.gid_get = verbs_gid_get,
-	.stats_get = get_stats,
+	.stats_get = verbs_stats_get,
+	.xstats_get = verbs_xstats_get,
+	.worker_xstats_get = verbs_worker_xstats_get,
 	.worker_create = verbs_worker_create,
 	.worker_destroy = verbs_worker_destroy,
 	.worker_reclaim = verbs_worker_reclaim,
@@ -108,6 +95,7 @@ const struct rte_rdma_dev_ops verbs_ops = {
 	.qp_destroy = verbs_qp_destroy,
 	.qp_modify = verbs_qp_modify,
 	.qp_sends_done = verbs_qp_sends_done,
+	.qp_dump = verbs_qp_dump,
 	.cm = &verbs_cm_ops,
 };
 
@@ -122,6 +110,7 @@ set_up(struct verbs_dev *dev)
 	dev->channel = ibv_create_comp_channel(dev->context);
 	if (dev->channel == NULL)
 		return verbs_fail(dev, "create a completion channel", errno);
+	verbs_nic_counters_find(dev);
 	ret = verbs_info_read(dev);
 	if (ret != 0)
 		return ret;

@@ -17,6 +17,7 @@
 #define VERBS_MAX_WORKERS 64U /* Sets of them are 64-bit masks. */
 #define VERBS_MAX_GIDS 64U
 #define VERBS_WINDOW_BUCKETS 1024U
+#define VERBS_MAX_NIC_COUNTERS 128U
 
 #define VERBS_DEVICE_ARGS "ibdev=<name> pci=<addr> iface=<name> ip=<addr> port=<int>"
 
@@ -58,6 +59,8 @@ struct verbs_dev {
 	pthread_t thread;
 	int stop_fd;
 	struct verbs_cm *cm; /* NULL without RTE_RDMA_CAPA_CM. */
+	uint32_t nb_nic_counters;
+	char nic_counters[VERBS_MAX_NIC_COUNTERS][64]; /* Their names as xstats. */
 	struct verbs_rule *rules; /* See verbs_raw_steering.h. */
 
 	rte_spinlock_t window_lock; /* Workers take it when a bind or invalidation completes. */
@@ -106,6 +109,15 @@ int verbs_numa_node(const struct ibv_device *device);
 
 /* verbs_netdev.c: fill in the MAC address and the link's MTU, if they can be found. */
 void verbs_netdev_read(const struct verbs_dev *dev, struct rte_rdma_info *info);
+
+/* verbs_stats.c */
+void verbs_nic_counters_find(struct verbs_dev *dev);
+void verbs_stats_get(struct rte_rdma_dev *base, struct rte_rdma_stats *stats);
+unsigned int verbs_xstats_get(struct rte_rdma_dev *base, struct rte_rdma_xstat *xstats,
+			      unsigned int nb_xstats);
+unsigned int verbs_worker_xstats_get(struct rte_rdma_worker *base, struct rte_rdma_xstat *xstats,
+				     unsigned int nb_xstats);
+void verbs_qp_dump(const struct rte_rdma_qp *base, FILE *file);
 
 /* verbs_gid.c */
 

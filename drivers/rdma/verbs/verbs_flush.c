@@ -37,8 +37,7 @@ static void
 report(struct verbs_qp *qp, enum rte_rdma_status status)
 {
 	if (qp->owes_event)
-		rte_rdma_pmd_event_raise(qp->base.worker, &qp->base.events, RTE_RDMA_EVENT_QP_FATAL,
-					 status);
+		rte_rdma_pmd_qp_failed(&qp->base, status);
 	qp->owes_event = false;
 }
 

@@ -202,6 +202,7 @@ adopt(void *arg)
 	qp->base.attr = *change->attr;
 	qp->base.state = (uint8_t)change->attr->state;
 	if (resets) {
+		qp->base.failure = RTE_RDMA_SUCCESS;
 		verbs_qp_restart(qp);
 		verbs_cm_drop(qp);
 		rte_rdma_pmd_event_withdraw(qp->base.worker, &qp->base.events);

@@ -20,7 +20,7 @@ roce_congestion_take_mark(struct roce_worker *worker, struct roce_dev_qp *qp)
 	struct roce_route route;
 	struct roce_packet cnp;
 
-	worker->env.counters.rx_marked++;
+	ROCE_COUNT(&qp->transport, rx_marked, 1);
 	if (qp->transport.service == ROCE_UD ||
 	    roce_route_check(worker, &qp->route) != ROCE_ROUTE_READY ||
 	    !roce_qp_take_mark(&qp->transport, &cnp, worker->now_ns))

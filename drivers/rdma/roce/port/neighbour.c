@@ -14,6 +14,7 @@
 #define NB_ENTRIES 1024U
 #define FIRST_PROBE_GAP_NS UINT64_C(10000000) /* It doubles: seven probes take 1.27 s. */
 #define NB_PROBES 7
+#define NB_PROBES_OF_DOUBT 3
 #define HOLD_DOWN_NS UINT64_C(100000000) /* How long a silent host is taken for dead. */
 
 enum state {
@@ -209,6 +210,18 @@ roce_route_doubt(struct roce_worker *worker, const struct roce_route *route)
 		return;
 	entry->gid_index = route->gid_index;
 	probe(worker, entry, PROBING);
+}
+
+bool
+roce_route_is_silent(const struct roce_worker *worker, const struct roce_route *route)
+{
+	struct key key = {roce_route_next_hop(route, &worker->settings.addresses), route->vlan};
+	const struct roce_neighbour *entry = find(&worker->neighbours, &key);
+
+	if (route->is_local || route->fixed_mac)
+		return false;
+	/* One that has failed is soon forgotten. */
+	return entry == NULL || entry->nb_probes >= NB_PROBES_OF_DOUBT;
 }
 
 void

@@ -27,6 +27,9 @@ enum roce_route_state roce_route_resolve(struct roce_worker *worker, struct roce
 /* A peer has gone silent, and may be back with another MAC address: ask, but keep sending. */
 void roce_route_doubt(struct roce_worker *worker, const struct roce_route *route);
 
+/* Of a route that is in use: has its next hop left our last few probes unanswered? */
+bool roce_route_is_silent(const struct roce_worker *worker, const struct roce_route *route);
+
 /* How a host came to tell its MAC address. */
 enum roce_neighbour_news {
 	ROCE_NEIGHBOUR_ASKS, /* For ours. Only this makes a new entry. */

@@ -93,16 +93,23 @@ is_from_peer(const struct roce_dev_qp *qp, const struct arrival *arrival)
 	       looped == qp->route.is_local && (looped || arrival->frame.vlan == qp->route.vlan);
 }
 
+/* qp is NULL if none has the packet's number. */
 static __rte_always_inline bool
-is_intact(struct roce_worker *worker, const struct arrival *arrival, bool check_icrc)
+is_intact(struct roce_worker *worker, struct roce_dev_qp *qp, const struct arrival *arrival)
 {
+	const bool check_icrc = qp == NULL || (qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) == 0;
+
 	if (unlikely(check_icrc && !roce_frame_icrc_ok(&arrival->frame, worker->dev->icrc))) {
 		worker->env.counters.drop_bad_icrc++;
+		if (qp != NULL)
+			roce_ledger_note(&qp->transport, ROCE_INCIDENT_drop_bad_icrc, 1);
 		return false;
 	}
 	/* We are a full member of the default partition, so a limited one may talk to us. */
 	if (unlikely((arrival->packet.pkey & PKEY_PARTITION_MASK) != PKEY_PARTITION_MASK)) {
 		worker->env.counters.drop_bad_pkey++;
+		if (qp != NULL)
+			roce_ledger_note(&qp->transport, ROCE_INCIDENT_drop_bad_pkey, 1);
 		return false;
 	}
 	return true;
@@ -111,20 +118,19 @@ is_intact(struct roce_worker *worker, const struct arrival *arrival, bool check_
 static __rte_always_inline void
 deliver(struct roce_worker *worker, struct roce_dev_qp *qp, struct arrival *arrival)
 {
-	struct roce_counters *counters = &worker->env.counters;
 	uint8_t state = qp->transport.state;
 	bool connected = qp->transport.service != ROCE_UD;
 
-	if (!is_intact(worker, arrival, (qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) == 0))
+	if (!is_intact(worker, qp, arrival))
 		return;
 	if (unlikely(state != RTE_RDMA_QP_RTS && state != RTE_RDMA_QP_RTR)) {
-		counters->drop_qp_state++;
+		ROCE_COUNT(&qp->transport, drop_qp_state, 1);
 	} else if (unlikely(connected ? !roce_route_has_address(&qp->route,
 								&worker->settings.addresses) :
 					!is_for_our_address(worker, arrival))) {
-		counters->drop_not_for_us++;
+		ROCE_COUNT(&qp->transport, drop_not_for_us, 1);
 	} else if (unlikely(connected && !is_from_peer(qp, arrival))) {
-		counters->drop_wrong_source++;
+		ROCE_COUNT(&qp->transport, drop_wrong_source, 1);
 	} else if (unlikely(arrival->packet.opcode == ROCE_CNP)) {
 		roce_qp_take_cnp(&qp->transport, worker->now_ns);
 	} else {
@@ -145,7 +151,7 @@ take_for_no_qp(struct roce_worker *worker, const struct arrival *arrival)
 
 	if (!is_for_our_address(worker, arrival))
 		counters->drop_not_for_us++;
-	else if (!is_intact(worker, arrival, true))
+	else if (!is_intact(worker, NULL, arrival))
 		return NULL;
 	else if (arrival->packet.dest_qp_num != ROCE_GSI_QP_NUM)
 		counters->drop_unknown_qp++;
@@ -303,7 +309,7 @@ take_row(struct roce_worker *worker, const struct arrival *first, struct rte_mbu
 	if (row.nb_packets != 0)
 		roce_qp_input_row(&first->qp->transport, &row, worker->now_ns);
 	if (unlikely(roce_frame_is_marked(&first->frame)))
-		worker->env.counters.rx_marked += row.nb_packets;
+		ROCE_COUNT(&first->qp->transport, rx_marked, row.nb_packets);
 	return row.nb_packets;
 }
 

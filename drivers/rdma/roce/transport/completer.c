@@ -176,7 +176,8 @@ recover(struct roce_qp *qp, uint64_t now_ns)
 static void
 recover_response(struct roce_qp *qp, uint64_t now_ns)
 {
-	qp->env->counters.lost_responses += !qp->requester.recovering;
+	qp->evidence.was_answered = true;
+	ROCE_COUNT(qp, lost_responses, !qp->requester.recovering);
 	recover(qp, now_ns);
 }
 
@@ -185,7 +186,8 @@ take_rnr_nak(struct roce_qp *qp, uint8_t timer, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
 
-	qp->env->counters.rx_rnr_naks++;
+	ROCE_COUNT(qp, rx_rnr_naks, 1);
+	qp->evidence.was_answered = true;
 	if (requester->rnr_wait)
 		return;
 	if (requester->rnr_retries_left == 0) {
@@ -214,11 +216,12 @@ take_nak(struct roce_qp *qp, uint8_t code, uint64_t now_ns)
 		[ROCE_NAK_OPERATION - ROCE_AETH_NAK] = RTE_RDMA_REMOTE_OPERATION_ERROR,
 	};
 
+	qp->evidence.was_answered = true;
 	if ((ROCE_AETH_NAK | code) == ROCE_NAK_SEQUENCE) {
-		qp->env->counters.rx_sequence_naks++;
+		ROCE_COUNT(qp, rx_sequence_naks, 1);
 		recover(qp, now_ns);
 	} else {
-		qp->env->counters.rx_fatal_naks++;
+		ROCE_COUNT(qp, rx_fatal_naks, 1);
 		roce_requester_fail(qp, statuses[code]);
 	}
 }
@@ -231,7 +234,7 @@ take_acknowledge(struct roce_qp *qp, uint32_t seq, uint8_t syndrome, uint64_t no
 
 	if (unlikely(kind != ROCE_AETH_ACK && kind != ROCE_AETH_RNR_NAK &&
 		     (kind != ROCE_AETH_NAK || (kind | value) > ROCE_NAK_OPERATION)))
-		qp->env->counters.drop_bad_response++;
+		ROCE_COUNT(qp, drop_bad_response, 1);
 	else if (!acknowledge(qp, kind == ROCE_AETH_ACK ? seq + 1 : seq, now_ns))
 		recover_response(qp, now_ns);
 	else if (kind == ROCE_AETH_RNR_NAK)
@@ -259,7 +262,7 @@ place_read_response(struct roce_qp *qp, const struct roce_work *work,
 		     ends_part != ((roce_packet_traits(packet) & ROCE_ENDS_MESSAGE) != 0))) {
 		if (!roce_mtu_differs(qp, packet))
 			return RTE_RDMA_BAD_RESPONSE;
-		qp->env->counters.mtu_mismatches++;
+		ROCE_COUNT(qp, mtu_mismatches, 1);
 		return RTE_RDMA_MTU_MISMATCH;
 	}
 	if (unlikely(!roce_work_scatter(qp, work, offset, packet->payload, length)))
@@ -297,7 +300,7 @@ take_fetched(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_
 	enum rte_rdma_status status = place_fetched(qp, work, packet);
 
 	if (unlikely(status != RTE_RDMA_SUCCESS)) {
-		qp->env->counters.drop_bad_response += status != RTE_RDMA_LOCAL_PROTECTION_ERROR;
+		ROCE_COUNT(qp, drop_bad_response, status != RTE_RDMA_LOCAL_PROTECTION_ERROR);
 		roce_requester_fail(qp, status);
 		return;
 	}
@@ -310,6 +313,20 @@ take_fetched(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_
 	roce_completer_note_progress(qp, 1, now_ns);
 }
 
+static __rte_noinline void
+take_stale(struct roce_qp *qp, const struct roce_packet *packet)
+{
+	const bool is_ack = (packet->syndrome & ROCE_AETH_KIND_MASK) == ROCE_AETH_ACK;
+
+	ROCE_COUNT(qp, drop_stale_response, 1);
+	qp->evidence.was_answered = true;
+	if (packet->opcode == ROCE_ACKNOWLEDGE &&
+	    (is_ack || packet->syndrome == ROCE_NAK_SEQUENCE)) {
+		qp->evidence.was_told = true;
+		qp->evidence.told_psn = (packet->psn + is_ack) & ROCE_24_BITS;
+	}
+}
+
 void
 roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
@@ -319,13 +336,13 @@ roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint6
 
 	/* A duplicate, or for a packet that was never sent. */
 	if (ahead >= requester->fresh_seq - requester->acked_seq) {
-		qp->env->counters.drop_stale_response++;
+		take_stale(qp, packet);
 	} else if (packet->opcode == ROCE_ACKNOWLEDGE) {
 		take_acknowledge(qp, seq, packet->syndrome, now_ns);
 	} else if (likely(acknowledge(qp, seq, now_ns))) {
 		take_fetched(qp, packet, now_ns);
 	} else {
-		qp->env->counters.drop_out_of_sequence++;
+		ROCE_COUNT(qp, drop_out_of_sequence, 1);
 		recover_response(qp, now_ns);
 	}
 }
@@ -353,13 +370,13 @@ roce_completer_expire(struct roce_qp *qp, uint64_t now_ns)
 		return;
 	}
 	if (now_ns >= requester->timeout_at_ns) {
-		qp->env->counters.timeouts++;
+		ROCE_COUNT(qp, timeouts, 1);
 		requester->recovering = false;
 		retry(qp, now_ns);
 		return;
 	}
 	/* A recovery goes on: old responses may still be coming, and would each use a retry. */
-	qp->env->counters.early_retries++;
+	ROCE_COUNT(qp, early_retries, 1);
 	requester->nb_early_retries += requester->nb_early_retries != MOST_DOUBLINGS;
 	requester->early_at_ns =
 		after(now_ns, early_gap_ns(qp, now_ns) << requester->nb_early_retries);

@@ -20,7 +20,7 @@ roce_qp_take_mark(struct roce_qp *qp, struct roce_packet *cnp, uint64_t now_ns)
 	    now_us - qp->responder.notified_at_us < dcqcn->cnp_gap_us)
 		return false;
 	qp->responder.notified_at_us = now_us;
-	qp->env->counters.tx_cnps++;
+	ROCE_COUNT(qp, tx_cnps, 1);
 	*cnp = (struct roce_packet){
 		.payload = reserved,
 		.length = sizeof(reserved),
@@ -35,10 +35,10 @@ roce_qp_take_cnp(struct roce_qp *qp, uint64_t now_ns)
 {
 	struct roce_env *env = qp->env;
 
-	env->counters.rx_cnps++;
+	ROCE_COUNT(qp, rx_cnps, 1);
 	/* A UD QP has many peers and one rate, so any host could slow down all the others. */
 	if (env->dcqcn->enabled != 0 && qp->service != ROCE_UD)
-		env->counters.rate_cuts += roce_pacer_cut(&qp->pacer, env->dcqcn, now_ns);
+		ROCE_COUNT(qp, rate_cuts, roce_pacer_cut(&qp->pacer, env->dcqcn, now_ns));
 }
 
 /* ACKs and NAKs are not held, unless they have to follow a response that is. */

@@ -42,6 +42,8 @@ struct roce_env {
 	enum roce_window_step (*invalidate)(struct roce_qp *qp, uint32_t rkey);
 	/* The source is the struct roce_qp, roce_cq or roce_rq that the type is about. */
 	void (*event)(void *source, enum rte_rdma_event_type type, int32_t status);
+	/* One of the counters has moved on this QP's account. May be NULL. */
+	void (*note)(struct roce_qp *qp, enum roce_incident incident, uint32_t count);
 	const struct roce_dcqcn *dcqcn;
 	struct roce_counters counters;
 	/* Holds the payload of an outgoing packet that straddles pieces of memory. */

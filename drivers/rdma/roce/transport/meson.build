@@ -4,6 +4,7 @@ sources += files(
     'completer.c',
     'congestion.c',
     'cq.c',
+    'evidence.c',
     'pacer.c',
     'placement.c',
     'qp.c',

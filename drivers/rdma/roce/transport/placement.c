@@ -271,12 +271,10 @@ roce_place(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns
 void
 roce_count_refusal(struct roce_qp *qp, enum roce_outcome outcome)
 {
-	struct roce_counters *counters = &qp->env->counters;
-
-	counters->drop_no_receive += outcome == ROCE_NOT_READY;
-	counters->drop_invalid_request += outcome == ROCE_INVALID || outcome == ROCE_WRONG_MTU;
-	counters->mtu_mismatches += outcome == ROCE_WRONG_MTU;
-	counters->drop_access_denied += outcome == ROCE_DENIED;
-	counters->drop_too_long += outcome == ROCE_TOO_LONG;
-	counters->drop_bad_receive += outcome == ROCE_BAD_RECEIVE;
+	ROCE_COUNT(qp, drop_no_receive, outcome == ROCE_NOT_READY);
+	ROCE_COUNT(qp, drop_invalid_request, outcome == ROCE_INVALID || outcome == ROCE_WRONG_MTU);
+	ROCE_COUNT(qp, mtu_mismatches, outcome == ROCE_WRONG_MTU);
+	ROCE_COUNT(qp, drop_access_denied, outcome == ROCE_DENIED);
+	ROCE_COUNT(qp, drop_too_long, outcome == ROCE_TOO_LONG);
+	ROCE_COUNT(qp, drop_bad_receive, outcome == ROCE_BAD_RECEIVE);
 }

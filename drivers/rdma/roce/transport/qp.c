@@ -182,10 +182,10 @@ roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 	bool is_response = (traits & ROCE_IS_RESPONSE) != 0;
 
 	if (unlikely(qp->state != RTE_RDMA_QP_RTS && (qp->state != RTE_RDMA_QP_RTR || is_response)))
-		qp->env->counters.drop_qp_state++;
+		ROCE_COUNT(qp, drop_qp_state, 1);
 	else if (unlikely((packet->opcode & ROCE_SERVICE_MASK) != qp->service ||
 			  (traits == 0 && qp->service != ROCE_RC)))
-		qp->env->counters.drop_bad_opcode++;
+		ROCE_COUNT(qp, drop_bad_opcode, 1);
 	else if (is_response)
 		roce_completer_input(qp, packet, now_ns);
 	else if (qp->service == ROCE_RC)

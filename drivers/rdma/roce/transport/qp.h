@@ -114,6 +114,20 @@ struct roce_responder {
 	struct roce_work recv; /* The receive that the incoming message fills. */
 };
 
+/* What tells apart the reasons why an RC request is not answered. */
+struct roce_evidence {
+	uint32_t
+		told_psn : 24; /* What the peer expected, by its last answer that fitted nothing. */
+	uint32_t was_told : 1;
+	uint32_t was_answered : 1; /* By a packet that acknowledged nothing. */
+	/* The rest is as of roce_qp_gather_evidence(). */
+	uint32_t is_stuck : 1; /* A request is unfinished. */
+	uint32_t as_long_passed : 1; /* A recent packet of stuck_length or more was acknowledged. */
+	uint16_t stuck_length; /* Of the payload of its next packet, whichever way that goes. */
+	uint8_t stuck_opcode; /* enum rte_rdma_opcode */
+	uint8_t faults; /* For the transport's user. */
+};
+
 struct roce_qp {
 	struct roce_env *env;
 	uint8_t state; /* enum rte_rdma_qp_state */
@@ -140,8 +154,21 @@ struct roce_qp {
 		uint64_t retransmits; /* RC */
 		uint64_t lost_packets; /* UC */
 	};
-	uint64_t lost_messages; /* UC */
+	union {
+		struct roce_evidence evidence; /* RC */
+		uint64_t lost_messages; /* UC */
+	};
 };
+
+/* Add to one of ROCE_INCIDENTS, for the worker and for the QP. */
+#define ROCE_COUNT(qp, name, count) \
+	roce_qp_count(qp, offsetof(struct roce_counters, name), ROCE_INCIDENT_##name, count)
+
+__rte_cold void roce_qp_count(struct roce_qp *qp, size_t offset, enum roce_incident incident,
+			      uint32_t count);
+
+/* On an RC QP that started at first_psn, before its requests are flushed. */
+void roce_qp_gather_evidence(struct roce_qp *qp, uint32_t first_psn);
 
 /* The queues of a QP. conf is complete; its own pointers to queues are not used. */
 struct roce_qp_queues {

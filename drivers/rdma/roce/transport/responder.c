@@ -216,7 +216,7 @@ repeat_read(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq)
 	    rewind_responses(qp, seq))
 		queue_read(qp, packet, seq, true);
 	else
-		qp->env->counters.drop_invalid_request++;
+		ROCE_COUNT(qp, drop_invalid_request, 1);
 }
 
 static void
@@ -230,7 +230,7 @@ repeat_atomic(struct roce_qp *qp, uint32_t seq)
 			return;
 		}
 	}
-	qp->env->counters.drop_invalid_request++;
+	ROCE_COUNT(qp, drop_invalid_request, 1);
 }
 
 static void
@@ -238,7 +238,7 @@ take_duplicate(struct roce_qp *qp, const struct roce_packet *packet, uint32_t se
 {
 	uint16_t traits = roce_packet_traits(packet);
 
-	qp->env->counters.rx_duplicates++;
+	ROCE_COUNT(qp, rx_duplicates, 1);
 	if (packet->opcode == ROCE_READ_REQUEST)
 		repeat_read(qp, packet, seq);
 	else if ((traits & ROCE_HAS_ATOMIC_ETH) != 0)
@@ -259,7 +259,7 @@ roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint6
 		return;
 	}
 	if (unlikely(ahead > 0)) {
-		qp->env->counters.drop_out_of_sequence++;
+		ROCE_COUNT(qp, drop_out_of_sequence, 1);
 		if (!responder->gap_reported)
 			ask_again(responder, ROCE_NAK_SEQUENCE);
 		return;

@@ -40,8 +40,8 @@ deny_read(struct roce_qp *qp, const struct roce_response *response, struct roce_
 
 	start_packet(qp, packet, ROCE_ACKNOWLEDGE, response->seq, response->msn);
 	packet->syndrome = ROCE_NAK_ACCESS;
-	qp->env->counters.drop_access_denied++;
-	qp->env->counters.tx_fatal_naks++;
+	ROCE_COUNT(qp, drop_access_denied, 1);
+	ROCE_COUNT(qp, tx_fatal_naks, 1);
 	/*
 	 * The network may have made the duplicate, of a read that ended before the revocation. The
 	 * requester then ignores this NAK, and the connection is sound.
@@ -152,22 +152,21 @@ static void
 answer_rest(struct roce_qp *qp, struct roce_packet *packet)
 {
 	struct roce_responder *responder = &qp->responder;
-	struct roce_counters *counters = &qp->env->counters;
 
 	start_packet(qp, packet, ROCE_ACKNOWLEDGE, responder->ack_seq, responder->msn);
 	responder->ack_due = false;
 	if (likely(responder->nak == 0)) {
-		counters->tx_acks++;
+		qp->env->counters.tx_acks++;
 		return;
 	}
 	packet->psn = responder->nak_seq;
 	packet->syndrome = responder->nak;
 	if (responder->nak == ROCE_NAK_SEQUENCE)
-		counters->tx_sequence_naks++;
+		ROCE_COUNT(qp, tx_sequence_naks, 1);
 	else if ((responder->nak & ROCE_AETH_KIND_MASK) == ROCE_AETH_RNR_NAK)
-		counters->tx_rnr_naks++;
+		ROCE_COUNT(qp, tx_rnr_naks, 1);
 	else
-		counters->tx_fatal_naks++;
+		ROCE_COUNT(qp, tx_fatal_naks, 1);
 	responder->nak = 0;
 }
 

@@ -14,7 +14,7 @@ commit(struct roce_qp *qp, struct roce_cq *cq, struct rte_rdma_completion *compl
 	completion->qp_user = qp->user;
 	completion->qp_num = qp->qp_num;
 	if (unlikely(completion->status > RTE_RDMA_FLUSHED))
-		qp->env->counters.completion_errors++;
+		ROCE_COUNT(qp, completion_errors, 1);
 	roce_cq_commit(cq);
 }
 

@@ -57,7 +57,7 @@ roce_uc_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 		lose_message(qp);
 	/* Only the start of a message sets the sequence back, so a restarted sender is heard. */
 	if (unlikely(ahead < 0) && !first) {
-		qp->env->counters.drop_out_of_sequence++;
+		ROCE_COUNT(qp, drop_out_of_sequence, 1);
 		return;
 	}
 	responder->expected_seq = packet->psn + 1;
@@ -65,7 +65,7 @@ roce_uc_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 		responder->inbound = ROCE_INBOUND_NONE;
 
 	if (unlikely(responder->inbound == ROCE_INBOUND_LOST))
-		qp->env->counters.drop_out_of_sequence++;
+		ROCE_COUNT(qp, drop_out_of_sequence, 1);
 	else if (unlikely(!place(qp, packet, now_ns)))
 		lose_message(qp);
 	if ((traits & ROCE_ENDS_MESSAGE) != 0)
@@ -76,7 +76,7 @@ void
 roce_ud_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
 	if (unlikely(packet->qkey != qp->qkey))
-		qp->env->counters.drop_bad_qkey++;
+		ROCE_COUNT(qp, drop_bad_qkey, 1);
 	else
 		place(qp, packet, now_ns);
 }

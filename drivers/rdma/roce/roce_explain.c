@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Puts into words where a QP stands, and what keeps its requests from being answered. */
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include <rte_ether.h>
+
+#include "roce_qp.h"
+
+/* No link has an MTU below IPv6's least, which leaves this much beside the longest headers. */
+#define SAFE_PAYLOAD (1280U - 84U)
+
+enum fault {
+	NO_ADDRESS = 1 << 0,
+	LINK_DOWN = 1 << 1,
+	PORT_STALLED = 1 << 2,
+	NEXT_HOP_SILENT = 1 << 3,
+};
+
+void
+roce_qp_investigate(struct roce_dev_qp *qp)
+{
+	const struct roce_worker *worker = roce_worker_of(qp->base.worker);
+	uint8_t faults = 0;
+
+	roce_qp_gather_evidence(&qp->transport, qp->base.attr.send_psn);
+	if (!roce_route_has_address(&qp->route, &worker->settings.addresses))
+		faults |= NO_ADDRESS;
+	if (!qp->route.is_local && !__atomic_load_n(&worker->dev->port.link_up, __ATOMIC_RELAXED))
+		faults |= LINK_DOWN;
+	if (!qp->route.is_local && worker->tx.blocked_at_ns != 0 &&
+	    worker->now_ns - worker->tx.blocked_at_ns > qp->base.attr.timeout_us * ROCE_NS_PER_US)
+		faults |= PORT_STALLED;
+	if (roce_route_is_silent(worker, &qp->route))
+		faults |= NEXT_HOP_SILENT;
+	qp->transport.evidence.faults = faults;
+}
+
+static void __rte_format_printf(2, 3)
+	add_fact(struct rte_rdma_pmd_explanation *explanation, const char *format, ...)
+{
+	char *facts = explanation->facts;
+	size_t used = strlen(facts);
+	va_list args;
+
+	if (used != 0 && used + 1 < sizeof(explanation->facts))
+		facts[used++] = ' ';
+	va_start(args, format);
+	vsnprintf(facts + used, sizeof(explanation->facts) - used, format, args);
+	va_end(args);
+}
+
+/* A frame starts with it. */
+static const struct rte_ether_addr *
+next_hop_mac(const struct roce_route *route)
+{
+	return (const struct rte_ether_addr *)route->prefix.bytes;
+}
+
+static bool
+was_resolved(const struct roce_route *route)
+{
+	return route->is_local || !rte_is_zero_ether_addr(next_hop_mac(route));
+}
+
+static void
+tell_route(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explanation)
+{
+	const struct roce_route *route = &qp->route;
+	const char *whose = route->takes_gateway ? "The gateway's" : "Its";
+	char mac[RTE_ETHER_ADDR_FMT_SIZE];
+
+	rte_ether_format_addr(mac, sizeof(mac), next_hop_mac(route));
+	if (route->is_local)
+		add_fact(explanation, "It is on this device.");
+	else if (route->fixed_mac)
+		add_fact(explanation, "Frames go to the MAC address given, %s.", mac);
+	else if (was_resolved(route))
+		add_fact(explanation, "%s MAC address was resolved to %s.", whose, mac);
+	else
+		add_fact(explanation, "%s MAC address was never resolved.", whose);
+}
+
+static uint32_t
+nb_acknowledged(const struct roce_dev_qp *qp)
+{
+	return qp->transport.requester.acked_seq - qp->base.attr.send_psn;
+}
+
+static uint32_t
+awaited_psn(const struct roce_dev_qp *qp)
+{
+	return qp->transport.requester.acked_seq & ROCE_24_BITS;
+}
+
+static void
+tell_progress(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explanation)
+{
+	const struct roce_evidence *evidence = &qp->transport.evidence;
+
+	if (nb_acknowledged(qp) != 0)
+		add_fact(explanation, "The peer has acknowledged %u packet%s.", nb_acknowledged(qp),
+			 nb_acknowledged(qp) == 1 ? "" : "s");
+	else if (evidence->was_answered)
+		add_fact(explanation, "The peer has answered, and acknowledged nothing.");
+	else if (qp->transport.responder.expected_seq != qp->base.attr.recv_psn)
+		add_fact(explanation, "The peer has sent requests, and never an answer.");
+	else
+		add_fact(explanation, "Nothing ever came back.");
+	if (evidence->is_stuck)
+		add_fact(explanation,
+			 "The oldest unfinished packet is PSN %#x, with %u bytes of a %s; "
+			 "timeouts: %" PRIu64 ".",
+			 awaited_psn(qp), evidence->stuck_length,
+			 rte_rdma_opcode_name(evidence->stuck_opcode),
+			 roce_ledger_count(qp, ROCE_INCIDENT_timeouts));
+}
+
+static const char *
+cause_on_the_way(const struct roce_dev_qp *qp)
+{
+	const uint8_t faults = qp->transport.evidence.faults;
+
+	if ((faults & NO_ADDRESS) != 0)
+		return "the QP's own address has been removed";
+	if ((faults & LINK_DOWN) != 0)
+		return "the link is down";
+	if ((faults & PORT_STALLED) != 0)
+		return "the port takes no frames";
+	if (!was_resolved(&qp->route) && qp->route.takes_gateway)
+		return "the gateway does not answer; check its address, the VLAN and the cable";
+	if (!was_resolved(&qp->route))
+		return "no host has the peer's address; check that, the VLAN and the cable";
+	if ((faults & NEXT_HOP_SILENT) != 0)
+		return "the next hop no longer answers for its address: it is down, cut off or not "
+		       "polled";
+	if (roce_ledger_count(qp, ROCE_INCIDENT_drop_wrong_source) != 0 && nb_acknowledged(qp) == 0)
+		return "the peer sends from another address or VLAN than the path names";
+	if (roce_ledger_count(qp, ROCE_INCIDENT_drop_bad_icrc) != 0 && nb_acknowledged(qp) == 0)
+		return "the peer's packets have a wrong ICRC";
+	return NULL;
+}
+
+static const char *
+cause_at_the_peer(const struct roce_dev_qp *qp)
+{
+	const struct roce_evidence *evidence = &qp->transport.evidence;
+	const bool may_be_too_long =
+		evidence->stuck_length > SAFE_PAYLOAD && !evidence->as_long_passed;
+	/* The connection manager has had its answers, and has agreed on the numbers. */
+	const bool is_there =
+		nb_acknowledged(qp) != 0 || evidence->was_answered || qp->base.conn != NULL;
+
+	if (is_there && may_be_too_long)
+		return "an MTU black hole: short packets pass and none this long has; lower the "
+		       "path MTU, or raise the MTU of each link";
+	if (is_there && qp->transport.requester.saw_gap)
+		return "the path loses too many frames, or the peer has stopped";
+	if (is_there)
+		return "the peer's QP has failed, is gone or is not being polled";
+	if (qp->route.fixed_mac)
+		return "the MAC address, the address or dest_qp_num is wrong, or the peer's QP is "
+		       "not ready";
+	if (may_be_too_long)
+		return "dest_qp_num is wrong, or that QP is not ready or has another peer; or an "
+		       "MTU black hole, if a short message passes";
+	return "dest_qp_num is wrong, or that QP is not ready or has another peer";
+}
+
+static void
+tell_cause(const struct roce_dev_qp *qp, char *text, size_t size)
+{
+	const struct roce_evidence *evidence = &qp->transport.evidence;
+	const char *cause = cause_on_the_way(qp);
+
+	if (cause == NULL && nb_acknowledged(qp) == 0 && evidence->was_told &&
+	    evidence->told_psn != awaited_psn(qp))
+		snprintf(text, size, "send_psn is wrong: the peer expects PSN %#x",
+			 (unsigned int)evidence->told_psn);
+	else
+		snprintf(text, size, "%s", cause != NULL ? cause : cause_at_the_peer(qp));
+}
+
+/* A QP that retries for ever, or has no timeout, never fails. */
+static bool
+is_held_up(const struct roce_dev_qp *qp)
+{
+	const struct roce_requester *requester = &qp->transport.requester;
+
+	return qp->base.state == RTE_RDMA_QP_RTS && qp->transport.evidence.is_stuck &&
+	       (requester->retries_left != requester->retry_count || requester->timeout_us == 0 ||
+		qp->transport.evidence.faults != 0);
+}
+
+void
+roce_dev_qp_explain(struct rte_rdma_qp *base, struct rte_rdma_pmd_explanation *explanation)
+{
+	struct roce_dev_qp *qp = roce_dev_qp_of(base);
+
+	if (base->type == RTE_RDMA_QP_UD || roce_addr_is_any(&base->attr.path.dest))
+		return;
+	tell_route(qp, explanation);
+	if (base->type != RTE_RDMA_QP_RC || qp->transport.requester.window == 0)
+		return;
+	if (base->failure == RTE_RDMA_SUCCESS)
+		roce_qp_investigate(qp);
+	tell_progress(qp, explanation);
+	if (base->state == RTE_RDMA_QP_RTS && qp->transport.requester.rnr_wait)
+		snprintf(explanation->cause, sizeof(explanation->cause),
+			 "the peer has no receive posted, or no room in its CQ");
+	else if (base->failure == RTE_RDMA_RETRY_EXCEEDED || is_held_up(qp))
+		tell_cause(qp, explanation->cause, sizeof(explanation->cause));
+}
+
+void
+roce_dev_qp_dump(const struct rte_rdma_qp *base, FILE *file)
+{
+	const struct roce_qp *qp = &container_of(base, const struct roce_dev_qp, base)->transport;
+
+	fprintf(file, " queued_sends=%u queued_recvs=%u next_psn=%#x", roce_sq_count(&qp->sq),
+		roce_rq_count(&qp->own_rq), qp->requester.next_seq & ROCE_24_BITS);
+	if (qp->service != ROCE_UD)
+		fprintf(file, " expected_psn=%#x", qp->responder.expected_seq & ROCE_24_BITS);
+	if (qp->service == ROCE_RC)
+		fprintf(file, " unacked_psn=%#x window=%u retransmits=%" PRIu64,
+			qp->requester.acked_seq & ROCE_24_BITS, qp->requester.window,
+			qp->retransmits);
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What the transport keeps so that trouble can be explained. */
+
+#include "transport/roles.h"
+
+#define MOST_REQUESTS_RECALLED 64U
+
+void
+roce_qp_count(struct roce_qp *qp, size_t offset, enum roce_incident incident, uint32_t count)
+{
+	*(uint64_t *)RTE_PTR_ADD(&qp->env->counters, offset) += count;
+	if (count != 0 && qp->env->note != NULL)
+		qp->env->note(qp, incident, count);
+}
+
+/* Finished requests stay in the ring until new ones take their slots. */
+static bool
+as_long_passed(const struct roce_qp *qp, const struct roce_wqe *stuck, uint32_t length,
+	       uint32_t nb_acked_packets)
+{
+	const struct roce_sq *sq = &qp->sq;
+	const uint32_t nb_kept =
+		RTE_MIN(sq->mask + 1 - (sq->posted - sq->acked), MOST_REQUESTS_RECALLED);
+	uint32_t nb_packets = 0;
+
+	if (qp->requester.acked_packets != 0)
+		return true;
+	for (uint32_t back = 1; back <= nb_kept && nb_packets < nb_acked_packets; back++) {
+		const struct roce_wqe *wqe = roce_sq_at(sq, sq->acked - back);
+
+		if (roce_wqe_is_local(wqe))
+			continue;
+		if (wqe->work.length >= length && roce_wqe_fetches(wqe) == roce_wqe_fetches(stuck))
+			return true;
+		nb_packets += roce_nb_packets(wqe->work.length, qp->mtu_shift);
+	}
+	return false;
+}
+
+void
+roce_qp_gather_evidence(struct roce_qp *qp, uint32_t first_psn)
+{
+	const struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.acked);
+	struct roce_evidence *evidence = &qp->evidence;
+	uint32_t left;
+
+	evidence->is_stuck = qp->sq.acked != qp->sq.posted && !roce_wqe_is_local(wqe);
+	if (!evidence->is_stuck)
+		return;
+	left = wqe->work.length - (qp->requester.acked_packets << qp->mtu_shift);
+	evidence->stuck_opcode = wqe->work.opcode;
+	evidence->stuck_length = (uint16_t)RTE_MIN(left, roce_qp_mtu(qp));
+	evidence->as_long_passed = as_long_passed(qp, wqe, evidence->stuck_length,
+						  qp->requester.acked_seq - first_psn);
+}
