@@ -20,6 +20,8 @@
 
 #include <rte_rdmadev.h>
 
+#include "check.h"
+
 #define REGION_SIZE ((size_t)4096) /* The smallest, which takes the deepest lookup. */
 #define FEW 10U
 #define MANY 10000U
@@ -32,13 +34,6 @@ struct workload {
 	const char *addrs[NB_ADDRS];
 	double ns[NB_PAIRS];
 };
-
-static void
-check(bool ok, const char *what)
-{
-	if (!ok)
-		rte_exit(EXIT_FAILURE, "cannot %s\n", what);
-}
 
 /* Look up random bytes of `nb_used` of the regions, which lie a page apart. */
 static void

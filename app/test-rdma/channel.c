@@ -235,7 +235,7 @@ channel_connect(struct channel *channel, struct host *host, const struct rte_rdm
 	};
 	int error = rte_rdma_connect(channel->qp, &conf);
 
-	rte_rdma_addr_format(addr, text);
+	rte_rdma_addr_format(addr, text, sizeof(text));
 	if (error != 0)
 		return failure("cannot connect to %s port %u: %s", text, port,
 			       connect_error_text(error));
@@ -294,7 +294,8 @@ channel_accept(struct channel *channel, struct host *host, uint16_t port, bool l
 
 	if (listener == NULL)
 		return failure("cannot listen on port %u: %s", port, rte_strerror(rte_errno));
-	fprintf(stderr, "listening on %s port %u\n", rte_rdma_addr_format(&host->addr, text), port);
+	fprintf(stderr, "listening on %s port %u\n",
+		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port);
 
 	struct rte_rdma_conn *request = await_client(channel, listener);
 

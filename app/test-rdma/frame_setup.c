@@ -175,7 +175,8 @@ spread(const struct side *side, struct frame_lane *first)
 	first->table = rte_rdma_rss_table_create(wqs, FRAME_TABLE_SIZE);
 	if (first->table == NULL)
 		return side_cannot_make(side, "an RSS table", rte_errno);
-	first->rss_qp = rte_rdma_rss_qp_create(&(struct rte_rdma_rss_conf){.table = first->table});
+	first->rss_qp =
+		rte_rdma_rss_qp_create(&(struct rte_rdma_rss_qp_conf){.table = first->table});
 	if (first->rss_qp == NULL)
 		return side_cannot_make(side, "an RSS QP", rte_errno);
 	if (first->job == FRAMES_RETURN)

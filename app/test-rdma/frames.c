@@ -218,7 +218,7 @@ turn_round(struct lane *lane, struct frame_lane *frames)
 static unsigned int
 send_unsent(struct frame_lane *frames)
 {
-	uint16_t count = rte_rdma_raw_send(frames->qp, frames->unsent, frames->nb_unsent);
+	uint16_t count = rte_rdma_raw_qp_send(frames->qp, frames->unsent, frames->nb_unsent);
 
 	frames->nb_unsent -= count;
 	if (frames->nb_unsent != 0)

@@ -133,7 +133,8 @@ connect_to_peer(const struct server *server)
 	int error = rte_rdma_qp_establish(server->qp, &peer, &attr);
 
 	if (error != 0)
-		return usage_error("--peer %s: %s", rte_rdma_addr_format(&peer.addr, text),
+		return usage_error("--peer %s: %s",
+				   rte_rdma_addr_format(&peer.addr, text, sizeof(text)),
 				   connect_error_text(error));
 	return post_receives(server, RECEIVE_DEPTH);
 }
@@ -150,7 +151,7 @@ print_parameters(const struct server *server)
 
 	rte_rdma_qp_endpoint_get(server->qp, &own);
 	rte_rdma_qp_query(server->qp, &attr);
-	rte_rdma_addr_format(&own.addr, addr);
+	rte_rdma_addr_format(&own.addr, addr, sizeof(addr));
 	memcpy(ether.addr_bytes, server->host->info.mac, sizeof(ether.addr_bytes));
 	rte_ether_format_addr(mac, sizeof(mac), &ether);
 	if (server->options->json)

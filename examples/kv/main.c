@@ -136,7 +136,7 @@ offer_inbox(struct server *server, uint64_t index)
 	};
 
 	check(rte_rdma_srq_queue(server->srq, &wr, 1) == 1 ? 0 : -rte_errno, "post a receive");
-	rte_rdma_srq_flush(server->srq);
+	rte_rdma_srq_submit(server->srq);
 }
 
 static void

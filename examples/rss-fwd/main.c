@@ -62,7 +62,7 @@ forward(struct rte_rdma_worker *worker __rte_unused, void *arg)
 			turn_round(queue, queue->unsent[i]);
 	}
 
-	uint16_t nb_sent = rte_rdma_raw_send(queue->qp, queue->unsent, queue->nb_unsent);
+	uint16_t nb_sent = rte_rdma_raw_qp_send(queue->qp, queue->unsent, queue->nb_unsent);
 
 	queue->nb_unsent -= nb_sent;
 	memmove(queue->unsent, queue->unsent + nb_sent, queue->nb_unsent * sizeof(void *));
@@ -137,7 +137,7 @@ rebalance(struct rte_rdma_rss_table *table)
 		return 0;
 	list_wqs(wqs);
 
-	int error = rte_rdma_rss_table_update(table, wqs, TABLE_SIZE);
+	int error = rte_rdma_rss_table_modify(table, wqs, TABLE_SIZE);
 
 	if (error == 0)
 		printf("entries moved: %u\n", nb_moves);
@@ -173,7 +173,7 @@ static struct rte_rdma_rss_table *
 start_spreading(const uint8_t *mac)
 {
 	struct rte_rdma_wq *wqs[TABLE_SIZE];
-	struct rte_rdma_rss_conf rss = {0};
+	struct rte_rdma_rss_qp_conf rss = {0};
 	struct rte_rdma_flow_conf rule = {0};
 
 	for (unsigned int entry = 0; entry < TABLE_SIZE; entry++)

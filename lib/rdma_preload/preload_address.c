@@ -2,7 +2,6 @@
 
 #include "preload_address.h"
 
-#define IPV4_OFFSET 12
 #define DEFAULT_HOP_LIMIT 64
 
 static const struct rte_rdma_addr ipv4_any = {{[10] = 0xff, 0xff}};
@@ -35,20 +34,19 @@ preload_addr_is_any(const struct rte_rdma_addr *addr)
 bool
 preload_addr_is_multicast(const struct rte_rdma_addr *addr)
 {
-	return rte_rdma_addr_is_ipv4(addr) != 0 ? (addr->bytes[IPV4_OFFSET] & 0xf0) == 0xe0 :
-						  addr->bytes[0] == 0xff;
+	return rte_rdma_addr_is_ipv4(addr) != 0 ?
+		       (addr->bytes[RTE_RDMA_ADDR_IPV4_OFFSET] & 0xf0) == 0xe0 :
+		       addr->bytes[0] == 0xff;
 }
 
 struct rte_rdma_addr
 preload_addr_of_socket(const struct sockaddr *from)
 {
-	struct rte_rdma_addr addr = ipv4_any;
+	struct rte_rdma_addr addr;
 
 	if (from->sa_family == AF_INET)
-		memcpy(addr.bytes + IPV4_OFFSET, &((const struct sockaddr_in *)from)->sin_addr,
-		       sizeof(struct in_addr));
-	else
-		memcpy(&addr, &((const struct sockaddr_in6 *)from)->sin6_addr, sizeof(addr));
+		return rte_rdma_addr_from_ipv4(&((const struct sockaddr_in *)from)->sin_addr);
+	memcpy(&addr, &((const struct sockaddr_in6 *)from)->sin6_addr, sizeof(addr));
 	return addr;
 }
 
@@ -65,7 +63,7 @@ preload_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, struct s
 	struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
 	struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
 
-	memcpy(&ipv4.sin_addr, addr->bytes + IPV4_OFFSET, sizeof(ipv4.sin_addr));
+	memcpy(&ipv4.sin_addr, addr->bytes + RTE_RDMA_ADDR_IPV4_OFFSET, sizeof(ipv4.sin_addr));
 	memcpy(&ipv6.sin6_addr, addr, sizeof(ipv6.sin6_addr));
 	if (IN6_IS_ADDR_LINKLOCAL(&ipv6.sin6_addr))
 		ipv6.sin6_scope_id = preload_engine.ifindex;

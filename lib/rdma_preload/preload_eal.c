@@ -193,8 +193,7 @@ make_device(const char *arguments)
 static int
 find_device(void)
 {
-	const uint64_t needed = RTE_RDMA_CAPA_CM_PROXY | RTE_RDMA_CAPA_CONTEXT |
-				RTE_RDMA_CAPA_MR_ANY_MEMORY | RTE_RDMA_CAPA_QP_STATS;
+	const uint64_t needed = RTE_RDMA_CAPA_CM_PROXY | RTE_RDMA_CAPA_QP_STATS;
 
 	RTE_RDMA_FOREACH_DEV(preload_engine.dev_id)
 		if (rte_rdma_info_get(preload_engine.dev_id, &preload_engine.info) == 0 &&

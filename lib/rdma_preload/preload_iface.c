@@ -183,7 +183,7 @@ preload_iface_share(const char *name)
 		if (error != 0)
 			return preload_complain(
 				error, "cannot have UDP port %u of %s: %s", ROCE_UDP_PORT,
-				rte_rdma_addr_format(&gid.addr, text),
+				rte_rdma_addr_format(&gid.addr, text, sizeof(text)),
 				error == EADDRINUSE ? "another process, or Soft-RoCE, has it" :
 						      strerror(error));
 	}

@@ -276,7 +276,7 @@ post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **
 
 	PRELOAD_LOCK((*bad_wr = wr, EPERM));
 	error = post_receives(NULL, PRELOAD_OF(srq, srq), wr, bad_wr);
-	rte_rdma_srq_flush(PRELOAD_OF(srq, srq)->rte);
+	rte_rdma_srq_submit(PRELOAD_OF(srq, srq)->rte);
 	return error;
 }
 

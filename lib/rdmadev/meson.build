@@ -20,6 +20,7 @@ sources = files(
     'rdma_flow.c',
     'rdma_follow.c',
     'rdma_frame.c',
+    'rdma_gid.c',
     'rdma_guard.c',
     'rdma_holder.c',
     'rdma_inspect.c',

@@ -1,17 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "rdma_addr.h"
-#include "rdma_dev.h"
-#include "rdma_log.h"
 #include "rdma_sized.h"
 
-#define IPV4_OFFSET 12
-#define VLAN_ID_MAX 4094
-
-static const uint8_t ipv4_prefix[IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
+static const uint8_t ipv4_prefix[RTE_RDMA_ADDR_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
 
 int
 rte_rdma_addr_is_ipv4(const struct rte_rdma_addr *addr)
@@ -19,20 +16,10 @@ rte_rdma_addr_is_ipv4(const struct rte_rdma_addr *addr)
 	return memcmp(addr->bytes, ipv4_prefix, sizeof(ipv4_prefix)) == 0;
 }
 
-struct rte_rdma_addr
-rdma_addr_from_ipv4(const void *ipv4)
-{
-	struct rte_rdma_addr addr;
-
-	memcpy(addr.bytes, ipv4_prefix, sizeof(ipv4_prefix));
-	memcpy(&addr.bytes[IPV4_OFFSET], ipv4, sizeof(addr) - IPV4_OFFSET);
-	return addr;
-}
-
 bool
 rdma_addr_is_any(const struct rte_rdma_addr *addr)
 {
-	size_t start = rte_rdma_addr_is_ipv4(addr) ? IPV4_OFFSET : 0;
+	size_t start = rte_rdma_addr_is_ipv4(addr) ? RTE_RDMA_ADDR_IPV4_OFFSET : 0;
 
 	return rdma_is_zero(&addr->bytes[start], sizeof(*addr) - start);
 }
@@ -44,7 +31,7 @@ rdma_addr_is_group(const struct rte_rdma_addr *addr)
 
 	if (!rte_rdma_addr_is_ipv4(addr))
 		return addr->bytes[0] == 0xff;
-	memcpy(&ipv4, &addr->bytes[IPV4_OFFSET], sizeof(ipv4));
+	memcpy(&ipv4, &addr->bytes[RTE_RDMA_ADDR_IPV4_OFFSET], sizeof(ipv4));
 	return IN_MULTICAST(ntohl(ipv4)) || ipv4 == INADDR_BROADCAST;
 }
 
@@ -57,7 +44,7 @@ rte_rdma_addr_parse(const char *text, struct rte_rdma_addr *addr)
 	if (text == NULL || addr == NULL)
 		return -EINVAL;
 	if (inet_pton(AF_INET, text, parsed.bytes) == 1)
-		*addr = rdma_addr_from_ipv4(parsed.bytes);
+		*addr = rte_rdma_addr_from_ipv4(parsed.bytes);
 	else if (inet_pton(AF_INET6, text, parsed.bytes) == 1)
 		*addr = parsed;
 	else
@@ -66,98 +53,14 @@ rte_rdma_addr_parse(const char *text, struct rte_rdma_addr *addr)
 }
 
 const char *
-rte_rdma_addr_format(const struct rte_rdma_addr *addr, char *text)
+rte_rdma_addr_format(const struct rte_rdma_addr *addr, char *text, size_t size)
 {
+	char whole[RTE_RDMA_ADDR_STRLEN];
+
 	if (rte_rdma_addr_is_ipv4(addr))
-		return inet_ntop(AF_INET, &addr->bytes[IPV4_OFFSET], text, RTE_RDMA_ADDR_STRLEN);
-	return inet_ntop(AF_INET6, addr->bytes, text, RTE_RDMA_ADDR_STRLEN);
-}
-
-static int
-gid_index_check(const struct rte_rdma_dev *dev, uint32_t index)
-{
-	if (index >= dev->info.max_gids)
-		return RDMA_REFUSE(dev, EINVAL, "GID index %u is outside the table of %u", index,
-				   dev->info.max_gids);
-	return 0;
-}
-
-int
-rte_rdma_gid_get_sized(int16_t dev_id, uint32_t index, struct rte_rdma_gid *gid, size_t size)
-{
-	struct rte_rdma_dev *dev = rdma_dev_get(dev_id);
-	struct rte_rdma_gid ours = {0};
-	int ret;
-
-	if (dev == NULL)
-		return -rte_errno;
-	if (gid == NULL)
-		return RDMA_REFUSE(dev, EINVAL, "gid is NULL");
-	ret = gid_index_check(dev, index);
-	if (ret == 0)
-		ret = dev->ops->gid_get != NULL ? dev->ops->gid_get(dev, index, &ours) : -ENOENT;
-	if (ret == 0)
-		rdma_copy_out(gid, size, &ours, sizeof(ours));
-	return ret;
-}
-
-static int
-gid_check(const struct rte_rdma_dev *dev, const struct rte_rdma_gid *gid)
-{
-	unsigned int max_prefix_len = rte_rdma_addr_is_ipv4(&gid->addr) ? 32 : 128;
-	char text[RTE_RDMA_ADDR_STRLEN];
-
-	if (rdma_addr_is_any(&gid->addr) || rdma_addr_is_group(&gid->addr))
-		return RDMA_REFUSE(dev, EINVAL, "%s cannot be a local address",
-				   rte_rdma_addr_format(&gid->addr, text));
-	if (gid->prefix_len > max_prefix_len)
-		return RDMA_REFUSE(dev, EINVAL, "prefix_len is %u; the most is %u", gid->prefix_len,
-				   max_prefix_len);
-	if (gid->vlan > VLAN_ID_MAX)
-		return RDMA_REFUSE(dev, EINVAL, "vlan is %u; the most is %u", gid->vlan,
-				   VLAN_ID_MAX);
-	if (gid->reserved != 0)
-		return RDMA_REFUSE(dev, EINVAL, "the GID's reserved field is not zero");
-	return 0;
-}
-
-int
-rte_rdma_gid_add_sized(int16_t dev_id, const struct rte_rdma_gid *gid, size_t size)
-{
-	struct rte_rdma_dev *dev = rdma_dev_get(dev_id);
-	struct rte_rdma_gid ours;
-	int ret;
-
-	if (dev == NULL)
-		return -rte_errno;
-	if (gid == NULL)
-		return RDMA_REFUSE(dev, EINVAL, "gid is NULL");
-	ret = rdma_dev_require(dev, RTE_RDMA_CAPA_GID_EDIT, "adding addresses");
-	if (ret == 0)
-		ret = rdma_copy_in(dev, "rte_rdma_gid", &ours, sizeof(ours), gid, size);
-	if (ret == 0)
-		ret = gid_check(dev, &ours);
-	if (ret == 0)
-		ret = dev->ops->gid_add(dev, &ours);
-	if (ret >= 0)
-		rte_rdma_pmd_event_broadcast(dev, RTE_RDMA_EVENT_ADDR_CHANGE, 0);
-	return ret;
-}
-
-int
-rte_rdma_gid_remove(int16_t dev_id, uint32_t index)
-{
-	struct rte_rdma_dev *dev = rdma_dev_get(dev_id);
-	int ret;
-
-	if (dev == NULL)
-		return -rte_errno;
-	ret = rdma_dev_require(dev, RTE_RDMA_CAPA_GID_EDIT, "removing addresses");
-	if (ret == 0)
-		ret = gid_index_check(dev, index);
-	if (ret == 0)
-		ret = dev->ops->gid_remove(dev, index);
-	if (ret == 0)
-		rte_rdma_pmd_event_broadcast(dev, RTE_RDMA_EVENT_ADDR_CHANGE, 0);
-	return ret;
+		inet_ntop(AF_INET, &addr->bytes[RTE_RDMA_ADDR_IPV4_OFFSET], whole, sizeof(whole));
+	else
+		inet_ntop(AF_INET6, addr->bytes, whole, sizeof(whole));
+	snprintf(text, size, "%s", whole);
+	return text;
 }

@@ -7,9 +7,6 @@
 
 #include <rte_rdma_dev.h>
 
-/* From four bytes in network order. */
-struct rte_rdma_addr rdma_addr_from_ipv4(const void *ipv4);
-
 /* All zero, or 0.0.0.0. */
 bool rdma_addr_is_any(const struct rte_rdma_addr *addr);
 

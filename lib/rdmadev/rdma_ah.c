@@ -107,8 +107,8 @@ rte_rdma_path_from_grh(const void *grh, struct rte_rdma_path *path)
 		back.traffic_class = (first_word & RTE_IPV6_HDR_TC_MASK) >> RTE_IPV6_HDR_TC_SHIFT;
 		back.flow_label = first_word & RTE_IPV6_HDR_FL_MASK;
 	} else if (ipv4.version_ihl == RTE_IPV4_VHL_DEF) {
-		back.dest = rdma_addr_from_ipv4(&ipv4.src_addr);
-		back.source = rdma_addr_from_ipv4(&ipv4.dst_addr);
+		back.dest = rte_rdma_addr_from_ipv4(&ipv4.src_addr);
+		back.source = rte_rdma_addr_from_ipv4(&ipv4.dst_addr);
 		back.traffic_class = ipv4.type_of_service;
 	} else {
 		return RDMA_REFUSE(NULL, EINVAL, "the datagram starts with no IP header");

@@ -128,7 +128,7 @@ take_conf(struct rte_rdma_conn_call *call, const struct rte_rdma_conn_conf *thei
 		ret = check_numbers(dev, conf, accepting);
 	if (ret != 0)
 		return ret;
-	if (conf->reserved0 != 0 || conf->reserved != 0)
+	if (!rdma_is_zero(conf->reserved, sizeof(conf->reserved)))
 		return RDMA_REFUSE(dev, EINVAL, "rte_rdma_conn_conf::reserved is not zero");
 	if (call->qp->type == RTE_RDMA_QP_UC)
 		return RDMA_REFUSE(dev, EINVAL, "QP %#x is UC; only RC and UD connect by address",
@@ -237,9 +237,16 @@ finish(struct rte_rdma_qp *qp, enum rdma_conn_phase phase, const char *action)
 	if (info.reject_reason != 0)
 		snprintf(reason, sizeof(reason), " (reason %u)", info.reject_reason);
 	RDMA_LOG(ERR, qp->worker->dev, "QP %#x: %s %s port %u: %s%s", qp->qp_num, action,
-		 rte_rdma_addr_format(&info.peer_addr, peer), info.peer_port, failure_text(status),
-		 reason);
+		 rte_rdma_addr_format(&info.peer_addr, peer, sizeof(peer)), info.peer_port,
+		 failure_text(status), reason);
 	return status;
+}
+
+/* -ETIMEDOUT is kept for a call that has taken effect, as the caller must then act otherwise. */
+static int
+unstarted(int error)
+{
+	return error == -ETIMEDOUT ? -EAGAIN : error;
 }
 
 static bool
@@ -268,8 +275,8 @@ connect_claimed(struct rte_rdma_conn_call *call, size_t attr_size)
 	if (ret == 0)
 		ret = dev->ops->cm->connect(call);
 	if (ret == 0 && blocks(call->conf.flags))
-		ret = finish(qp, RDMA_CONN_OPENING, "cannot connect to");
-	return ret;
+		return finish(qp, RDMA_CONN_OPENING, "cannot connect to");
+	return unstarted(ret);
 }
 
 int
@@ -303,8 +310,9 @@ check_fits_request(const struct rte_rdma_conn_call *call, const struct snapshot 
 				   call->qp->qp_num);
 	if (!rdma_addr_is_any(source) &&
 	    memcmp(source, &snapshot->request_addr, sizeof(*source)) != 0)
-		return RDMA_REFUSE(dev, EINVAL, "the request came to %s, not to the path's source",
-				   rte_rdma_addr_format(&snapshot->request_addr, text));
+		return RDMA_REFUSE(
+			dev, EINVAL, "the request came to %s, not to the path's source",
+			rte_rdma_addr_format(&snapshot->request_addr, text, sizeof(text)));
 	return rdma_context_check_same(call->qp, snapshot->listener);
 }
 
@@ -325,8 +333,8 @@ accept_claimed(struct rte_rdma_conn *request, struct rte_rdma_conn_call *call, s
 	if (ret == 0)
 		ret = qp->worker->dev->ops->cm->accept(request, call);
 	if (ret == 0 && blocks(call->conf.flags))
-		ret = finish(qp, RDMA_CONN_OPENING, "cannot accept from");
-	return ret;
+		return finish(qp, RDMA_CONN_OPENING, "cannot accept from");
+	return unstarted(ret);
 }
 
 int
@@ -402,14 +410,14 @@ disconnect_claimed(struct rte_rdma_qp *qp, uint32_t flags)
 	int ret = take_snapshot(qp->worker, &snapshot);
 
 	if (ret != 0 || snapshot.phase == RDMA_CONN_CLOSED)
-		return ret;
+		return unstarted(ret);
 	if (qp->type != RTE_RDMA_QP_RC ||
 	    (snapshot.phase != RDMA_CONN_OPEN && snapshot.phase != RDMA_CONN_CLOSING))
 		return RDMA_REFUSE(dev, ENOTCONN, "QP %#x has no connection to end", qp->qp_num);
 	ret = dev->ops->cm->disconnect(rte_rdma_qp_conn(qp), flags);
 	if (ret == 0 && blocks(flags))
-		ret = finish(qp, RDMA_CONN_CLOSING, "disconnecting from");
-	return ret;
+		return finish(qp, RDMA_CONN_CLOSING, "disconnecting from");
+	return unstarted(ret);
 }
 
 int

@@ -136,7 +136,12 @@ rdma_conn_await(struct rte_rdma_conn *conn, enum rdma_conn_phase phase)
 struct rte_rdma_conn *
 rte_rdma_qp_conn(const struct rte_rdma_qp *qp)
 {
-	return qp != NULL ? __atomic_load_n(&qp->conn, __ATOMIC_ACQUIRE) : NULL;
+	struct rte_rdma_conn *conn =
+		qp != NULL ? __atomic_load_n(&qp->conn, __ATOMIC_ACQUIRE) : NULL;
+
+	if (conn == NULL)
+		rte_errno = ENOENT;
+	return conn;
 }
 
 struct info_read {

@@ -196,10 +196,6 @@ rte_rdma_pmd_publish(struct rte_rdma_dev *dev)
 	if (dev->info.max_workers == 0)
 		return RDMA_REFUSE(dev, EINVAL, "the driver allows no worker");
 	dev->info.name = dev->name;
-	/* These take nothing of a driver but plain regions. */
-	dev->info.capabilities |= RTE_RDMA_CAPA_MR_ANY_MEMORY | RTE_RDMA_CAPA_MR_MODIFY |
-				  RTE_RDMA_CAPA_MAP_EDIT | RTE_RDMA_CAPA_KEY_HOOKS |
-				  RTE_RDMA_CAPA_CONTEXT;
 	/* The fields of requests and QPs are no wider. */
 	dev->info.max_sges = RTE_MIN(dev->info.max_sges, (uint32_t)UINT8_MAX);
 	dev->info.max_rd_atomic = RTE_MIN(dev->info.max_rd_atomic, (uint32_t)UINT8_MAX);

@@ -22,7 +22,7 @@ put_addr(FILE *file, const char *name, const struct rte_rdma_addr *addr)
 	char text[RTE_RDMA_ADDR_STRLEN];
 
 	fprintf(file, " %s=%s", name,
-		rdma_addr_is_any(addr) ? "any" : rte_rdma_addr_format(addr, text));
+		rdma_addr_is_any(addr) ? "any" : rte_rdma_addr_format(addr, text, sizeof(text)));
 }
 
 static void
@@ -60,8 +60,8 @@ rdma_dump_pd(const void *object, FILE *file)
 {
 	const struct rte_rdma_pd *pd = object;
 
-	fprintf(file, " default=%d flags=%#" PRIx64 " mapped_extents=%u",
-		pd == pd->dev->priv->default_pd, pd->flags, pd->nb_extents);
+	fprintf(file, " default=%d flags=%#x mapped_extents=%u", pd == pd->dev->priv->default_pd,
+		pd->flags, pd->nb_extents);
 }
 
 void

@@ -53,8 +53,8 @@ describe_peer(const struct rte_rdma_qp *qp, char *text, size_t size)
 		snprintf(retries, sizeof(retries), ", timeout %u us, %u retries", attr->timeout_us,
 			 attr->retry_count);
 	snprintf(text, size, " The peer is QP %#x at %s; first PSN %#x, path MTU %u%s.",
-		 attr->dest_qp_num, rte_rdma_addr_format(&attr->path.dest, peer), attr->send_psn,
-		 attr->mtu, retries);
+		 attr->dest_qp_num, rte_rdma_addr_format(&attr->path.dest, peer, sizeof(peer)),
+		 attr->send_psn, attr->mtu, retries);
 }
 
 static const char *

@@ -83,10 +83,10 @@ guarded_srq_queue(struct rte_rdma_srq *srq, const struct rte_rdma_recv_wr *wrs, 
 }
 
 static void
-guarded_srq_flush(struct rte_rdma_srq *srq)
+guarded_srq_submit(struct rte_rdma_srq *srq)
 {
-	if (admits(srq->worker, "rte_rdma_srq_flush"))
-		rdma_header_of(srq)->fp.srq.flush(srq);
+	if (admits(srq->worker, "rte_rdma_srq_submit"))
+		rdma_header_of(srq)->fp.srq.submit(srq);
 }
 
 static uint16_t
@@ -100,7 +100,7 @@ guarded_wq_recv(struct rte_rdma_wq *wq, struct rte_mbuf **frames, uint16_t room)
 static uint16_t
 guarded_raw_send(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
 {
-	if (!admits(qp->worker, "rte_rdma_raw_send"))
+	if (!admits(qp->worker, "rte_rdma_raw_qp_send"))
 		return 0;
 	return rdma_header_of(qp)->fp.raw_qp.send(qp, frames, nb_frames);
 }
@@ -132,7 +132,7 @@ rdma_guard_srq(struct rte_rdma_srq *srq)
 		return;
 	rdma_header_of(srq)->fp.srq = srq->fp;
 	srq->fp.queue = guarded_srq_queue;
-	srq->fp.flush = guarded_srq_flush;
+	srq->fp.submit = guarded_srq_submit;
 }
 
 void

@@ -61,9 +61,7 @@ static int
 conf_check(const struct rte_rdma_dev *dev, const struct rte_rdma_pd_conf *conf)
 {
 	if ((conf->flags & ~RTE_RDMA_PD_F_NO_AUTO_MAP) != 0)
-		return RDMA_REFUSE(dev, EINVAL, "unknown domain flags in %#" PRIx64, conf->flags);
-	if (conf->reserved != 0)
-		return RDMA_REFUSE(dev, EINVAL, "rte_rdma_pd_conf::reserved is not zero");
+		return RDMA_REFUSE(dev, EINVAL, "unknown domain flags in %#x", conf->flags);
 	if (conf->excluded == NULL && conf->nb_excluded != 0)
 		return RDMA_REFUSE(dev, EINVAL, "nb_excluded is %u, and excluded is NULL",
 				   conf->nb_excluded);

@@ -19,7 +19,7 @@
 #define MAX_PRIORITY 7U
 
 static_assert(sizeof(struct rte_rdma_path) == 64, "the size is ABI");
-static_assert(sizeof(struct rte_rdma_endpoint) == 32, "the size is ABI");
+static_assert(sizeof(struct rte_rdma_endpoint) == 64, "the size is ABI");
 
 #define ON_RC (1U << RTE_RDMA_QP_RC)
 #define ON_CONNECTED (ON_RC | 1U << RTE_RDMA_QP_UC)
@@ -72,8 +72,9 @@ rdma_qp_attr_defaults(const struct rte_rdma_qp *qp, struct rte_rdma_qp_attr *att
 	attr->send_psn &= RDMA_PSN_MAX;
 }
 
-uint32_t
-rdma_qp_attr_mask_of_type(enum rte_rdma_qp_type type)
+/* The mask bits that mean something on this type of QP. */
+static uint32_t
+mask_of_type(enum rte_rdma_qp_type type)
 {
 	uint32_t mask = 0;
 
@@ -101,11 +102,11 @@ path_check_fields(const struct rte_rdma_dev *dev, const struct rte_rdma_path *pa
 	if (!rdma_addr_is_any(&path->source) && !rdma_addr_is_any(&path->dest) &&
 	    rte_rdma_addr_is_ipv4(&path->source) != rte_rdma_addr_is_ipv4(&path->dest))
 		return RDMA_REFUSE(dev, EINVAL, "the path from %s to %s mixes IPv4 and IPv6",
-				   rte_rdma_addr_format(&path->source, source),
-				   rte_rdma_addr_format(&path->dest, dest));
+				   rte_rdma_addr_format(&path->source, source, sizeof(source)),
+				   rte_rdma_addr_format(&path->dest, dest, sizeof(dest)));
 	if (rdma_addr_is_group(&path->dest))
 		return RDMA_REFUSE(dev, EINVAL, "the destination %s is not unicast",
-				   rte_rdma_addr_format(&path->dest, dest));
+				   rte_rdma_addr_format(&path->dest, dest, sizeof(dest)));
 	if ((path->flags & RTE_RDMA_PATH_F_MAC) != 0)
 		return rdma_dev_require(dev, RTE_RDMA_CAPA_CHOOSE_MAC, "a MAC address set by hand");
 	return 0;
@@ -167,7 +168,7 @@ int
 rdma_qp_attr_check(const struct rte_rdma_qp *qp, const struct rte_rdma_qp_attr *attr)
 {
 	const struct rte_rdma_dev *dev = qp->worker->dev;
-	uint32_t foreign = attr->mask & ~rdma_qp_attr_mask_of_type(qp->type);
+	uint32_t foreign = attr->mask & ~mask_of_type(qp->type);
 	int ret;
 
 	if (foreign != 0)

@@ -15,9 +15,6 @@
 /* What a QP has in state RESET, with a new first PSN. */
 void rdma_qp_attr_defaults(const struct rte_rdma_qp *qp, struct rte_rdma_qp_attr *attr);
 
-/* The mask bits that mean something on this type of QP. */
-uint32_t rdma_qp_attr_mask_of_type(enum rte_rdma_qp_type type);
-
 /*
  * Check attr->mask against the QP's type, and the values that it names against the device. The
  * path's destination may be zero. Returns 0, or -EINVAL or -ENOTSUP, logged.

@@ -202,9 +202,6 @@ peer_adopt(const struct rte_rdma_qp *qp, const struct rte_rdma_qp_attr *present,
 
 	if (qp->type == RTE_RDMA_QP_UD)
 		return RDMA_REFUSE(qp->worker->dev, EINVAL, "a UD QP has no peer; pass NULL");
-	if (!rdma_is_zero(peer->reserved, sizeof(peer->reserved)))
-		return RDMA_REFUSE(qp->worker->dev, EINVAL,
-				   "the endpoint's reserved bytes are not zero");
 	if (peer->mtu != 0)
 		given.mask |= ATTR(MTU);
 	if (peer->max_rd_atomic != 0 && qp->type == RTE_RDMA_QP_RC)
@@ -270,7 +267,7 @@ sends_done(void *arg)
 }
 
 int
-rte_rdma_qp_drain(struct rte_rdma_qp *qp, uint32_t timeout_ms)
+rte_rdma_qp_drain(struct rte_rdma_qp *qp, int timeout_ms)
 {
 	const struct rte_rdma_qp_attr to_error = {.state = RTE_RDMA_QP_ERR};
 	int ret;

@@ -96,7 +96,7 @@ table_fill(struct rte_rdma_rss_table *table, struct rte_rdma_wq *const *wqs, uin
 	}
 	rdma_steering_lock(dev);
 	entries_swap(table, &entries, &size);
-	ret = dev->ops->raw->rss_table_update(table);
+	ret = dev->ops->raw->rss_table_modify(table);
 	if (ret != 0)
 		entries_swap(table, &entries, &size);
 	rdma_steering_unlock(dev);
@@ -130,7 +130,7 @@ rte_rdma_rss_table_create(struct rte_rdma_wq *const *wqs, uint32_t size)
 }
 
 int
-rte_rdma_rss_table_update(struct rte_rdma_rss_table *table, struct rte_rdma_wq *const *wqs,
+rte_rdma_rss_table_modify(struct rte_rdma_rss_table *table, struct rte_rdma_wq *const *wqs,
 			  uint32_t size)
 {
 	int ret;
@@ -161,13 +161,13 @@ rte_rdma_rss_table_destroy(struct rte_rdma_rss_table *table)
 
 /* `dev` is NULL for a new QP. */
 static int
-conf_read(const struct rte_rdma_dev *dev, struct rte_rdma_rss_conf *ours,
-	  const struct rte_rdma_rss_conf *conf, size_t size)
+conf_read(const struct rte_rdma_dev *dev, struct rte_rdma_rss_qp_conf *ours,
+	  const struct rte_rdma_rss_qp_conf *conf, size_t size)
 {
 	int ret = rdma_process_check();
 
 	if (ret == 0)
-		ret = rdma_copy_in(dev, "rte_rdma_rss_conf", ours, sizeof(*ours), conf, size);
+		ret = rdma_copy_in(dev, "rte_rdma_rss_qp_conf", ours, sizeof(*ours), conf, size);
 	if (ret != 0)
 		return ret;
 	if (ours->table == NULL || (dev != NULL && ours->table->dev != dev))
@@ -198,7 +198,7 @@ qp_move(struct rte_rdma_rss_qp *qp, struct rte_rdma_rss_table *table)
 }
 
 static int
-qp_configure(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_conf *conf)
+qp_configure(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_qp_conf *conf)
 {
 	struct rte_rdma_dev *dev = conf->table->dev;
 	struct rte_rdma_rss_qp old;
@@ -222,9 +222,9 @@ qp_configure(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_conf *conf)
 }
 
 struct rte_rdma_rss_qp *
-rte_rdma_rss_qp_create_sized(const struct rte_rdma_rss_conf *conf, size_t size)
+rte_rdma_rss_qp_create_sized(const struct rte_rdma_rss_qp_conf *conf, size_t size)
 {
-	struct rte_rdma_rss_conf ours;
+	struct rte_rdma_rss_qp_conf ours;
 	struct rte_rdma_rss_qp *qp;
 	struct rte_rdma_dev *dev;
 	int ret = conf_read(NULL, &ours, conf, size);
@@ -246,10 +246,10 @@ rte_rdma_rss_qp_create_sized(const struct rte_rdma_rss_conf *conf, size_t size)
 }
 
 int
-rte_rdma_rss_qp_modify_sized(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_conf *conf,
+rte_rdma_rss_qp_modify_sized(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_qp_conf *conf,
 			     size_t size)
 {
-	struct rte_rdma_rss_conf ours;
+	struct rte_rdma_rss_qp_conf ours;
 	int ret;
 
 	if (qp == NULL)

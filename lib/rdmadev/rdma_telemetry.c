@@ -31,7 +31,7 @@ add_addr(struct rte_tel_data *reply, const char *name, const struct rte_rdma_add
 {
 	char text[RTE_RDMA_ADDR_STRLEN];
 
-	rte_tel_data_add_dict_string(reply, name, rte_rdma_addr_format(addr, text));
+	rte_tel_data_add_dict_string(reply, name, rte_rdma_addr_format(addr, text, sizeof(text)));
 }
 
 static int

@@ -11,6 +11,9 @@
  * RTS. A connection then belongs to its QP until the QP is reset or destroyed, and a reset QP
  * can be connected again, so a server can accept without allocating. On UD QPs the same calls
  * look up the QP number and Q_Key behind a port; there is nothing to disconnect.
+ *
+ * Connecting, accepting and disconnecting give -ETIMEDOUT only once they have taken effect. If the
+ * worker's holder keeps them from starting, they give -EAGAIN, and may be tried again.
  */
 
 #include <stddef.h>
@@ -114,11 +117,9 @@ struct rte_rdma_conn_conf {
 	 * Needs RTE_RDMA_CAPA_CM_PROXY.
 	 */
 	uint32_t proxy_qp_num;
-	/** Connect: the port that the peer sees; 0 picks one. Needs
-	 * RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS. */
+	/** Connect: the port that the peer sees, or 0. Needs RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS. */
 	uint16_t local_port;
-	uint16_t reserved0; /**< Zero. */
-	uint32_t reserved; /**< Zero. */
+	uint16_t reserved[3]; /**< Zero. */
 };
 
 /** See rte_rdma_connect(). */
@@ -154,7 +155,7 @@ int rte_rdma_confirm(struct rte_rdma_qp *qp);
  */
 int rte_rdma_disconnect(struct rte_rdma_qp *qp, uint32_t flags);
 
-/** @return The QP's connection, failed or ended ones included, or NULL. */
+/** @return The QP's connection, failed or ended ones included; or NULL, with rte_errno ENOENT. */
 struct rte_rdma_conn *rte_rdma_qp_conn(const struct rte_rdma_qp *qp);
 
 /** What is known of a connection or a request. */
@@ -218,9 +219,10 @@ rte_rdma_connect(struct rte_rdma_qp *qp, const struct rte_rdma_conn_conf *conf)
 
 /**
  * Accept a request with a QP of the request's worker, in state RESET or INIT (UD: any state up
- * to RTS). @p conf may be NULL. After a common error or -EMSGSIZE the request is still
- * unanswered; otherwise its handle has ended, or become the QP's connection. On UD, an accept
- * withdraws the unread event of the QP's previous one.
+ * to RTS). @p conf may be NULL. After -EMSGSIZE, or a common error but -ETIMEDOUT, the request
+ * is still unanswered; otherwise its handle has ended, or become the QP's connection.
+ *
+ * On UD, an accept withdraws the unread event of the QP's previous one.
  *
  * @return 0, a common error, -EMSGSIZE, -ECONNRESET if the peer gave up, or -ETIMEDOUT.
  */

@@ -5,7 +5,7 @@
 
 /**
  * @file
- * Contexts: owners of a tenant's objects. Needs RTE_RDMA_CAPA_CONTEXT.
+ * Contexts: owners of a tenant's objects.
  *
  * A protection domain, a CQ and a listener name their context when they are made. Regions,
  * windows, address handles, SRQs and QPs belong to that of their domain. Objects that name none are

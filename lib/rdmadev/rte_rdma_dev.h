@@ -10,6 +10,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -34,75 +35,69 @@ struct rte_device;
 #define RTE_RDMA_CAPA_GID_EDIT (UINT64_C(1) << 11) /**< Adding and removing addresses. */
 #define RTE_RDMA_CAPA_EARLY_RETRY (UINT64_C(1) << 12) /**< rte_rdma_qp_attr::early_retry_us. */
 #define RTE_RDMA_CAPA_QP_STATS (UINT64_C(1) << 13) /**< Per-QP counters, UC's losses too. */
-#define RTE_RDMA_CAPA_MR_ANY_MEMORY (UINT64_C(1) << 14) /**< Regions outside DPDK's memory. */
-#define RTE_RDMA_CAPA_MR_REMOTE_ADDR (UINT64_C(1) << 15) /**< RTE_RDMA_MR_F_REMOTE_ADDR. */
-#define RTE_RDMA_CAPA_MR_LIST (UINT64_C(1) << 16) /**< rte_rdma_mr_conf::buffers. */
-#define RTE_RDMA_CAPA_MR_ALL_MEMORY (UINT64_C(1) << 17) /**< RTE_RDMA_MR_F_ALL_MEMORY. */
-#define RTE_RDMA_CAPA_MR_MODIFY (UINT64_C(1) << 18) /**< rte_rdma_mr_modify(). */
-#define RTE_RDMA_CAPA_MW_TYPE_1 (UINT64_C(1) << 19) /**< Memory windows of type 1. */
+#define RTE_RDMA_CAPA_MR_REMOTE_ADDR (UINT64_C(1) << 14) /**< RTE_RDMA_MR_F_REMOTE_ADDR. */
+#define RTE_RDMA_CAPA_MR_LIST (UINT64_C(1) << 15) /**< rte_rdma_mr_conf::buffers. */
+#define RTE_RDMA_CAPA_MR_ALL_MEMORY (UINT64_C(1) << 16) /**< RTE_RDMA_MR_F_ALL_MEMORY. */
+#define RTE_RDMA_CAPA_MW_TYPE_1 (UINT64_C(1) << 17) /**< Memory windows of type 1. */
 /** Memory windows of type 2, local invalidation, and sends that invalidate. */
-#define RTE_RDMA_CAPA_MW_TYPE_2 (UINT64_C(1) << 20)
-/** Leaving memory out of a domain's automatic map, and putting other memory in. */
-#define RTE_RDMA_CAPA_MAP_EDIT (UINT64_C(1) << 21)
-#define RTE_RDMA_CAPA_KEY_HOOKS (UINT64_C(1) << 22) /**< rte_rdma_pd_hooks_set(). */
-#define RTE_RDMA_CAPA_CONTEXT (UINT64_C(1) << 23) /**< rte_rdma_context.h. */
+#define RTE_RDMA_CAPA_MW_TYPE_2 (UINT64_C(1) << 18)
 /** Frames are counted. Without it, rte_rdma_stats has only the errors. */
-#define RTE_RDMA_CAPA_FRAME_STATS (UINT64_C(1) << 24)
+#define RTE_RDMA_CAPA_FRAME_STATS (UINT64_C(1) << 19)
 /** RTE_RDMA_COMPLETION_F_SOLICITED. Arming a CQ for solicited receives works without it. */
-#define RTE_RDMA_CAPA_SOLICITED_FLAG (UINT64_C(1) << 25)
+#define RTE_RDMA_CAPA_SOLICITED_FLAG (UINT64_C(1) << 20)
 /** rte_rdma_path::hop_limit. Without it, the kernel's route may set the limit. */
-#define RTE_RDMA_CAPA_HOP_LIMIT (UINT64_C(1) << 26)
+#define RTE_RDMA_CAPA_HOP_LIMIT (UINT64_C(1) << 21)
 /** Remote keys cannot be guessed, and neither they nor QP numbers are soon used again. */
-#define RTE_RDMA_CAPA_FRESH_NUMBERS (UINT64_C(1) << 27)
+#define RTE_RDMA_CAPA_FRESH_NUMBERS (UINT64_C(1) << 22)
 /** Requests and peers are served only within polls of the worker, by the polling thread. */
-#define RTE_RDMA_CAPA_POLL_DRIVEN (UINT64_C(1) << 28)
+#define RTE_RDMA_CAPA_POLL_DRIVEN (UINT64_C(1) << 23)
 /** A failure's status names its cause. Without it, it may be RTE_RDMA_DEVICE_ERROR. */
-#define RTE_RDMA_CAPA_EXACT_STATUS (UINT64_C(1) << 29)
+#define RTE_RDMA_CAPA_EXACT_STATUS (UINT64_C(1) << 24)
 /**
  * A QP that refuses a peer's request raises RTE_RDMA_EVENT_QP_FATAL. Without it, the QP may be
  * found to have failed only when one of its own requests ends.
  */
-#define RTE_RDMA_CAPA_RESPONDER_EVENTS (UINT64_C(1) << 30)
+#define RTE_RDMA_CAPA_RESPONDER_EVENTS (UINT64_C(1) << 25)
 /** RTE_RDMA_MTU_MISMATCH. Without it, the symptom is another status. */
-#define RTE_RDMA_CAPA_MTU_DIAGNOSIS (UINT64_C(1) << 31)
+#define RTE_RDMA_CAPA_MTU_DIAGNOSIS (UINT64_C(1) << 26)
 /**
  * Reading into DPDK memory with no key. Without it (iWARP), the destination takes the local key of
  * a region that has RTE_RDMA_ACCESS_REMOTE_WRITE.
  */
-#define RTE_RDMA_CAPA_KEYLESS_READ (UINT64_C(1) << 32)
+#define RTE_RDMA_CAPA_KEYLESS_READ (UINT64_C(1) << 27)
 /**
  * Windows follow the specification in full. Without it, a peer that has a window's key reaches all
  * of its region, and may invalidate any window. And these may fail: invalidating an unbound window,
  * or on UC; binds of one window that race; a bind behind a request that has to be sent again.
  */
-#define RTE_RDMA_CAPA_MW_STRICT (UINT64_C(1) << 33)
+#define RTE_RDMA_CAPA_MW_STRICT (UINT64_C(1) << 28)
 /** A reset of its QP ends the service of a type 2 window. */
-#define RTE_RDMA_CAPA_MW_ENDS_AT_RESET (UINT64_C(1) << 34)
+#define RTE_RDMA_CAPA_MW_ENDS_AT_RESET (UINT64_C(1) << 29)
 /** A QP can be destroyed while type 2 windows are bound through it. */
-#define RTE_RDMA_CAPA_MW_OUTLIVES_QP (UINT64_C(1) << 35)
+#define RTE_RDMA_CAPA_MW_OUTLIVES_QP (UINT64_C(1) << 30)
 /** A chosen remote address need not lie at the same offset in its page as the region does. */
-#define RTE_RDMA_CAPA_MR_ANY_OFFSET (UINT64_C(1) << 36)
+#define RTE_RDMA_CAPA_MR_ANY_OFFSET (UINT64_C(1) << 31)
 /** A QP can take receives from an SRQ of another domain. */
-#define RTE_RDMA_CAPA_SRQ_ANY_DOMAIN (UINT64_C(1) << 37)
+#define RTE_RDMA_CAPA_SRQ_ANY_DOMAIN (UINT64_C(1) << 32)
 /** Any QP of its domain can invalidate a type 2 window. Without it, only the one that bound it. */
-#define RTE_RDMA_CAPA_MW_ANY_REVOKER (UINT64_C(1) << 38)
-#define RTE_RDMA_CAPA_RATE_LIMIT (UINT64_C(1) << 39) /**< rte_rdma_qp_attr::rate_limit_kbps. */
+#define RTE_RDMA_CAPA_MW_ANY_REVOKER (UINT64_C(1) << 33)
+#define RTE_RDMA_CAPA_RATE_LIMIT (UINT64_C(1) << 34) /**< rte_rdma_qp_attr::rate_limit_kbps. */
 /** Connections with numbers by hand: the first PSN to receive, our port, a UD accept's Q_Key. */
-#define RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS (UINT64_C(1) << 40)
+#define RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS (UINT64_C(1) << 35)
 /** Accepting with a lower MTU than the caller's. Without it only the caller can lower the MTU. */
-#define RTE_RDMA_CAPA_CM_LOWER_MTU (UINT64_C(1) << 41)
+#define RTE_RDMA_CAPA_CM_LOWER_MTU (UINT64_C(1) << 36)
 /** A full worker rejects with reason 3. Without it the caller hears of an application's refusal. */
-#define RTE_RDMA_CAPA_CM_BUSY_REASON (UINT64_C(1) << 42)
+#define RTE_RDMA_CAPA_CM_BUSY_REASON (UINT64_C(1) << 37)
 /** The CM has a thread: it answers peers while no worker is polled, and its news takes a while. */
-#define RTE_RDMA_CAPA_CM_BACKGROUND (UINT64_C(1) << 43)
+#define RTE_RDMA_CAPA_CM_BACKGROUND (UINT64_C(1) << 38)
 /** rte_rdma_conn_conf::proxy_qp_num, rte_rdma_confirm(), and the terms in rte_rdma_conn_info. */
-#define RTE_RDMA_CAPA_CM_PROXY (UINT64_C(1) << 44)
-#define RTE_RDMA_CAPA_CQ_RESIZE (UINT64_C(1) << 45) /**< rte_rdma_cq_resize(). */
-#define RTE_RDMA_CAPA_RAW (UINT64_C(1) << 48) /**< rte_rdma_raw.h. */
+#define RTE_RDMA_CAPA_CM_PROXY (UINT64_C(1) << 39)
+#define RTE_RDMA_CAPA_CQ_RESIZE (UINT64_C(1) << 40) /**< rte_rdma_cq_resize(). */
+#define RTE_RDMA_CAPA_RAW (UINT64_C(1) << 41) /**< rte_rdma_raw.h. */
 /** A rule's VLAN also matches an outer tag of 802.1ad, and not only one of 802.1Q. */
-#define RTE_RDMA_CAPA_RAW_SERVICE_TAG (UINT64_C(1) << 49)
+#define RTE_RDMA_CAPA_RAW_SERVICE_TAG (UINT64_C(1) << 42)
 /** Choosing TCP or UDP for RSS does not make it hash the addresses of their fragments. */
-#define RTE_RDMA_CAPA_RAW_EXACT_FRAGMENTS (UINT64_C(1) << 50)
+#define RTE_RDMA_CAPA_RAW_EXACT_FRAGMENTS (UINT64_C(1) << 43)
 /** @} */
 
 /** What a device is and can do. */
@@ -197,7 +192,7 @@ int rte_rdma_close_callback_unregister(int16_t dev_id, rte_rdma_close_callback_t
  */
 int rte_rdma_clock_get(int16_t dev_id, uint64_t *now_ns);
 
-/** An address in the form of a GID: IPv6, or IPv4 mapped into it (RFC 4291, 2.5.5.2). */
+/** An address as a GID: IPv6, or IPv4 mapped into it (RFC 4291, 2.5.5.2). Its size is fixed. */
 struct rte_rdma_addr {
 	uint8_t bytes[16]; /**< Network byte order. All zero means "any". */
 };
@@ -208,8 +203,22 @@ struct rte_rdma_addr {
 /** Parse an IPv4 or IPv6 address. @return 0 or -EINVAL. */
 int rte_rdma_addr_parse(const char *text, struct rte_rdma_addr *addr);
 
-/** Write an address as text into @p text, of RTE_RDMA_ADDR_STRLEN bytes. @return @p text. */
-const char *rte_rdma_addr_format(const struct rte_rdma_addr *addr, char *text);
+/** Write an address as text, cut to fit @p size bytes. @return @p text. */
+const char *rte_rdma_addr_format(const struct rte_rdma_addr *addr, char *text, size_t size);
+
+/** Where an IPv4 address lies in rte_rdma_addr::bytes. */
+#define RTE_RDMA_ADDR_IPV4_OFFSET 12
+
+/** @return The address made of the four bytes at @p ipv4, which are in network order. */
+static inline struct rte_rdma_addr
+rte_rdma_addr_from_ipv4(const void *ipv4)
+{
+	struct rte_rdma_addr addr = {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
+
+	memcpy(addr.bytes + RTE_RDMA_ADDR_IPV4_OFFSET, ipv4,
+	       sizeof(addr) - RTE_RDMA_ADDR_IPV4_OFFSET);
+	return addr;
+}
 
 /** @return 1 for an IPv4 address, else 0. */
 int rte_rdma_addr_is_ipv4(const struct rte_rdma_addr *addr);

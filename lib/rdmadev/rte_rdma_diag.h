@@ -40,7 +40,7 @@ rte_rdma_stats_get(int16_t dev_id, struct rte_rdma_stats *stats)
 	return rte_rdma_stats_get_sized(dev_id, stats, sizeof(*stats));
 }
 
-/** A named counter. */
+/** A named counter. Its size is fixed. */
 struct rte_rdma_xstat {
 	const char *name; /**< Valid until the device is closed. */
 	uint64_t value; /**< Since the last reset. */

@@ -79,7 +79,10 @@ struct rte_rdma_sge {
 	uint32_t lkey; /**< A region's local key, or 0 for DPDK memory. */
 };
 
-/** A request for the send queue. Its size is fixed. */
+/**
+ * A request for the send queue. Its size is fixed. A field that its opcode and flags do not use is
+ * given a meaning only with a new opcode or flag.
+ */
 struct rte_rdma_send_wr {
 	uint64_t user; /**< Comes back in the completion. */
 	union {
@@ -182,6 +185,7 @@ struct rte_rdma_completion {
  *   - EMSGSIZE: too long for the device, the inline limit, a datagram or the mbuf chain.
  *   - EFAULT: a buffer with no key is not DPDK memory, or needs RTE_RDMA_CAPA_KEYLESS_READ.
  *   - ENOTSUP: the device or this type of QP lacks the operation.
+ *   - EPERM: the caller is a forked child, or was found not to hold the worker.
  */
 static inline uint16_t
 rte_rdma_post_send(struct rte_rdma_qp *qp, const struct rte_rdma_send_wr *wrs, uint16_t nb_wrs)
@@ -201,7 +205,7 @@ rte_rdma_post_recv(struct rte_rdma_qp *qp, const struct rte_rdma_recv_wr *wrs, u
 }
 
 /**
- * Add receives to an SRQ that has no pool. They are not used before rte_rdma_srq_flush().
+ * Add receives to an SRQ that has no pool. They are not used before rte_rdma_srq_submit().
  *
  * @return As rte_rdma_post_send().
  */
@@ -213,9 +217,9 @@ rte_rdma_srq_queue(struct rte_rdma_srq *srq, const struct rte_rdma_recv_wr *wrs,
 
 /** Hand the queued receives to the device, with one doorbell. */
 static inline void
-rte_rdma_srq_flush(struct rte_rdma_srq *srq)
+rte_rdma_srq_submit(struct rte_rdma_srq *srq)
 {
-	((const struct rte_rdma_srq_fp *)(void *)srq)->flush(srq);
+	((const struct rte_rdma_srq_fp *)(void *)srq)->submit(srq);
 }
 
 /** Take up to @p room completions. @return How many were written. */

@@ -37,11 +37,10 @@ struct rte_rdma_range {
 };
 
 /** In rte_rdma_pd_conf::flags: the map starts empty, and does not follow DPDK's memory. */
-#define RTE_RDMA_PD_F_NO_AUTO_MAP (UINT64_C(1) << 0)
+#define RTE_RDMA_PD_F_NO_AUTO_MAP (1U << 0)
 
 /** How to make a protection domain. */
 struct rte_rdma_pd_conf {
-	uint64_t flags; /**< RTE_RDMA_PD_F_* bits. */
 	struct rte_rdma_context *context; /**< Its owner, or NULL. */
 	/**
 	 * Addresses that the map does not follow, whether or not DPDK has memory there yet. Only
@@ -49,7 +48,7 @@ struct rte_rdma_pd_conf {
 	 */
 	const struct rte_rdma_range *excluded;
 	uint32_t nb_excluded; /**< Length of excluded. */
-	uint32_t reserved; /**< Zero. */
+	uint32_t flags; /**< RTE_RDMA_PD_F_* bits. */
 };
 
 /** See rte_rdma_pd_create(). */

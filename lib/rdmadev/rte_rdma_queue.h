@@ -217,7 +217,7 @@ int rte_rdma_qp_destroy(struct rte_rdma_qp *qp);
 /** @return The QP's number. */
 uint32_t rte_rdma_qp_num(const struct rte_rdma_qp *qp);
 
-/** @return The device's QP with that number, found in constant time, or NULL. */
+/** @return The device's QP with that number, in constant time; or NULL, with rte_errno ENOENT. */
 struct rte_rdma_qp *rte_rdma_qp_lookup(int16_t dev_id, uint32_t qp_num);
 
 /**
@@ -312,14 +312,18 @@ rte_rdma_qp_query(struct rte_rdma_qp *qp, struct rte_rdma_qp_attr *attr)
 	return rte_rdma_qp_query_sized(qp, attr, sizeof(*attr));
 }
 
-/** What two QPs tell each other to connect without the CM. Its size is fixed. */
+/**
+ * What two QPs tell each other to connect without the CM. Its size is fixed, and its numbers are in
+ * host byte order.
+ */
 struct rte_rdma_endpoint {
 	struct rte_rdma_addr addr; /**< The device's address. */
 	uint32_t qp_num; /**< The QP's number. */
 	uint32_t psn; /**< Its first packet sequence number. */
 	uint32_t mtu; /**< Largest path MTU that it takes; 0 for no limit. */
 	uint8_t max_rd_atomic; /**< Most reads and atomics that it takes; 0 for no limit. */
-	uint8_t reserved[3]; /**< Zero. */
+	/** Written as zero and ignored when read, so that a peer of a later release may use it. */
+	uint8_t reserved[35];
 };
 
 /**
@@ -353,11 +357,12 @@ rte_rdma_qp_establish(struct rte_rdma_qp *qp, const struct rte_rdma_endpoint *pe
 
 /**
  * Give the send queue up to @p timeout_ms to finish, then move the QP to ERR. On return every
- * request has finished or left a flush completion in its CQ, which grows if it has to.
+ * request has finished or left a flush completion in its CQ, which grows if it has to. A negative
+ * timeout means no limit.
  *
  * @return 0, whether or not anything had to be flushed; or a common error.
  */
-int rte_rdma_qp_drain(struct rte_rdma_qp *qp, uint32_t timeout_ms);
+int rte_rdma_qp_drain(struct rte_rdma_qp *qp, int timeout_ms);
 
 #ifdef __cplusplus
 }

@@ -121,7 +121,7 @@ struct rte_rdma_rss_table *rte_rdma_rss_table_create(struct rte_rdma_wq *const *
  *
  * @return 0 or a common error.
  */
-int rte_rdma_rss_table_update(struct rte_rdma_rss_table *table, struct rte_rdma_wq *const *wqs,
+int rte_rdma_rss_table_modify(struct rte_rdma_rss_table *table, struct rte_rdma_wq *const *wqs,
 			      uint32_t size);
 
 /** Destroy a table. @return 0, or -EBUSY while an RSS QP uses it. */
@@ -148,7 +148,7 @@ int rte_rdma_rss_table_destroy(struct rte_rdma_rss_table *table);
 extern const uint8_t rte_rdma_rss_default_key[RTE_RDMA_RSS_KEY_SIZE];
 
 /** How an RSS QP spreads frames. */
-struct rte_rdma_rss_conf {
+struct rte_rdma_rss_qp_conf {
 	struct rte_rdma_rss_table *table; /**< Required. */
 	const uint8_t *key; /**< Copied. Default: rte_rdma_rss_default_key. */
 	uint32_t key_size; /**< RTE_RDMA_RSS_KEY_SIZE, or 0 with no key. */
@@ -156,24 +156,24 @@ struct rte_rdma_rss_conf {
 };
 
 /** See rte_rdma_rss_qp_create(). */
-struct rte_rdma_rss_qp *rte_rdma_rss_qp_create_sized(const struct rte_rdma_rss_conf *conf,
+struct rte_rdma_rss_qp *rte_rdma_rss_qp_create_sized(const struct rte_rdma_rss_qp_conf *conf,
 						     size_t size);
 
 /** Make an RSS QP. It gets frames once a rule names it. @return The QP, or NULL. */
 static inline struct rte_rdma_rss_qp *
-rte_rdma_rss_qp_create(const struct rte_rdma_rss_conf *conf)
+rte_rdma_rss_qp_create(const struct rte_rdma_rss_qp_conf *conf)
 {
 	return rte_rdma_rss_qp_create_sized(conf, sizeof(*conf));
 }
 
 /** See rte_rdma_rss_qp_modify(). */
-int rte_rdma_rss_qp_modify_sized(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_conf *conf,
-				 size_t size);
+int rte_rdma_rss_qp_modify_sized(struct rte_rdma_rss_qp *qp,
+				 const struct rte_rdma_rss_qp_conf *conf, size_t size);
 
-/** Replace all of its conf under traffic, as rte_rdma_rss_table_update() does. @return 0 or an
+/** Replace all of its conf under traffic, as rte_rdma_rss_table_modify() does. @return 0 or an
  * error. */
 static inline int
-rte_rdma_rss_qp_modify(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_conf *conf)
+rte_rdma_rss_qp_modify(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_qp_conf *conf)
 {
 	return rte_rdma_rss_qp_modify_sized(qp, conf, sizeof(*conf));
 }
@@ -267,7 +267,7 @@ int rte_rdma_raw_qp_destroy(struct rte_rdma_raw_qp *qp);
  * @return How many were taken; the rest found no room.
  */
 static inline uint16_t
-rte_rdma_raw_send(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
+rte_rdma_raw_qp_send(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
 {
 	return ((const struct rte_rdma_raw_qp_fp *)(void *)qp)->send(qp, frames, nb_frames);
 }

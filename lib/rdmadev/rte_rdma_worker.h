@@ -175,7 +175,7 @@ struct rte_rdma_event {
  * Take pending events. None is ever lost, but repeats of one that is still pending merge with
  * it. Destroying an object, or resetting a QP, withdraws its events. Holder only.
  *
- * @return How many were written to @p events.
+ * @return How many were written to @p events. If the call is refused, 0 with rte_errno set.
  */
 uint16_t rte_rdma_event_poll(struct rte_rdma_worker *worker, struct rte_rdma_event *events,
 			     uint16_t nb_events);
@@ -193,7 +193,8 @@ int rte_rdma_worker_fd(const struct rte_rdma_worker *worker);
  * Announce that the holder is about to sleep on rte_rdma_worker_fd(). The next
  * rte_rdma_worker_poll() ends the sleep; call it first, however the thread woke. Holder only.
  *
- * @return 0 if it may sleep, -EAGAIN if there is work or an event, or -EPERM.
+ * @return 0 if it may sleep, -EAGAIN if there is work or an event, -EINVAL for an intermittent
+ *   worker, or -EPERM.
  */
 int rte_rdma_worker_sleep_prepare(struct rte_rdma_worker *worker);
 
@@ -204,7 +205,7 @@ int rte_rdma_worker_sleep_prepare(struct rte_rdma_worker *worker);
  * @param worker The worker.
  * @param timeout_ms Longest wait; negative for no limit.
  * @return 0 when an event is pending; -ETIMEDOUT; -EINTR on a signal or, in a step function, on
- *   rte_rdma_worker_stop(); or -EPERM.
+ *   rte_rdma_worker_stop(); -EINVAL for an intermittent worker; or -EPERM.
  */
 int rte_rdma_worker_wait(struct rte_rdma_worker *worker, int timeout_ms);
 

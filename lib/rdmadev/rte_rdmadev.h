@@ -25,7 +25,8 @@
  *
  * **Errors.** Control calls return 0 or a negative errno; those that return a pointer give NULL
  * and set rte_errno. The cause is logged under `lib.rdmadev` or `pmd.rdma.<driver>`. A failed
- * call changes nothing. These errors are common to all control calls:
+ * call changes nothing, unless it says otherwise. A getter that has no way to fail, such as
+ * rte_rdma_qp_num(), needs a valid handle. These errors are common to all control calls:
  *
  * | Error | Meaning |
  * |---|---|
@@ -34,7 +35,7 @@
  * | ENOTSUP | The device lacks the capability. |
  * | ENOSPC | The device's limit for this kind of object is reached. |
  * | EDQUOT | The limit of its context (rte_rdma_context.h) is reached. |
- * | EPERM | It mixes contexts, or comes from a forked child or a secondary process. |
+ * | EPERM | It mixes contexts; or the caller is not the holder, or is not the primary process. |
  * | ENOMEM | Out of memory. |
  * | EBUSY | The object is in use. |
  * | EAGAIN | The worker's control ring is full. |

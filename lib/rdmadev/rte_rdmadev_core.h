@@ -34,7 +34,7 @@ typedef uint16_t (*rte_rdma_cq_poll_t)(struct rte_rdma_cq *cq,
 				       struct rte_rdma_completion *completions, uint16_t room);
 typedef uint16_t (*rte_rdma_srq_queue_t)(struct rte_rdma_srq *srq,
 					 const struct rte_rdma_recv_wr *wrs, uint16_t nb_wrs);
-typedef void (*rte_rdma_srq_flush_t)(struct rte_rdma_srq *srq);
+typedef void (*rte_rdma_srq_submit_t)(struct rte_rdma_srq *srq);
 
 struct rte_rdma_qp_fp {
 	rte_rdma_post_send_t post_send;
@@ -47,7 +47,7 @@ struct rte_rdma_cq_fp {
 
 struct rte_rdma_srq_fp {
 	rte_rdma_srq_queue_t queue;
-	rte_rdma_srq_flush_t flush;
+	rte_rdma_srq_submit_t submit;
 };
 
 struct rte_rdma_wq_fp {

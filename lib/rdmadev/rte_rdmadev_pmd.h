@@ -72,7 +72,7 @@ struct rte_rdma_pd {
 	/* The rest is the library's. */
 	uint64_t *map; /* See rte_rdmadev_pmd_lookup.h. */
 	uint32_t key_state; /* Whether automatic keys may still be replaced; see rdma_region.h. */
-	uint64_t flags;
+	uint32_t flags;
 	LIST_HEAD(, rte_rdma_mr) exposed;
 	pthread_mutex_t map_lock __rte_cache_aligned; /* For writing the map, and for the rest. */
 	uint64_t map_low, map_high; /* All that was ever mapped lies between. */

@@ -130,4 +130,14 @@ __rte_internal void rte_rdma_pmd_conn_report(struct rte_rdma_conn *conn,
 /* End the application's handle, and withdraw its events. The driver may then reuse the memory. */
 __rte_internal void rte_rdma_pmd_conn_unbind(struct rte_rdma_conn *conn);
 
+/* Keep as much of a peer's private data as fits. */
+static inline void
+rte_rdma_pmd_conn_data_set(struct rte_rdma_conn_info *info, const void *data, size_t length)
+{
+	info->private_data_len = (uint16_t)RTE_MIN(length, sizeof(info->private_data));
+	memset(info->private_data, 0, sizeof(info->private_data));
+	if (length != 0)
+		memcpy(info->private_data, data, info->private_data_len);
+}
+
 #endif /* RTE_RDMADEV_PMD_CM_H */

@@ -60,7 +60,7 @@ struct rte_rdma_raw_ops {
 	int (*raw_qp_destroy)(struct rte_rdma_raw_qp *qp);
 
 	/* These two serve for a new object as well, whose driver's part is zero. */
-	int (*rss_table_update)(struct rte_rdma_rss_table *table);
+	int (*rss_table_modify)(struct rte_rdma_rss_table *table);
 	int (*rss_qp_update)(struct rte_rdma_rss_qp *qp);
 	void (*rss_table_destroy)(struct rte_rdma_rss_table *table);
 	void (*rss_qp_destroy)(struct rte_rdma_rss_qp *qp);

@@ -7,8 +7,6 @@
 
 #include <rte_rdmadev_pmd_frame.h>
 
-#define RTE_RDMA_PMD_IPV4_OFFSET 12 /* In an rte_rdma_addr. */
-
 /* Which of a rule's fields count. */
 #define RTE_RDMA_PMD_RULE_F_MACS (1U << 0)
 #define RTE_RDMA_PMD_RULE_F_TYPES (1U << 1) /* The VLAN or the EtherType. */
@@ -67,12 +65,12 @@ rte_rdma_pmd_addresses_match(const struct rte_rdma_flow_conf *conf,
 						&conf->value.dest, &conf->mask.dest,
 						sizeof(conf->mask.dest));
 	return rte_rdma_pmd_bytes_match(ip + offsetof(struct rte_ipv4_hdr, src_addr),
-					conf->value.source.bytes + RTE_RDMA_PMD_IPV4_OFFSET,
-					conf->mask.source.bytes + RTE_RDMA_PMD_IPV4_OFFSET,
+					conf->value.source.bytes + RTE_RDMA_ADDR_IPV4_OFFSET,
+					conf->mask.source.bytes + RTE_RDMA_ADDR_IPV4_OFFSET,
 					sizeof(rte_be32_t)) &&
 	       rte_rdma_pmd_bytes_match(ip + offsetof(struct rte_ipv4_hdr, dst_addr),
-					conf->value.dest.bytes + RTE_RDMA_PMD_IPV4_OFFSET,
-					conf->mask.dest.bytes + RTE_RDMA_PMD_IPV4_OFFSET,
+					conf->value.dest.bytes + RTE_RDMA_ADDR_IPV4_OFFSET,
+					conf->mask.dest.bytes + RTE_RDMA_ADDR_IPV4_OFFSET,
 					sizeof(rte_be32_t));
 }
 

@@ -8,22 +8,11 @@
  * own buffer of MESSAGE_SIZE bytes and is signalled.
  */
 
-#include <stdbool.h>
-#include <stdlib.h>
-
-#include <rte_common.h>
-#include <rte_debug.h>
+#include "../check.h"
 
 #define MAX_BURST 32U
 #define MESSAGE_SIZE ((size_t)64)
 #define QUEUE_DEPTH 256U
-
-/* callgrind counts inside functions named measured_*, so none may be inlined or merged. */
-#ifdef __clang__
-#define MEASURED static __attribute__((noinline)) bool
-#else
-#define MEASURED static __attribute__((noipa)) bool
-#endif
 
 /* The calls return whether they posted, or found, just `count`. */
 struct contender {
@@ -40,12 +29,5 @@ struct contender {
 extern const struct contender rdmadev_contender; /* Its name is that of an rdmadev device. */
 extern const struct contender classic_contender; /* ibv_post_send() and ibv_poll_cq(). */
 extern const struct contender extended_contender; /* ibv_wr_*() and ibv_start_poll(). */
-
-static inline void
-check(bool ok, const char *what)
-{
-	if (!ok)
-		rte_exit(EXIT_FAILURE, "cannot %s\n", what);
-}
 
 #endif /* BENCH_MLX5_CONTENDER_H */

@@ -88,7 +88,7 @@ close_device(void)
 	rte_free(buffers);
 }
 
-MEASURED
+MEASURED bool
 measured_post_write(unsigned int count)
 {
 	return rte_rdma_post_send(sender, writes, (uint16_t)count) == (uint16_t)count;
@@ -100,25 +100,25 @@ post_send(unsigned int count)
 	return rte_rdma_post_send(sender, sends, (uint16_t)count) == count;
 }
 
-MEASURED
+MEASURED bool
 measured_post_recv(unsigned int count)
 {
 	return rte_rdma_post_recv(receiver, recvs, (uint16_t)count) == (uint16_t)count;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_send(unsigned int count)
 {
 	return rte_rdma_cq_poll(sender_cq, completions, (uint16_t)count) == (uint16_t)count;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_recv(unsigned int count)
 {
 	return rte_rdma_cq_poll(receiver_cq, completions, (uint16_t)count) == (uint16_t)count;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_empty(void)
 {
 	return rte_rdma_cq_poll(sender_cq, completions, 1) == 0;

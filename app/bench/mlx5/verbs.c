@@ -129,7 +129,7 @@ close_device(void)
 	check(ibv_destroy_qp(sender) == 0 && ibv_destroy_qp(receiver) == 0, "destroy the QPs");
 }
 
-MEASURED
+MEASURED bool
 measured_post_write(unsigned int count)
 {
 	struct ibv_send_wr *refused;
@@ -145,7 +145,7 @@ post_send(unsigned int count)
 	return ibv_post_send(sender, &sends[MAX_BURST - count], &refused) == 0;
 }
 
-MEASURED
+MEASURED bool
 measured_post_recv(unsigned int count)
 {
 	struct ibv_recv_wr *refused;
@@ -153,25 +153,25 @@ measured_post_recv(unsigned int count)
 	return ibv_post_recv(receiver, &recvs[MAX_BURST - count], &refused) == 0;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_send(unsigned int count)
 {
 	return ibv_poll_cq(ibv_cq_ex_to_cq(sender_cq), (int)count, completions) == (int)count;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_recv(unsigned int count)
 {
 	return ibv_poll_cq(ibv_cq_ex_to_cq(receiver_cq), (int)count, completions) == (int)count;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_empty(void)
 {
 	return ibv_poll_cq(ibv_cq_ex_to_cq(sender_cq), 1, completions) == 0;
 }
 
-MEASURED
+MEASURED bool
 measured_post_write_ex(unsigned int count)
 {
 	struct ibv_qp_ex *qp = sender_ex;
@@ -203,19 +203,19 @@ poll_ex(struct ibv_cq_ex *cq, unsigned int count)
 	return found == count;
 }
 
-MEASURED
+MEASURED bool
 measured_poll_send_ex(unsigned int count)
 {
 	return poll_ex(sender_cq, count);
 }
 
-MEASURED
+MEASURED bool
 measured_poll_recv_ex(unsigned int count)
 {
 	return poll_ex(receiver_cq, count);
 }
 
-MEASURED
+MEASURED bool
 measured_poll_empty_ex(void)
 {
 	return ibv_start_poll(sender_cq, &(struct ibv_poll_cq_attr){0}) == ENOENT;

@@ -7,7 +7,7 @@
 #include "../port/fixture.h"
 
 extern "C" {
-#include "cm/message.h"
+#include "wire/cm_message.h"
 }
 
 namespace rdma_test {

@@ -154,6 +154,25 @@ TEST_P(ConnectFailure, CallerThatDiesBeforeTheReply)
 	EXPECT_EQ(rte_rdma_accept(request, make_qp(b), &conf), -ETIMEDOUT);
 }
 
+TEST_P(ConnectFailure, StuckWorkerLeavesTheRequestToBeAnsweredLater)
+{
+	const rte_rdma_conn_conf conf = answer();
+
+	b = open_side(b.dev_id, {.ctrl_timeout_ms = 50});
+	listen();
+
+	const rte_rdma_qp *caller = call(to_listener());
+	rte_rdma_conn *request = next_request(b);
+	rte_rdma_qp *qp = make_qp(b);
+	{
+		const Lent stuck(b.worker, Lent::STALLS);
+
+		EXPECT_EQ(rte_rdma_accept(request, qp, &conf), -EAGAIN);
+	}
+	EXPECT_EQ(rte_rdma_accept(request, qp, &conf), 0);
+	EXPECT_TRUE(reports(a, RTE_RDMA_EVENT_CONNECTED, caller));
+}
+
 TEST_P(ConnectFailure, PeerThatDiesWhileConnected)
 {
 	const rte_rdma_qp_attr attr = impatient();
@@ -215,7 +234,7 @@ TEST_P(ConnectFailure, BadArgumentsAreLoggedAndChangeNothing)
 		{EINVAL, [](auto &conf) { conf.addr = {}; }},
 		{EINVAL, [](auto &conf) { conf.addr = parse_addr("224.0.0.1"); }},
 		{EINVAL, [](auto &conf) { conf.flags = 2; }},
-		{EINVAL, [](auto &conf) { conf.reserved = 1; }},
+		{EINVAL, [](auto &conf) { conf.reserved[2] = 1; }},
 		{EINVAL, [](auto &conf) { conf.private_data_len = 1; }},
 		{EINVAL, [&](auto &conf) { conf.attr = &odd_mtu; }},
 		{EINVAL, [&](auto &conf) { conf.attr = &psn; }},

@@ -82,7 +82,7 @@ TEST_P(Resource, BadConfigurationIsRefusedAndLeavesNothing)
 	};
 	const rte_rdma_qp_conf foreign_pd = {.pd = b.pd, .send_cq = own.cq};
 	const rte_rdma_cq_conf flagged_cq = {.flags = 1};
-	const rte_rdma_pd_conf flagged_pd = {.flags = UINT64_C(1) << 63};
+	const rte_rdma_pd_conf flagged_pd = {.flags = 1U << 31};
 
 	for (const rte_rdma_qp_conf &conf : bad_qps)
 		EXPECT_EQ(ERRNO_OF(rte_rdma_qp_create(own.worker, &conf)), EINVAL)

@@ -135,7 +135,12 @@ static_assert(sizeof(rte_rdma_recv_wr) == 32);
 static_assert(sizeof(rte_rdma_completion) == 64);
 static_assert(sizeof(rte_rdma_event) == 32);
 static_assert(sizeof(rte_rdma_path) == 64);
-static_assert(sizeof(rte_rdma_endpoint) == 32);
+static_assert(sizeof(rte_rdma_endpoint) == 64);
+static_assert(sizeof(rte_rdma_addr) == 16);
+static_assert(sizeof(rte_rdma_bind) == 48);
+static_assert(sizeof(rte_rdma_range) == 16);
+static_assert(sizeof(rte_rdma_flow_fields) == 64);
+static_assert(sizeof(rte_rdma_xstat) == 16);
 
 /* A field added in a struct's padding would not change its size. */
 template <typename... Structs>
@@ -144,6 +149,9 @@ constexpr bool HAVE_NO_PADDING = (std::has_unique_object_representations_v<Struc
 static_assert(
 	HAVE_NO_PADDING<rte_rdma_info, rte_rdma_gid, rte_rdma_stats, rte_rdma_worker_conf,
 			rte_rdma_pd_conf, rte_rdma_mr_conf, rte_rdma_cq_conf, rte_rdma_srq_conf,
-			rte_rdma_qp_conf, rte_rdma_qp_attr, rte_rdma_qp_stats>);
+			rte_rdma_qp_conf, rte_rdma_qp_attr, rte_rdma_qp_stats, rte_rdma_listen_conf,
+			rte_rdma_conn_conf, rte_rdma_conn_info, rte_rdma_quota, rte_rdma_mw_conf,
+			rte_rdma_pd_hooks, rte_rdma_wq_conf, rte_rdma_raw_stats,
+			rte_rdma_rss_qp_conf, rte_rdma_raw_qp_conf, rte_rdma_flow_conf>);
 
 } // namespace rdma_test

@@ -43,7 +43,7 @@ protected:
 	void supply(uint32_t count, uint32_t length = 8)
 	{
 		queue(count, length);
-		rte_rdma_srq_flush(srq);
+		rte_rdma_srq_submit(srq);
 	}
 
 	void consume(Pair pair)
@@ -66,7 +66,7 @@ TEST_P(Srq, ReceivesAreNotUsedBeforeTheFlush)
 	queue(1);
 	post(pair.a, send_wr(buffer(8).fill(1).at(), 8));
 	EXPECT_TRUE(late_completions(b.cq).empty());
-	rte_rdma_srq_flush(srq);
+	rte_rdma_srq_submit(srq);
 
 	const rte_rdma_completion completion = next_completion(b.cq);
 
@@ -83,11 +83,11 @@ TEST_P(Srq, TakesReceivesUpToItsDepthAndItsQpsTakeNone)
 	EXPECT_EQ(try_post(pair.b, wrs[0]), EINVAL);
 	EXPECT_EQ(rte_rdma_srq_queue(srq, wrs.data(), wrs.size()), DEPTH);
 	EXPECT_EQ(rte_errno, ENOSPC);
-	rte_rdma_srq_flush(srq);
+	rte_rdma_srq_submit(srq);
 	for (uint32_t round = 0; round < 3 * DEPTH; round++) {
 		consume(pair);
 		ASSERT_EQ(rte_rdma_srq_queue(srq, wrs.data(), 2), 1);
-		rte_rdma_srq_flush(srq);
+		rte_rdma_srq_submit(srq);
 	}
 }
 
@@ -164,7 +164,7 @@ TEST_P(Srq, DestructionWithNoFlushCqFreesTheMbufs)
 
 	srq = MUST(rte_rdma_srq_create(b.worker, nullptr));
 	ASSERT_EQ(rte_rdma_srq_queue(srq, &wr, 1), 1);
-	rte_rdma_srq_flush(srq);
+	rte_rdma_srq_submit(srq);
 	ASSERT_EQ(rte_rdma_srq_destroy(srq), 0);
 	EXPECT_EQ(rte_mempool_in_use_count(pool), 0U);
 }

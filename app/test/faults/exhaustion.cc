@@ -167,27 +167,21 @@ private:
 						.access = RTE_RDMA_ACCESS_READ_WRITE};
 		const rte_rdma_mr_conf range = {.addr = data.at(), .length = 64};
 		const rte_rdma_mw_conf window = {.type = RTE_RDMA_MW_TYPE_2};
-		const rte_rdma_pd_conf conf = {
-			.context = (has & RTE_RDMA_CAPA_CONTEXT) != 0 ?
-					   MAKE(context, a.dev_id, nullptr) :
-					   nullptr,
-		};
+		const rte_rdma_pd_conf conf = {.context = MAKE(context, a.dev_id, nullptr)};
 		rte_rdma_pd *pd = MAKE(pd, a.dev_id, &conf);
 		rte_rdma_mr *mr = MAKE(mr, pd, &range);
 
 		exposed = make<rte_rdma_mr>(
 			"allocated region", [&] { return rte_rdma_mr_alloc(b.pd, &fresh); },
 			rte_rdma_mr_destroy);
-		if ((has & RTE_RDMA_CAPA_MR_MODIFY) != 0)
-			step("modification", [&] { return rte_rdma_mr_modify(mr, pd, &range); });
+		step("modification", [&] { return rte_rdma_mr_modify(mr, pd, &range); });
 		if ((has & RTE_RDMA_CAPA_MR_LIST) != 0)
 			MAKE(mr, pd, &list);
 		if ((has & RTE_RDMA_CAPA_MW_TYPE_2) != 0)
 			MAKE(mw, pd, &window);
-		if ((has & RTE_RDMA_CAPA_MAP_EDIT) != 0)
-			step(
-				"mapping", [&] { return rte_rdma_pd_map_pool(pd, pool); },
-				[=] { return rte_rdma_pd_unmap_pool(pd, pool); });
+		step(
+			"mapping", [&] { return rte_rdma_pd_map_pool(pd, pool); },
+			[=] { return rte_rdma_pd_unmap_pool(pd, pool); });
 	}
 
 	rte_rdma_qp *add_qp(const Side &side, rte_rdma_qp_conf conf = {})
@@ -289,7 +283,7 @@ private:
 	{
 		const rte_rdma_wq_conf queue = {.pool = pool, .depth = 16};
 		rte_rdma_wq *const wqs[] = {MAKE(wq, b.worker, &queue), MAKE(wq, b.worker, &queue)};
-		rte_rdma_rss_conf rss = {.table = MAKE(rss_table, wqs, 1)};
+		rte_rdma_rss_qp_conf rss = {.table = MAKE(rss_table, wqs, 1)};
 		const rte_rdma_flow_conf hashed = {.rss_qp = MAKE(rss_qp, &rss), .priority = 1};
 		const rte_rdma_flow_conf direct = {.wq = wqs[0],
 						   .value = {.ether_type = 0x88b5},
@@ -298,7 +292,7 @@ private:
 		MAKE(raw_qp, a.worker, nullptr);
 		MAKE(flow, &hashed);
 		MAKE(flow, &direct);
-		step("table change", [&] { return rte_rdma_rss_table_update(rss.table, wqs, 2); });
+		step("table change", [&] { return rte_rdma_rss_table_modify(rss.table, wqs, 2); });
 		rss.fields = RTE_RDMA_RSS_IPV4;
 		step("hash change", [&] { return rte_rdma_rss_qp_modify(hashed.rss_qp, &rss); });
 	}

@@ -4,8 +4,8 @@
 
 #include <rte_common.h>
 
-#include "cm/message.h"
 #include "device.h"
+#include "wire/cm_message.h"
 
 #define PORT 1
 #define NB_QPS 4U

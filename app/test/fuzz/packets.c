@@ -217,7 +217,7 @@ post_receive(struct input *input, uint8_t index)
 		wr = (struct rte_rdma_recv_wr){.addr = plain, .length = MTU};
 	run.nb_posted += index == 1 ? rte_rdma_srq_queue(run.srq, &wr, 1) :
 				      rte_rdma_post_recv(run.qps[index], &wr, 1);
-	rte_rdma_srq_flush(run.srq);
+	rte_rdma_srq_submit(run.srq);
 }
 
 static void

@@ -29,15 +29,15 @@ protected:
 	void SetUp() override
 	{
 		ExposureTest::SetUp();
-		SKIP_WITHOUT(RTE_RDMA_CAPA_CONTEXT | RTE_RDMA_CAPA_MW_TYPE_2 | RTE_RDMA_CAPA_UD |
-			     RTE_RDMA_CAPA_SRQ | RTE_RDMA_CAPA_CM | RTE_RDMA_CAPA_MR_MODIFY);
+		SKIP_WITHOUT(RTE_RDMA_CAPA_MW_TYPE_2 | RTE_RDMA_CAPA_UD | RTE_RDMA_CAPA_SRQ |
+			     RTE_RDMA_CAPA_CM);
 	}
 
-	Tenant make_tenant(const rte_rdma_quota &limits = {}, uint64_t pd_flags = 0)
+	Tenant make_tenant(const rte_rdma_quota &limits = {}, uint32_t pd_flags = 0)
 	{
 		rte_rdma_context *context = MUST(rte_rdma_context_create(b.dev_id, &limits));
 
-		return {in_new_domain({.flags = pd_flags, .context = context}), context};
+		return {in_new_domain({.context = context, .flags = pd_flags}), context};
 	}
 
 	/* A tenant that may have three of a kind, counting those it starts with. */
@@ -238,8 +238,7 @@ TEST_P(Context, KeysOfAnotherOpenNothing)
 
 TEST_P(Context, KeyToAllMemoryReachesOnlyWhatWasMappedByHand)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ALL_MEMORY | RTE_RDMA_CAPA_MAP_EDIT |
-		     RTE_RDMA_CAPA_KEY_HOOKS);
+	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ALL_MEMORY);
 
 	const Tenant open = make_tenant();
 	const Tenant closed = make_tenant({.mr_bytes = 1}, RTE_RDMA_PD_F_NO_AUTO_MAP);

@@ -73,7 +73,6 @@ TEST_P(MapEdit, HeapOnMemoryThatWasMappedByHandHasAKeyOnlyIfItsEndWillBeHeard)
 	const HeapWatch watch;
 	const Mapping area(MEBI);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	MUST(rte_rdma_pd_map(b.pd, area.at(), MEBI));
 	MUST(rte_malloc_heap_create("external"));
 	MUST(rte_malloc_heap_memory_add("external", area.at(), MEBI, nullptr, 0, PAGE));
@@ -89,7 +88,6 @@ TEST_P(MapEdit, MemoryThatAWorkerWouldFaultOnIsRefused)
 	const HeapWatch watch;
 	const Mapping area(PAGE);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	MUST(mprotect(area.at(), PAGE, PROT_READ));
 	EXPECT_EQ(rte_rdma_pd_map(b.pd, area.at(), PAGE), -EFAULT);
 	if (!watch.sees_events())
@@ -107,7 +105,6 @@ TEST_P(MapEdit, RegisteredExternalMemoryWorksFromMappingToUnmapping)
 {
 	const Mapping area(MEBI);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	MUST(rte_extmem_register(area.at(), MEBI, nullptr, 0, PAGE));
 	EXPECT_EQ(try_send(b, area.at(), 1), EFAULT);
 	EXPECT_EQ(rte_rdma_pd_map(b.pd, area.at(), MEBI), 0);
@@ -127,7 +124,6 @@ TEST_P(MapEdit, PageStaysWhileAnyRangeHasIt)
 	std::vector<int> users(NB_PAGES);
 	std::minstd_rand random(1);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	for (int step = 0; step < 300; step++) {
 		const bool maps = ranges.empty() || (ranges.size() < 4 && random() % 2 == 0);
 
@@ -160,7 +156,6 @@ TEST_P(MapEdit, RefusesBadRangesAndWhatWasNotMapped)
 {
 	const Mapping area(2 * PAGE);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	EXPECT_TRUE(
 		refused([&] { return -rte_rdma_pd_map(b.pd, area.at(), 0); }, EINVAL, "0 bytes"));
 	EXPECT_TRUE(refused([&] { return -rte_rdma_pd_map(b.pd, area.at(), SIZE_MAX); }, EINVAL,
@@ -175,7 +170,6 @@ TEST_P(MapEdit, UnmappingLeavesTheHeapsOwnKeys)
 {
 	Buffer &block = buffer(3 * PAGE);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	MUST(rte_rdma_pd_map(b.pd, block.at(), block.size()));
 	MUST(rte_rdma_pd_unmap(b.pd, block.at(), block.size()));
 	EXPECT_TRUE(sends_from(b, block.at(), block.size()));
@@ -185,8 +179,6 @@ TEST_P(MapEdit, PoolChunksHaveKeysToTheirEdgesAndTheGapHasNone)
 {
 	const Mapping area(16 * PAGE);
 	const Range chunks[] = {{area.at(PAGE + 2048), 2 * PAGE}, {area.at(8 * PAGE), 4 * PAGE}};
-
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 
 	rte_mempool *pool = MUST(rte_mempool_create_empty("gaps", 1000, 192, 0, 0, SOCKET_ID_ANY,
 							  RTE_MEMPOOL_F_NO_IOVA_CONTIG));
@@ -215,8 +207,6 @@ TEST_P(MapEdit, PoolWithPinnedBuffersFeedsAQpOnceItIsMapped)
 	const Mapping area(size_t{NB_MBUFS} * ROOM);
 	const rte_pktmbuf_extmem memory = {area.at(), RTE_BAD_IOVA, size_t{NB_MBUFS} * ROOM, ROOM};
 	Buffer &message = buffer(3000).fill(3);
-
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 
 	rte_mempool *pool = MUST(rte_pktmbuf_pool_create_extbuf("pinned", NB_MBUFS, 0, 0, ROOM,
 								SOCKET_ID_ANY, &memory, 1));
@@ -250,8 +240,6 @@ TEST_P(MapEdit, MbufWithAnAttachedBufferIsSentOnceThatIsMapped)
 		[](void *, void *flag) { *static_cast<bool *>(flag) = true; }, &released, 1};
 	Buffer &inbox = buffer(PAGE);
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
-
 	const Pair pair = pair_to(b);
 	rte_rdma_send_wr wr = {.flags = RTE_RDMA_WR_F_MBUF | RTE_RDMA_WR_F_SIGNAL};
 
@@ -270,8 +258,6 @@ TEST_P(MapEdit, MbufWithAnAttachedBufferIsSentOnceThatIsMapped)
 TEST_P(MapEdit, DomainThatOptsOutHasOnlyWhatItIsGiven)
 {
 	const HeapWatch watch;
-
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 
 	const Side owner = in_new_domain({.flags = RTE_RDMA_PD_F_NO_AUTO_MAP});
 	auto *block = static_cast<uint8_t *>(MUST(rte_malloc(nullptr, 32 * MEBI, PAGE)));
@@ -295,8 +281,6 @@ TEST_P(MapEdit, ExcludedAreasAreLeftOutWhetherOrNotTheyExistYet)
 	const rte_rdma_range excluded[] = {{later.at(), MEBI / 2},
 					   {block + 3 * PAGE, 2 * PAGE},
 					   {block + 2 * PAGE - 1, 2 * PAGE + 1}};
-
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 
 	const Side owner = in_new_domain({.excluded = excluded, .nb_excluded = 3});
 
@@ -322,7 +306,6 @@ TEST_P(MapEdit, BadExclusionsAreRefused)
 		return [&, conf] { return ERRNO_OF(rte_rdma_pd_create(b.dev_id, &conf)); };
 	};
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MAP_EDIT);
 	EXPECT_TRUE(refused(create({.nb_excluded = 1}), EINVAL, "excluded is NULL"));
 	EXPECT_TRUE(refused(create({.excluded = &wraps, .nb_excluded = 1}), EINVAL, "wraps"));
 }
@@ -363,8 +346,6 @@ struct OwnKeys {
 
 TEST_P(MapEdit, HooksSupplyTheKeysAndGetEachBack)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_KEY_HOOKS);
-
 	const Side owner = in_new_domain({.flags = RTE_RDMA_PD_F_NO_AUTO_MAP});
 	auto *block = static_cast<uint8_t *>(MUST(rte_malloc(nullptr, 8 * PAGE, 8 * PAGE)));
 	rte_rdma_mr *mr = make_mr(owner.pd, {.addr = block, .length = 8 * PAGE});
@@ -409,7 +390,6 @@ TEST_P(MapEdit, HooksFollowTheHeap)
 	};
 	uint32_t lkey = 0;
 
-	SKIP_WITHOUT(RTE_RDMA_CAPA_KEY_HOOKS);
 	SKIP_ON_A_FIXED_HEAP(watch);
 
 	const Side owner = in_new_domain({.flags = RTE_RDMA_PD_F_NO_AUTO_MAP});

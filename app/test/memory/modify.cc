@@ -11,7 +11,6 @@ protected:
 	void SetUp() override
 	{
 		ExposureTest::SetUp();
-		SKIP_WITHOUT(RTE_RDMA_CAPA_MR_MODIFY);
 		first = &buffer(SIZE);
 		second = &buffer(SIZE);
 		mr = expose(b.pd, *first, RTE_RDMA_ACCESS_READ_WRITE);

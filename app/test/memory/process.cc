@@ -16,7 +16,7 @@ EXPOSURE_SUITE(ForkedChild);
 
 TEST_P(ForkedChild, IsRefusedEverythingAndTheOwnerGoesOn)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_SRQ | RTE_RDMA_CAPA_MW_TYPE_2 | RTE_RDMA_CAPA_CONTEXT);
+	SKIP_WITHOUT(RTE_RDMA_CAPA_SRQ | RTE_RDMA_CAPA_MW_TYPE_2);
 
 	const Pair pair = pair_to(b);
 	Buffer &message = buffer(100).fill(1);

@@ -60,8 +60,6 @@ blank_file(size_t size)
 
 TEST_P(Region, CoversMallocAndMmapMemory)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ANY_MEMORY);
-
 	std::vector<uint8_t> block(10001, BLANK);
 	const Mapping pages(20000);
 
@@ -71,8 +69,6 @@ TEST_P(Region, CoversMallocAndMmapMemory)
 
 TEST_P(Region, OverAFileWritesTheFile)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ANY_MEMORY);
-
 	std::vector<uint8_t> content(15000);
 	const auto file = blank_file(content.size());
 
@@ -150,7 +146,7 @@ TEST_P(Region, LocalKeyOfASharedReceiveIsOfTheSrqsDomain)
 			with_lkey(recv_wr(sink.at(), 64), rte_rdma_mr_lkey(expose(key_pd, sink)));
 
 		ASSERT_EQ(rte_rdma_srq_queue(srq, &wr, 1), 1);
-		rte_rdma_srq_flush(srq);
+		rte_rdma_srq_submit(srq);
 		perform(pair.a, a.cq, send_wr(buffer(64).fill(1).at(), 64));
 		EXPECT_EQ(next_completion(b.cq).status,
 			  key_pd == srq_pd ? RTE_RDMA_SUCCESS : RTE_RDMA_LOCAL_PROTECTION_ERROR);
@@ -190,8 +186,6 @@ TEST_P(Region, RefusalsGiveTheirReason)
 
 TEST_P(Region, MemoryThatAPeerCouldNotTouchIsRefused)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ANY_MEMORY);
-
 	const size_t page = page_size();
 	const Mapping holed(3 * page), constant(2 * page);
 	const auto file = blank_file(page);

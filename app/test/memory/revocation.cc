@@ -70,7 +70,7 @@ protected:
 	void SetUp() override
 	{
 		ExposureTest::SetUp();
-		SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ANY_MEMORY | RTE_RDMA_CAPA_POLL_DRIVEN);
+		SKIP_WITHOUT(RTE_RDMA_CAPA_POLL_DRIVEN);
 	}
 
 	void TearDown() override
@@ -178,7 +178,6 @@ TEST_P(MidCopy, DestroyingTheRegionWaitsForARead)
 
 TEST_P(MidCopy, ModifyingTheRegionWaits)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_MODIFY);
 	prepare(b);
 	check_final(RTE_RDMA_OP_WRITE, remote(mr),
 		    by_call([&] { return rte_rdma_mr_modify(mr, nullptr, nullptr); }));
@@ -186,7 +185,7 @@ TEST_P(MidCopy, ModifyingTheRegionWaits)
 
 TEST_P(MidCopy, WithdrawingARightUnderAKeptKeyWaits)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_MODIFY | RTE_RDMA_CAPA_CHOOSE_NUMBERS);
+	SKIP_WITHOUT(RTE_RDMA_CAPA_CHOOSE_NUMBERS);
 	prepare(b);
 
 	const rte_rdma_mr_conf conf = {.rkey = rte_rdma_mr_rkey(mr)};
@@ -208,8 +207,6 @@ TEST_P(MidCopy, DestroyingTheWindowWaits)
 
 TEST_P(MidCopy, DestroyingTheContextWaits)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_CONTEXT);
-
 	rte_rdma_context *context = MUST(rte_rdma_context_create(b.dev_id, nullptr));
 
 	prepare(in_new_domain({.context = context}));
@@ -334,7 +331,7 @@ EXPOSURE_SUITE(FreedWhileExposed);
 
 TEST_P(FreedWhileExposed, KillsTheKeysOverThosePagesAndLogsIt)
 {
-	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_LIST | RTE_RDMA_CAPA_MW_TYPE_1 | RTE_RDMA_CAPA_MR_MODIFY);
+	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_LIST | RTE_RDMA_CAPA_MW_TYPE_1);
 
 	const HeapWatch watch;
 

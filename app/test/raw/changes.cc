@@ -84,7 +84,7 @@ TEST_P(Change, OfATableLosesNoFrame)
 		[&](unsigned int turn) {
 			const auto entries = turn % 2 == 0 ? dealt(3, 64) : dealt(4, 4);
 
-			MUST(rte_rdma_rss_table_update(table, entries.data(), entries.size()));
+			MUST(rte_rdma_rss_table_modify(table, entries.data(), entries.size()));
 		},
 		[](const Packet &packet, const Arrival &found) {
 			return found.hash == packet.hash() && (found.queue == found.hash % 4 ||
@@ -96,7 +96,7 @@ TEST_P(Change, OfKeyFieldsAndTableComesAllAtOnce)
 {
 	constexpr uint32_t ADDRESSES = RTE_RDMA_RSS_IPV4 | RTE_RDMA_RSS_IPV6;
 	const Key key = random_key(3);
-	const rte_rdma_rss_conf confs[] = {
+	const rte_rdma_rss_qp_conf confs[] = {
 		{.table = make_table(4, 4)},
 		{make_table(3, 16), key.data(), key.size(), ADDRESSES},
 	};
@@ -146,7 +146,7 @@ TEST_P(Change, LeavesWaitingFramesInTheirWq)
 	send(ipv6().bytes());
 	poll_until([&] { return rte_rdma_wq_recv(wqs[1], &frame, 1) == 1; }, "the later frame");
 	rte_pktmbuf_free(frame);
-	MUST(rte_rdma_rss_table_update(table, &wqs[1], 1));
+	MUST(rte_rdma_rss_table_modify(table, &wqs[1], 1));
 	EXPECT_EQ(arrivals(1).at(0).queue, 0U);
 	EXPECT_EQ(carry(ipv4()).queue, 1U);
 }

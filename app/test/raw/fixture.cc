@@ -60,7 +60,7 @@ RawTest::catch_all(rte_rdma_rss_qp *qp) const
 }
 
 rte_rdma_rss_qp *
-RawTest::spread(const rte_rdma_rss_conf &conf) const
+RawTest::spread(const rte_rdma_rss_qp_conf &conf) const
 {
 	rte_rdma_rss_qp *qp = MUST(rte_rdma_rss_qp_create(&conf));
 
@@ -71,8 +71,9 @@ RawTest::spread(const rte_rdma_rss_conf &conf) const
 void
 RawTest::send(rte_mbuf *frame, rte_rdma_raw_qp *qp)
 {
-	poll_until([&] { return rte_rdma_raw_send(qp != nullptr ? qp : sender, &frame, 1) == 1; },
-		   "room to send");
+	poll_until(
+		[&] { return rte_rdma_raw_qp_send(qp != nullptr ? qp : sender, &frame, 1) == 1; },
+		"room to send");
 }
 
 void

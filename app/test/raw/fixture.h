@@ -31,7 +31,7 @@ protected:
 	rte_rdma_flow *catch_all(rte_rdma_wq *wq) const;
 	rte_rdma_flow *catch_all(rte_rdma_rss_qp *qp) const;
 	/* An RSS QP that gets every frame. */
-	rte_rdma_rss_qp *spread(const rte_rdma_rss_conf &conf) const;
+	rte_rdma_rss_qp *spread(const rte_rdma_rss_qp_conf &conf) const;
 
 	/* Give a frame to a raw QP, by default `sender`. */
 	void send(rte_mbuf *frame, rte_rdma_raw_qp *qp = nullptr);

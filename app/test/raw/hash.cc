@@ -47,7 +47,7 @@ expect_steered(const std::vector<Packet> &packets, const std::vector<Arrival> &f
 
 TEST_P(Hash, MatchesThePublishedVectors)
 {
-	rte_rdma_rss_conf conf = {.table = make_table(4, 4)};
+	rte_rdma_rss_qp_conf conf = {.table = make_table(4, 4)};
 	rte_rdma_rss_qp *qp = spread(conf);
 
 	for (const bool with_ports : {true, false}) {
@@ -74,7 +74,7 @@ TEST_P(Hash, MatchesThePublishedVectors)
 
 TEST_P(Hash, AgreesWithDpdkOnRandomKeys)
 {
-	rte_rdma_rss_conf conf = {.table = make_table(3, 64)};
+	rte_rdma_rss_qp_conf conf = {.table = make_table(3, 64)};
 	rte_rdma_rss_qp *qp = spread(conf);
 
 	for (uint32_t seed = 1; seed <= 8; seed++) {
@@ -92,7 +92,7 @@ TEST_P(Hash, AgreesWithDpdkOnRandomKeys)
 
 TEST_P(Hash, TakesEachChoiceOfFields)
 {
-	rte_rdma_rss_conf conf = {.table = make_table(4, 8)};
+	rte_rdma_rss_qp_conf conf = {.table = make_table(4, 8)};
 	rte_rdma_rss_qp *qp = spread(conf);
 	std::vector<Packet> packets = many_flows(12);
 
@@ -107,7 +107,7 @@ TEST_P(Hash, TakesEachChoiceOfFields)
 
 TEST_P(Hash, LeavesOutThePortsOfFragments)
 {
-	rte_rdma_rss_conf conf = {.table = make_table(4, 4)};
+	rte_rdma_rss_qp_conf conf = {.table = make_table(4, 4)};
 	rte_rdma_rss_qp *qp = spread(conf);
 	std::vector<Packet> packets = many_flows(32);
 
@@ -150,7 +150,7 @@ TEST_P(Hash, UsesTablesOfEachSize)
 	spread({.table = table});
 	for (uint32_t size = 1; size <= b.info.max_rss_table_size; size *= 2) {
 		SCOPED_TRACE(size);
-		MUST(rte_rdma_rss_table_update(table, dealt(3, size).data(), size));
+		MUST(rte_rdma_rss_table_modify(table, dealt(3, size).data(), size));
 		expect_steered(packets, carry(packets), rte_rdma_rss_default_key, RTE_RDMA_RSS_ALL,
 			       3, size);
 	}
@@ -175,7 +175,7 @@ TEST_P(Hash, SpreadsBothFamiliesOnThreeQueuesThenFour)
 		for (size_t queue = 0; queue < nb_wqs; queue++)
 			EXPECT_GT(std::min(counts[0][queue], counts[1][queue]), 800 / nb_wqs);
 		make_wq({.flags = RTE_RDMA_WQ_F_HASH});
-		MUST(rte_rdma_rss_table_update(table, dealt(4, 128).data(), 128));
+		MUST(rte_rdma_rss_table_modify(table, dealt(4, 128).data(), 128));
 	}
 }
 
@@ -202,7 +202,8 @@ TEST_P(Hash, IsEachQpsOwnOverASharedTable)
 {
 	const Key key = random_key(5);
 	rte_rdma_rss_table *table = make_table(4, 4);
-	const rte_rdma_rss_conf keyed = {.table = table, .key = key.data(), .key_size = key.size()};
+	const rte_rdma_rss_qp_conf keyed = {
+		.table = table, .key = key.data(), .key_size = key.size()};
 	const rte_rdma_flow_conf tagged = {.rss_qp = MUST(rte_rdma_rss_qp_create(&keyed)),
 					   .value = {.vlan = 9},
 					   .mask = {.vlan = 0xfff}};
@@ -210,7 +211,7 @@ TEST_P(Hash, IsEachQpsOwnOverASharedTable)
 
 	spread({.table = table});
 	MUST(rte_rdma_flow_create(&tagged));
-	MUST(rte_rdma_rss_table_update(table, dealt(3, 16).data(), 16));
+	MUST(rte_rdma_rss_table_modify(table, dealt(3, 16).data(), 16));
 	expect_steered(packets, carry(packets), rte_rdma_rss_default_key, RTE_RDMA_RSS_ALL, 3, 16);
 	for (Packet &packet : packets)
 		packet.tags = {9};

@@ -80,7 +80,7 @@ TEST_P(Object, TablesRefuseBadEntriesAndKeepTheirOwn)
 	std::vector<rte_rdma_wq *> entries(too_many, wqs[0]);
 	const auto expect_refused = [&](uint32_t size, const char *reason) {
 		EXPECT_NOT_MADE(rte_rdma_rss_table_create(entries.data(), size), EINVAL, reason);
-		EXPECT_REFUSED(rte_rdma_rss_table_update(table, entries.data(), size), EINVAL,
+		EXPECT_REFUSED(rte_rdma_rss_table_modify(table, entries.data(), size), EINVAL,
 			       reason);
 	};
 
@@ -103,7 +103,7 @@ TEST_P(Object, RssQpsRefuseABadConfAndKeepTheirOwn)
 	rte_rdma_rss_table *table = make_table(2, 2);
 	rte_rdma_rss_qp *qp = spread({.table = table});
 	const uint8_t key[52] = {};
-	const auto expect_refused = [&](const rte_rdma_rss_conf &conf, const char *reason) {
+	const auto expect_refused = [&](const rte_rdma_rss_qp_conf &conf, const char *reason) {
 		EXPECT_NOT_MADE(rte_rdma_rss_qp_create(&conf), EINVAL, reason);
 		EXPECT_REFUSED(rte_rdma_rss_qp_modify(qp, &conf), EINVAL, reason);
 	};
@@ -118,7 +118,7 @@ TEST_P(Object, RssQpsRefuseABadConfAndKeepTheirOwn)
 
 TEST_P(Object, RulesRefuseABadConf)
 {
-	const rte_rdma_rss_conf rss = {.table = make_table(1, 1)};
+	const rte_rdma_rss_qp_conf rss = {.table = make_table(1, 1)};
 	rte_rdma_wq *wq = wqs[0];
 	const auto expect_refused = [&](const rte_rdma_flow_fields &value,
 					const rte_rdma_flow_fields &mask, const char *reason) {
@@ -158,7 +158,7 @@ TEST_P(Object, NullIsRefused)
 
 TEST_P(Object, InUseCannotBeDestroyed)
 {
-	const rte_rdma_rss_conf conf = {.table = make_table(2, 2)};
+	const rte_rdma_rss_qp_conf conf = {.table = make_table(2, 2)};
 	rte_rdma_rss_qp *qp = MUST(rte_rdma_rss_qp_create(&conf));
 	rte_rdma_flow *to_qp = catch_all(qp);
 	rte_rdma_flow *to_wq = MUST(try_flow({.wq = wqs[1], .mask = {.vlan = 1}}));
@@ -169,7 +169,7 @@ TEST_P(Object, InUseCannotBeDestroyed)
 	EXPECT_EQ(carry(ipv4()).hash, ipv4().hash());
 	EXPECT_EQ(rte_rdma_flow_destroy(to_qp), 0);
 	EXPECT_EQ(rte_rdma_rss_qp_destroy(qp), 0);
-	EXPECT_EQ(rte_rdma_rss_table_update(conf.table, &wqs[1], 1), 0);
+	EXPECT_EQ(rte_rdma_rss_table_modify(conf.table, &wqs[1], 1), 0);
 	EXPECT_EQ(rte_rdma_wq_destroy(wqs[0]), 0);
 	EXPECT_EQ(rte_rdma_rss_table_destroy(conf.table), 0);
 	EXPECT_REFUSED(rte_rdma_wq_destroy(wqs[1]), EBUSY, "flow rule");
@@ -211,11 +211,11 @@ TEST_P(Object, ClosingDestroysThemThoughOldOnesUseNewOnes)
 {
 	rte_rdma_rss_table *table = make_table(1, 1);
 	rte_rdma_rss_qp *qp = spread({.table = table});
-	const rte_rdma_rss_conf newer = {.table = make_table(2, 2)};
+	const rte_rdma_rss_qp_conf newer = {.table = make_table(2, 2)};
 
 	MUST(rte_rdma_rss_qp_modify(qp, &newer));
 	make_wq({}, MUST(rte_rdma_worker_create(b.dev_id, nullptr)));
-	MUST(rte_rdma_rss_table_update(newer.table, dealt(3, 4).data(), 4));
+	MUST(rte_rdma_rss_table_modify(newer.table, dealt(3, 4).data(), 4));
 	for (const Packet &packet : many_flows(40))
 		send(packet.bytes());
 	settle();

@@ -113,7 +113,7 @@ TEST_P(PortLife, StoppedItTakesNothingAndHoldsNoMbuf)
 		send(ipv6().bytes());
 		poll_until(
 			[&] {
-				return rte_rdma_raw_send(sender, nullptr, 0) == 0 &&
+				return rte_rdma_raw_qp_send(sender, nullptr, 0) == 0 &&
 				       rte_mempool_full(send_pool);
 			},
 			"the frame to be dropped");

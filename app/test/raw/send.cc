@@ -22,7 +22,7 @@ await_freed(rte_rdma_raw_qp *qp, const rte_mempool *pool, unsigned int nb_kept =
 {
 	poll_until(
 		[&] {
-			EXPECT_EQ(rte_rdma_raw_send(qp, nullptr, 0), 0);
+			EXPECT_EQ(rte_rdma_raw_qp_send(qp, nullptr, 0), 0);
 			return rte_mempool_in_use_count(pool) == nb_kept;
 		},
 		"sent mbufs to be freed");
@@ -76,7 +76,8 @@ TEST_P(Send, KeepsTheOrderOfLongBursts)
 			burst.push_back(to_mbuf(frame_to_send(64, first + i), send_pool));
 		poll_until(
 			[&] {
-				nb_taken += rte_rdma_raw_send(qp, &burst[nb_taken], 100 - nb_taken);
+				nb_taken +=
+					rte_rdma_raw_qp_send(qp, &burst[nb_taken], 100 - nb_taken);
 				return nb_taken == 100;
 			},
 			"room to send");
@@ -103,7 +104,7 @@ TEST_P(Send, LeavesTheCallerWhatFindsNoRoom)
 	for (;; nb_taken++) {
 		rte_mbuf *frame = to_mbuf(frame_to_send(64, nb_taken), pool);
 
-		if (rte_rdma_raw_send(sender, &frame, 1) == 0) {
+		if (rte_rdma_raw_qp_send(sender, &frame, 1) == 0) {
 			EXPECT_EQ(Arrival(0, frame).bytes, frame_to_send(64, nb_taken));
 			break;
 		}
@@ -135,7 +136,7 @@ TEST_P(Send, GivesUpOneReference)
 	EXPECT_EQ(arrivals(1).at(0).bytes, frame_to_send(300));
 	poll_until(
 		[&] {
-			rte_rdma_raw_send(sender, nullptr, 0);
+			rte_rdma_raw_qp_send(sender, nullptr, 0);
 			return rte_mbuf_refcnt_read(frame) == 1;
 		},
 		"the references");
@@ -166,7 +167,7 @@ TEST_P(Send, TakesAndCountsWhatCannotBeSent)
 	};
 
 	catch_all(make_wq());
-	ASSERT_EQ(rte_rdma_raw_send(sender, frames, RTE_DIM(frames)), RTE_DIM(frames));
+	ASSERT_EQ(rte_rdma_raw_qp_send(sender, frames, RTE_DIM(frames)), RTE_DIM(frames));
 
 	const std::vector<Arrival> found = arrivals(2);
 

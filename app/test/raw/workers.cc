@@ -92,7 +92,7 @@ TEST_P(Worker, IntermittentOnesNeedNoOtherAndHoldUpNone)
 		rte_mbuf *frame = to_mbuf(packet.bytes(), send_pool);
 
 		MUST(rte_rdma_worker_acquire(sending));
-		ASSERT_EQ(rte_rdma_raw_send(qp, &frame, 1), 1);
+		ASSERT_EQ(rte_rdma_raw_qp_send(qp, &frame, 1), 1);
 		MUST(rte_rdma_worker_release(sending));
 		wait_until(
 			[&] {
@@ -131,7 +131,7 @@ TEST_P(Worker, ThatChecksItsHolderRefusesOthers)
 	rte_mbuf *frame = to_mbuf(ipv4().bytes(), send_pool);
 
 	rte_errno = 0;
-	EXPECT_EQ(rte_rdma_raw_send(qp, &frame, 1), 0);
+	EXPECT_EQ(rte_rdma_raw_qp_send(qp, &frame, 1), 0);
 	EXPECT_EQ(rte_errno, EPERM);
 	rte_pktmbuf_free(frame);
 	rte_errno = 0;

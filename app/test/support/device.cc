@@ -56,7 +56,7 @@ format_addr(const rte_rdma_addr &addr)
 {
 	char text[RTE_RDMA_ADDR_STRLEN];
 
-	return rte_rdma_addr_format(&addr, text);
+	return rte_rdma_addr_format(&addr, text, sizeof(text));
 }
 
 rte_rdma_gid

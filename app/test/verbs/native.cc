@@ -88,7 +88,7 @@ TEST_P(Adoption, ContextBecomesADeviceThatConnects)
 
 TEST_P(Adoption, DomainTakesTheApplicationsKeysAndDpdksMemory)
 {
-	rte_rdma_pd *adopted = MUST(rte_pmd_rdma_verbs_adopt_pd(a.dev_id, pd, 0));
+	rte_rdma_pd *adopted = MUST(rte_pmd_rdma_verbs_adopt_pd(a.dev_id, pd, nullptr));
 	const Pair pair = establish({make_qp(a, {.pd = adopted}), make_qp(b)});
 	const Remote theirs = {reinterpret_cast<uintptr_t>(bytes.data()), mr->rkey};
 	Buffer &source = buffer(bytes.size()).fill(4);
@@ -105,14 +105,32 @@ TEST_P(Adoption, DomainTakesTheApplicationsKeysAndDpdksMemory)
 	EXPECT_TRUE(sink.holds(4));
 }
 
+TEST_P(Adoption, DomainTakesAConfiguration)
+{
+	const rte_rdma_pd_conf conf = {.flags = RTE_RDMA_PD_F_NO_AUTO_MAP};
+	rte_rdma_pd *adopted = MUST(rte_pmd_rdma_verbs_adopt_pd(a.dev_id, pd, &conf));
+	const Pair pair = establish({make_qp(a, {.pd = adopted}), make_qp(b)});
+
+	EXPECT_EQ(try_post(pair.a, send_wr(buffer(8).at(), 8)), EFAULT);
+}
+
+TEST_P(Adoption, KernelsCountersAreXstats)
+{
+	MUST(rte_rdma_stats_reset(a.dev_id));
+	EXPECT_EQ(xstat(a.dev_id, "nic_rdma_sends"), 0U);
+	ASSERT_TRUE(carries(make_pair(), a.cq, b.cq));
+	poll_until([&] { return xstat(a.dev_id, "nic_rdma_sends") == 1; },
+		   "the send to be counted");
+}
+
 TEST_P(Adoption, RefusesWhatDoesNotFit)
 {
 	EXPECT_EQ(rte_pmd_rdma_verbs_adopt_context("other", nullptr, 1), -EINVAL);
 	EXPECT_EQ(rte_pmd_rdma_verbs_adopt_context("other", context, 0), -EINVAL);
 	EXPECT_EQ(rte_pmd_rdma_verbs_adopt_context("other", context, 2), -EINVAL);
 	EXPECT_EQ(rte_pmd_rdma_verbs_adopt_context("adopted", context, 1), -EEXIST);
-	EXPECT_EQ(ERRNO_OF(rte_pmd_rdma_verbs_adopt_pd(a.dev_id, nullptr, 0)), EINVAL);
-	EXPECT_EQ(ERRNO_OF(rte_pmd_rdma_verbs_adopt_pd(b.dev_id, pd, 0)), EINVAL);
+	EXPECT_EQ(ERRNO_OF(rte_pmd_rdma_verbs_adopt_pd(a.dev_id, nullptr, nullptr)), EINVAL);
+	EXPECT_EQ(ERRNO_OF(rte_pmd_rdma_verbs_adopt_pd(b.dev_id, pd, nullptr)), EINVAL);
 	EXPECT_TRUE(carries_both_ways(make_pair()));
 }
 

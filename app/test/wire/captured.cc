@@ -12,7 +12,7 @@
 #include "guarded_buffer.h"
 
 extern "C" {
-#include "cm/message.h"
+#include "wire/cm_message.h"
 }
 
 namespace {

@@ -69,7 +69,7 @@ net_rdma_tx_burst(void *arg, struct rte_mbuf **frames, uint16_t nb_frames)
 	if (unlikely(!__atomic_load_n(&queue->started, __ATOMIC_ACQUIRE) ||
 		     rte_rdma_worker_acquire(queue->worker) != 0))
 		return 0;
-	count = rte_rdma_raw_send(queue->qp, frames, nb_frames);
+	count = rte_rdma_raw_qp_send(queue->qp, frames, nb_frames);
 	rte_rdma_worker_release(queue->worker);
 	return count;
 }

@@ -7,8 +7,6 @@
 
 #include "net_rdma.h"
 
-#define IPV4_OFFSET_IN_ADDR 12
-
 union any_item {
 	struct rte_flow_item_eth eth;
 	struct rte_flow_item_vlan vlan;
@@ -73,9 +71,9 @@ take_vlan(union any_item *item, struct rte_rdma_flow_fields *fields)
 static void
 take_ipv4(union any_item *item, struct rte_rdma_flow_fields *fields)
 {
-	move(fields->source.bytes + IPV4_OFFSET_IN_ADDR, &item->ipv4.hdr.src_addr,
+	move(fields->source.bytes + RTE_RDMA_ADDR_IPV4_OFFSET, &item->ipv4.hdr.src_addr,
 	     sizeof(rte_be32_t));
-	move(fields->dest.bytes + IPV4_OFFSET_IN_ADDR, &item->ipv4.hdr.dst_addr,
+	move(fields->dest.bytes + RTE_RDMA_ADDR_IPV4_OFFSET, &item->ipv4.hdr.dst_addr,
 	     sizeof(rte_be32_t));
 	move(&fields->protocol, &item->ipv4.hdr.next_proto_id, sizeof(fields->protocol));
 }

@@ -23,10 +23,10 @@ static const struct {
 	{RTE_ETH_RSS_NONFRAG_IPV6_UDP | RTE_ETH_RSS_IPV6_UDP_EX, RTE_RDMA_RSS_IPV6_UDP},
 };
 
-static struct rte_rdma_rss_conf
+static struct rte_rdma_rss_qp_conf
 conf_of(const struct net_rdma_rss *rss)
 {
-	struct rte_rdma_rss_conf conf = {
+	struct rte_rdma_rss_qp_conf conf = {
 		.table = rss->table, .key = rss->key, .key_size = sizeof(rss->key)};
 
 	for (size_t i = 0; i < RTE_DIM(FIELDS); i++)
@@ -55,7 +55,7 @@ int
 net_rdma_rss_start(const struct net_rdma_port *port, struct net_rdma_rss *rss)
 {
 	struct rte_rdma_wq *wqs[NET_RDMA_MAX_RETA_SIZE] = {0};
-	struct rte_rdma_rss_conf conf;
+	struct rte_rdma_rss_qp_conf conf;
 
 	list_wqs(port, rss, wqs);
 	rss->table = rte_rdma_rss_table_create(wqs, rss->nb_entries);
@@ -111,7 +111,7 @@ net_rdma_rss_configure(struct net_rdma_port *port)
 static int
 modify_qp(const struct net_rdma_rss *rss)
 {
-	const struct rte_rdma_rss_conf conf = conf_of(rss);
+	const struct rte_rdma_rss_qp_conf conf = conf_of(rss);
 
 	/* With no types the filters pass it by. */
 	return rss->qp != NULL && rss->types != 0 ? rte_rdma_rss_qp_modify(rss->qp, &conf) : 0;
@@ -197,7 +197,7 @@ net_rdma_reta_update(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *g
 			rss.entries[i] = *entry_at(groups, i);
 	if (rss.table != NULL) {
 		list_wqs(port, &rss, wqs);
-		ret = rte_rdma_rss_table_update(rss.table, wqs, size);
+		ret = rte_rdma_rss_table_modify(rss.table, wqs, size);
 	}
 	if (ret == 0)
 		port->rss = rss;

@@ -94,7 +94,4 @@ mlx5_rdma_cq_publish(struct mlx5_rdma_cq *cq)
 void mlx5_rdma_arrival_read(const struct verbs_qp *qp, uint32_t index, const struct mlx5_cqe64 *cqe,
 			    struct rte_rdma_completion *arrival);
 
-/* Copy out the data that came with an entry. Returns whether it fitted. */
-bool mlx5_rdma_cqe_scatter(const struct mlx5_cqe64 *cqe, uint32_t length, struct verbs_list list);
-
 #endif /* MLX5_CQE_H */

@@ -55,8 +55,9 @@ failure_of(const struct verbs_qp *qp, const struct mlx5_cqe64 *cqe)
 }
 
 /* Up to 32 bytes lie at the entry's start; up to 64 in the first half of a 128-byte entry. */
-bool
-mlx5_rdma_cqe_scatter(const struct mlx5_cqe64 *cqe, uint32_t length, struct verbs_list list)
+/* Copy out the data that came with an entry. Returns whether it fitted. */
+static bool
+scatter_inline(const struct mlx5_cqe64 *cqe, uint32_t length, struct verbs_list list)
 {
 	const bool is_short = (cqe->op_own & MLX5_INLINE_SCATTER_32) != 0;
 	const uint8_t *data = (const uint8_t *)(is_short ? cqe : cqe - 1);
@@ -83,7 +84,7 @@ mlx5_rdma_arrival_read(const struct verbs_qp *qp, uint32_t index, const struct m
 	arrival->opcode =
 		opcode == MLX5_CQE_RESP_WR_IMM ? RTE_RDMA_OP_RECV_WRITE : RTE_RDMA_OP_RECV;
 	if ((cqe->op_own & MLX5_RDMA_CQE_HAS_DATA) != 0 && opcode != MLX5_CQE_RESP_WR_IMM &&
-	    !mlx5_rdma_cqe_scatter(cqe, length, verbs_list_at(&qp->rq->queue, index))) {
+	    !scatter_inline(cqe, length, verbs_list_at(&qp->rq->queue, index))) {
 		arrival->status = RTE_RDMA_LOCAL_LENGTH_ERROR;
 		arrival->length = 0;
 		return;
@@ -138,8 +139,7 @@ take_send(struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, bool failed)
 	if (unlikely(failed))
 		status = failure_of(qp, cqe);
 	else if ((cqe->op_own & MLX5_RDMA_CQE_HAS_DATA) != 0 &&
-		 !mlx5_rdma_cqe_scatter(cqe, verbs_record_at(sq, index)->length,
-					verbs_list_at(sq, index)))
+		 !scatter_inline(cqe, verbs_record_at(sq, index)->length, verbs_list_at(sq, index)))
 		status = RTE_RDMA_LOCAL_LENGTH_ERROR;
 	verbs_send_complete(qp, index, status);
 }

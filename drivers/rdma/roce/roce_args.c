@@ -193,7 +193,7 @@ finish(const struct parser *parser)
 			return ROCE_REFUSE(
 				EINVAL, parser->name,
 				"gateway=%s: expected another host on the network of an ip",
-				rte_rdma_addr_format(gateway, text));
+				rte_rdma_addr_format(gateway, text, sizeof(text)));
 	}
 	for (size_t i = 0; i < RTE_DIM(addresses->gids); i++)
 		addresses->gids[i].gid.vlan = (uint16_t)parser->args->vlan;

@@ -46,7 +46,7 @@ roce_gid_add(struct rte_rdma_dev *base, const struct rte_rdma_gid *gid)
 	char text[RTE_RDMA_ADDR_STRLEN];
 	int index;
 
-	rte_rdma_addr_format(&gid->addr, text);
+	rte_rdma_addr_format(&gid->addr, text, sizeof(text));
 	if (!roce_addr_is_unicast(&gid->addr))
 		return ROCE_REFUSE(EINVAL, base->name, "%s is not a unicast address", text);
 	rte_spinlock_lock(&dev->lock);
@@ -85,7 +85,8 @@ list_addresses(const struct roce_addresses *addresses, char *list, size_t size)
 		if (roce_gid_in_use(&addresses->gids[index]))
 			used += (size_t)snprintf(
 				list + used, size - used, "%s%s/%u", used != 0 ? ", " : "",
-				rte_rdma_addr_format(&gid->addr, text), gid->prefix_len);
+				rte_rdma_addr_format(&gid->addr, text, sizeof(text)),
+				gid->prefix_len);
 	}
 }
 
@@ -102,7 +103,8 @@ roce_dev_route(struct roce_dev *dev, const struct rte_rdma_path *path, struct ro
 	if (ret == 0)
 		return 0;
 	list_addresses(&settings.addresses, list, sizeof(list));
-	rte_rdma_addr_format(ret == -EADDRNOTAVAIL ? &path->source : &path->dest, text);
+	rte_rdma_addr_format(ret == -EADDRNOTAVAIL ? &path->source : &path->dest, text,
+			     sizeof(text));
 	if (ret == -EINVAL)
 		ROCE_LOG(ERR, dev->base.name, "the destination %s is not a unicast address", text);
 	else if (ret == -EADDRNOTAVAIL)

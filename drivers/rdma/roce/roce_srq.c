@@ -58,7 +58,7 @@ queue(struct rte_rdma_srq *base, const struct rte_rdma_recv_wr *wrs, uint16_t nb
 }
 
 static void
-flush(struct rte_rdma_srq *base)
+submit(struct rte_rdma_srq *base)
 {
 	if (unlikely(rte_rdma_pmd_forked))
 		rte_rdma_pmd_refuse_child();
@@ -80,7 +80,7 @@ roce_dev_srq_create(struct rte_rdma_srq *base, const struct rte_rdma_srq_conf *c
 					   "no memory for an SRQ of %zu bytes", size);
 	}
 	roce_rq_init(roce_srq_of(base), depth, base->max_sges, conf->pool, memory);
-	base->fp = (struct rte_rdma_srq_fp){.queue = queue, .flush = flush};
+	base->fp = (struct rte_rdma_srq_fp){.queue = queue, .submit = submit};
 	return 0;
 }
 

@@ -34,16 +34,25 @@ struct ibv_qp;
 int rte_pmd_rdma_verbs_adopt_context(const char *name, struct ibv_context *context,
 				     uint8_t port_num);
 
+/** See rte_pmd_rdma_verbs_adopt_pd(). */
+struct rte_rdma_pd *rte_pmd_rdma_verbs_adopt_pd_sized(int16_t dev_id, struct ibv_pd *pd,
+						      const struct rte_rdma_pd_conf *conf,
+						      size_t size);
+
 /**
  * Make a domain of a protection domain that the application has allocated on the device's context,
  * and frees after the domain is destroyed. Keys of the application's own regions work in it.
  *
  * @param dev_id The device.
  * @param pd The application's protection domain.
- * @param flags RTE_RDMA_PD_F_* bits.
+ * @param conf As for rte_rdma_pd_create(). May be NULL.
  * @return The domain, or NULL.
  */
-struct rte_rdma_pd *rte_pmd_rdma_verbs_adopt_pd(int16_t dev_id, struct ibv_pd *pd, uint64_t flags);
+static inline struct rte_rdma_pd *
+rte_pmd_rdma_verbs_adopt_pd(int16_t dev_id, struct ibv_pd *pd, const struct rte_rdma_pd_conf *conf)
+{
+	return rte_pmd_rdma_verbs_adopt_pd_sized(dev_id, pd, conf, sizeof(*conf));
+}
 
 /** @name Native handles
  * Each lasts as long as its object, and is NULL on failure. Do not destroy one, post to a QP or

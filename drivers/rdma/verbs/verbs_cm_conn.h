@@ -159,7 +159,6 @@ void verbs_cm_socket_addr(const struct rte_rdma_addr *addr, uint16_t port, uint3
 int verbs_conn_resolve_addr(struct verbs_conn *conn);
 int verbs_conn_resolve_route(struct verbs_conn *conn);
 void verbs_conn_note_ends(struct verbs_conn *conn);
-void verbs_conn_note_data(struct verbs_conn *conn, const struct rdma_cm_event *event);
 /* Destroy the ID, if any. The kernel tells the peer whatever the state calls for. */
 void verbs_conn_hang_up(struct verbs_conn *conn);
 

@@ -178,7 +178,8 @@ verbs_conn_obey(struct verbs_conn *conn, uint32_t orders)
 static int
 take_reply(struct verbs_conn *conn, const struct rdma_cm_event *event)
 {
-	verbs_conn_note_data(conn, event);
+	rte_rdma_pmd_conn_data_set(&conn->learned, event->param.conn.private_data,
+				   event->param.conn.private_data_len);
 	conn->learned.reject_reason = 0;
 	conn->owes_rtu = event->event == RDMA_CM_EVENT_CONNECT_RESPONSE;
 	if (conn->is_lookup) {
@@ -204,7 +205,8 @@ take_rejection(struct verbs_conn *conn, const struct rdma_cm_event *event)
 {
 	int reason = event->status;
 
-	verbs_conn_note_data(conn, event);
+	rte_rdma_pmd_conn_data_set(&conn->learned, event->param.conn.private_data,
+				   event->param.conn.private_data_len);
 	conn->learned.reject_reason = (uint16_t)RTE_MAX(reason, 0);
 	if (conn->phase != VERBS_CONN_ASKING)
 		return -ECONNRESET;

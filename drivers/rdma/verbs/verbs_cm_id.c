@@ -136,17 +136,6 @@ verbs_conn_note_ends(struct verbs_conn *conn)
 }
 
 void
-verbs_conn_note_data(struct verbs_conn *conn, const struct rdma_cm_event *event)
-{
-	struct rte_rdma_conn_info *info = &conn->learned;
-
-	info->private_data_len =
-		RTE_MIN((size_t)event->param.conn.private_data_len, sizeof(info->private_data));
-	memset(info->private_data, 0, sizeof(info->private_data));
-	memcpy(info->private_data, event->param.conn.private_data, info->private_data_len);
-}
-
-void
 verbs_conn_hang_up(struct verbs_conn *conn)
 {
 	if (conn->id == NULL)

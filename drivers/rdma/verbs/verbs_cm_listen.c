@@ -77,7 +77,7 @@ open_port(struct verbs_dev *dev, struct verbs_listener *listener)
 		return VERBS_REFUSE(EADDRINUSE, dev->base.name, "port %u is in use", base->port);
 	if (error == EADDRNOTAVAIL)
 		return VERBS_REFUSE(EADDRNOTAVAIL, dev->base.name, "%s is not the port's address",
-				    rte_rdma_addr_format(&base->addr, text));
+				    rte_rdma_addr_format(&base->addr, text, sizeof(text)));
 	if (error != 0)
 		return verbs_fail(dev, "listen", error);
 	base->port = be16toh(rdma_get_src_port(listener->id));
@@ -176,7 +176,8 @@ take_request(struct verbs_cm *cm, struct verbs_listener *listener,
 	request->phase = VERBS_CONN_WAITING;
 	request->listener = listener;
 	verbs_conn_note_ends(request);
-	verbs_conn_note_data(request, event);
+	rte_rdma_pmd_conn_data_set(&request->learned, event->param.conn.private_data,
+				   event->param.conn.private_data_len);
 	if (!request->is_lookup)
 		request->learned.peer_qp_num = event->param.conn.qp_num;
 	TAILQ_INSERT_TAIL(&listener->waiting, request, waiting_link);

@@ -277,22 +277,23 @@ refuse_route(const struct verbs_dev *dev, const struct verbs_gid *gids,
 
 	for (unsigned int i = 0; i < VERBS_MAX_GIDS; i++)
 		if (gids[i].in_use)
-			used += (size_t)snprintf(list + used, sizeof(list) - used, "%s%s/%u",
-						 used != 0 ? ", " : "",
-						 rte_rdma_addr_format(&gids[i].gid.addr, text),
-						 gids[i].gid.prefix_len);
+			used += (size_t)snprintf(
+				list + used, sizeof(list) - used, "%s%s/%u", used != 0 ? ", " : "",
+				rte_rdma_addr_format(&gids[i].gid.addr, text, sizeof(text)),
+				gids[i].gid.prefix_len);
 	if (ret == -ENETUNREACH && !__atomic_load_n(&dev->link_up, __ATOMIC_RELAXED))
 		return VERBS_REFUSE(ENETUNREACH, dev->base.name,
 				    "cannot reach %s: port %u is down; check the cable, and bring "
 				    "up its interface or subnet manager",
-				    rte_rdma_addr_format(&path->dest, text), dev->port);
+				    rte_rdma_addr_format(&path->dest, text, sizeof(text)),
+				    dev->port);
 	if (ret == -EADDRNOTAVAIL)
 		return VERBS_REFUSE(EADDRNOTAVAIL, dev->base.name,
 				    "the source %s is not the port's; it has: %s",
-				    rte_rdma_addr_format(&path->source, text), list);
+				    rte_rdma_addr_format(&path->source, text, sizeof(text)), list);
 	return VERBS_REFUSE(ENETUNREACH, dev->base.name,
 			    "no route leads to %s from the port; it has: %s",
-			    rte_rdma_addr_format(&path->dest, text), list);
+			    rte_rdma_addr_format(&path->dest, text, sizeof(text)), list);
 }
 
 int

@@ -38,10 +38,10 @@ rte_pmd_rdma_verbs_context(int16_t dev_id)
 }
 
 struct rte_rdma_pd *
-rte_pmd_rdma_verbs_adopt_pd(int16_t dev_id, struct ibv_pd *pd, uint64_t flags)
+rte_pmd_rdma_verbs_adopt_pd_sized(int16_t dev_id, struct ibv_pd *pd,
+				  const struct rte_rdma_pd_conf *conf, size_t size)
 {
 	struct ibv_context *context = rte_pmd_rdma_verbs_context(dev_id);
-	struct rte_rdma_pd_conf conf = {.flags = flags};
 	struct rte_rdma_pd *ours;
 
 	if (context == NULL)
@@ -52,7 +52,7 @@ rte_pmd_rdma_verbs_adopt_pd(int16_t dev_id, struct ibv_pd *pd, uint64_t flags)
 		return NULL;
 	}
 	verbs_pd_to_adopt = pd;
-	ours = rte_rdma_pd_create(dev_id, &conf);
+	ours = rte_rdma_pd_create_sized(dev_id, conf, size);
 	verbs_pd_to_adopt = NULL;
 	return ours;
 }

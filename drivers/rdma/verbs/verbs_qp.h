@@ -130,7 +130,7 @@ verbs_qkey_of(const struct verbs_qp *qp, const struct rte_rdma_send_wr *wr)
 
 /* Check a request and record it. Returns 0 or a positive errno. */
 __rte_internal int verbs_send_take(struct verbs_qp *qp, const struct rte_rdma_send_wr *wr);
-__rte_internal void verbs_recipes_forget(struct verbs_qp *qp);
+void verbs_recipes_forget(struct verbs_qp *qp);
 
 /* verbs_recv.c: rte_rdma_post_recv() for any request. */
 __rte_internal uint16_t verbs_post_recv(struct rte_rdma_qp *base,

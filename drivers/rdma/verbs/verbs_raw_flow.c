@@ -55,9 +55,9 @@ ipv4_filter(const struct rte_rdma_flow_fields *fields)
 {
 	struct ibv_flow_ipv4_ext_filter filter = {.proto = fields->protocol};
 
-	memcpy(&filter.src_ip, &fields->source.bytes[RTE_RDMA_PMD_IPV4_OFFSET],
+	memcpy(&filter.src_ip, &fields->source.bytes[RTE_RDMA_ADDR_IPV4_OFFSET],
 	       sizeof(filter.src_ip));
-	memcpy(&filter.dst_ip, &fields->dest.bytes[RTE_RDMA_PMD_IPV4_OFFSET],
+	memcpy(&filter.dst_ip, &fields->dest.bytes[RTE_RDMA_ADDR_IPV4_OFFSET],
 	       sizeof(filter.dst_ip));
 	return filter;
 }

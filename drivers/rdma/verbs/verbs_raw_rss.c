@@ -138,7 +138,7 @@ move_qps(struct rte_rdma_rss_table *base, struct ibv_rwq_ind_table *table)
 }
 
 int
-verbs_rss_table_update(struct rte_rdma_rss_table *base)
+verbs_rss_table_modify(struct rte_rdma_rss_table *base)
 {
 	const struct verbs_dev *dev = verbs_dev_of(base->dev);
 	struct ibv_wq **wqs = calloc(base->size, sizeof(void *));

@@ -72,7 +72,7 @@ struct ibv_rwq_ind_table *verbs_device_table_create(const struct verbs_dev *dev,
 struct ibv_qp *verbs_device_rss_qp_create(const struct verbs_dev *dev,
 					  struct ibv_rwq_ind_table *table, const uint8_t *key,
 					  uint64_t fields);
-int verbs_rss_table_update(struct rte_rdma_rss_table *base);
+int verbs_rss_table_modify(struct rte_rdma_rss_table *base);
 void verbs_rss_table_destroy(struct rte_rdma_rss_table *base);
 int verbs_rss_qp_update(struct rte_rdma_rss_qp *base);
 void verbs_rss_qp_destroy(struct rte_rdma_rss_qp *base);

@@ -11,8 +11,6 @@
 
 #include <rte_rdma_dev.h>
 
-#define VERBS_IPV4_OFFSET 12
-
 /* Returns the size of the socket address. */
 static inline socklen_t
 verbs_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, struct sockaddr_storage *out)
@@ -22,7 +20,8 @@ verbs_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, struct soc
 
 	memset(out, 0, sizeof(*out));
 	if (rte_rdma_addr_is_ipv4(addr)) {
-		memcpy(&ipv4.sin_addr, addr->bytes + VERBS_IPV4_OFFSET, sizeof(ipv4.sin_addr));
+		memcpy(&ipv4.sin_addr, addr->bytes + RTE_RDMA_ADDR_IPV4_OFFSET,
+		       sizeof(ipv4.sin_addr));
 		memcpy(out, &ipv4, sizeof(ipv4));
 		return sizeof(ipv4);
 	}
@@ -35,11 +34,10 @@ verbs_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, struct soc
 static inline bool
 verbs_addr_from_socket(const struct sockaddr *in, struct rte_rdma_addr *addr)
 {
-	*addr = (struct rte_rdma_addr){{[10] = 0xff, [11] = 0xff}};
+	*addr = rte_rdma_addr_from_ipv4(&(struct in_addr){INADDR_ANY});
 	if (in != NULL && in->sa_family == AF_INET)
-		memcpy(addr->bytes + VERBS_IPV4_OFFSET,
-		       &((const struct sockaddr_in *)(const void *)in)->sin_addr,
-		       sizeof(struct in_addr));
+		*addr = rte_rdma_addr_from_ipv4(
+			&((const struct sockaddr_in *)(const void *)in)->sin_addr);
 	else if (in != NULL && in->sa_family == AF_INET6)
 		memcpy(addr, &((const struct sockaddr_in6 *)(const void *)in)->sin6_addr,
 		       sizeof(*addr));

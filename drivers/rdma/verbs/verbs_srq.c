@@ -20,7 +20,7 @@ queue(struct rte_rdma_srq *base, const struct rte_rdma_recv_wr *wrs, uint16_t nb
 }
 
 static void
-flush(struct rte_rdma_srq *base)
+submit(struct rte_rdma_srq *base)
 {
 	if (unlikely(rte_rdma_pmd_forked))
 		rte_rdma_pmd_refuse_child();
@@ -62,7 +62,7 @@ verbs_srq_create(struct rte_rdma_srq *base, const struct rte_rdma_srq_conf *conf
 		.pool = conf->pool,
 		.max_pieces = base->max_sges,
 	};
-	base->fp = (struct rte_rdma_srq_fp){.queue = queue, .flush = flush};
+	base->fp = (struct rte_rdma_srq_fp){.queue = queue, .submit = submit};
 	ret = verbs_rq_init(&srq->rq, base->pd, conf->depth);
 	if (ret != 0)
 		return ret;

@@ -142,7 +142,7 @@ protected:
 			return;
 		}
 		ASSERT_EQ(rte_rdma_srq_queue(our_srq, burst.data(), count), count);
-		rte_rdma_srq_flush(our_srq);
+		rte_rdma_srq_submit(our_srq);
 	}
 
 	void post_requests(std::deque<Request> &drawn)

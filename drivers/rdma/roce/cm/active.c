@@ -6,6 +6,8 @@
 
 #include <rte_common.h>
 
+#include <rte_rdmadev_pmd_cm.h>
+
 #include "cm/roles.h"
 
 #define EPHEMERAL_PORTS 0xc000U
@@ -103,7 +105,7 @@ fail(struct roce_cm *cm, struct roce_cm_conn *conn, const struct roce_cm_message
      int32_t status, uint64_t now_ns)
 {
 	conn->info.reject_reason = refusal->reason;
-	roce_cm_note_data(conn, refusal);
+	rte_rdma_pmd_conn_data_set(&conn->info, refusal->data, refusal->data_length);
 	/* An earlier copy of the request may have fared better; its REP will get this. */
 	conn->reason = ROCE_CM_REJ_TIMEOUT;
 	roce_cm_end(cm, conn, status, now_ns);
@@ -151,7 +153,7 @@ roce_cm_take_sidr_rep(struct roce_cm *cm, struct roce_cm_conn *conn,
 	} else {
 		conn->info.peer_qp_num = rep->qp_num;
 		conn->info.peer_qkey = rep->qkey;
-		roce_cm_note_data(conn, rep);
+		rte_rdma_pmd_conn_data_set(&conn->info, rep->data, rep->data_length);
 		roce_cm_enter_time_wait(cm, conn, now_ns);
 		cm->conf.hooks->report(cm, conn, RTE_RDMA_EVENT_CONNECTED, 0);
 	}

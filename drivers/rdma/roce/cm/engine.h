@@ -19,9 +19,9 @@
 
 #include <rte_rdmadev.h>
 
-#include "cm/message.h"
 #include "counters.h"
 #include "transport/env.h"
+#include "wire/cm_message.h"
 #include "wire/frame.h"
 
 #define ROCE_CM_TAG_MASK 0x3fU /* The bits of a communication ID that tell its engine. */

@@ -5,7 +5,6 @@ sources += files(
     'compose.c',
     'ending.c',
     'input.c',
-    'message.c',
     'ops.c',
     'passive.c',
     'ports.c',

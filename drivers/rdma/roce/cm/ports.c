@@ -104,7 +104,7 @@ roce_cm_listen(struct rte_rdma_listener *listener)
 	    roce_addresses_find(&settings.addresses, &listener->addr) < 0)
 		return ROCE_REFUSE(EADDRNOTAVAIL, dev->base.name,
 				   "cannot listen on %s: it is no address of this device",
-				   rte_rdma_addr_format(&listener->addr, text));
+				   rte_rdma_addr_format(&listener->addr, text, sizeof(text)));
 	if (asked == 0) {
 		rte_rdma_pmd_random(&listener->port, sizeof(listener->port));
 		listener->port = FIRST_PICKED_PORT + listener->port % NB_PICKED_PORTS;

@@ -52,7 +52,6 @@ void roce_cm_answer_dreq(struct roce_cm *cm, const struct roce_cm_message *dreq,
 
 void roce_cm_take_offer(struct roce_cm_conn *conn, const struct roce_cm_offer *offer);
 void roce_cm_set_data(struct roce_cm_conn *conn, const void *data, uint16_t length);
-void roce_cm_note_data(struct roce_cm_conn *conn, const struct roce_cm_message *message);
 /* Remember who sent a REQ or a REP, and what it asks. */
 void roce_cm_note_terms(struct roce_cm_conn *conn, const struct roce_cm_message *message);
 /* Turn conn->attr from the offer into the agreement. */

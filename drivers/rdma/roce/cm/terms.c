@@ -6,6 +6,8 @@
 
 #include <rte_common.h>
 
+#include <rte_rdmadev_pmd_cm.h>
+
 #include "cm/roles.h"
 
 #define NS_PER_MS UINT64_C(1000000)
@@ -29,16 +31,6 @@ roce_cm_take_offer(struct roce_cm_conn *conn, const struct roce_cm_offer *offer)
 	conn->has_srq = offer->has_srq;
 	conn->timeout_ns = offer->timeout_ms * NS_PER_MS;
 	roce_cm_set_data(conn, offer->data, offer->data_length);
-}
-
-void
-roce_cm_note_data(struct roce_cm_conn *conn, const struct roce_cm_message *message)
-{
-	struct rte_rdma_conn_info *info = &conn->info;
-
-	info->private_data_len = RTE_MIN((size_t)message->data_length, sizeof(info->private_data));
-	memset(info->private_data, 0, sizeof(info->private_data));
-	memcpy(info->private_data, message->data, info->private_data_len);
 }
 
 /* A slow peer gets the time that it needs; a hasty one cannot make us give up early. */
@@ -85,7 +77,7 @@ roce_cm_note_terms(struct roce_cm_conn *conn, const struct roce_cm_message *mess
 		.rnr_retry = message->rnr_retry,
 	};
 	show_terms(conn, message);
-	roce_cm_note_data(conn, message);
+	rte_rdma_pmd_conn_data_set(&conn->info, message->data, message->data_length);
 }
 
 void

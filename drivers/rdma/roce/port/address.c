@@ -19,7 +19,7 @@ is_link_local(const struct rte_rdma_addr *addr)
 bool
 roce_addr_is_unicast(const struct rte_rdma_addr *addr)
 {
-	const uint8_t *ipv4 = addr->bytes + ROCE_IPV4_OFFSET_IN_ADDR;
+	const uint8_t *ipv4 = addr->bytes + RTE_RDMA_ADDR_IPV4_OFFSET;
 	uint32_t number;
 
 	if (!is_ipv4(addr))

@@ -31,8 +31,8 @@ send_arp(struct roce_worker *worker, const struct rte_rdma_gid *source,
 	memcpy(flow.source_mac, worker->settings.addresses.mac, ROCE_MAC_SIZE);
 	memcpy(flow.dest_mac, target_mac != NULL ? target_mac : broadcast_mac, ROCE_MAC_SIZE);
 	memcpy(&arp.arp_data.arp_sha, flow.source_mac, ROCE_MAC_SIZE);
-	memcpy(&arp.arp_data.arp_sip, source->addr.bytes + ROCE_IPV4_OFFSET_IN_ADDR, arp.arp_plen);
-	memcpy(&arp.arp_data.arp_tip, target->bytes + ROCE_IPV4_OFFSET_IN_ADDR, arp.arp_plen);
+	memcpy(&arp.arp_data.arp_sip, source->addr.bytes + RTE_RDMA_ADDR_IPV4_OFFSET, arp.arp_plen);
+	memcpy(&arp.arp_data.arp_tip, target->bytes + RTE_RDMA_ADDR_IPV4_OFFSET, arp.arp_plen);
 	if (target_mac != NULL)
 		memcpy(&arp.arp_data.arp_tha, target_mac, ROCE_MAC_SIZE);
 	offset = roce_ethernet_write(&flow, RTE_ETHER_TYPE_ARP, bytes);
@@ -74,8 +74,8 @@ roce_arp_input(struct roce_worker *worker, const struct roce_frame *frame, bool 
 	memcpy(&arp, frame->payload, sizeof(arp));
 	if (!is_well_formed(&arp))
 		return ROCE_CONTROL_MALFORMED;
-	roce_addr_from_ipv4((const uint8_t *)&arp.arp_data.arp_sip, &sender);
-	roce_addr_from_ipv4((const uint8_t *)&arp.arp_data.arp_tip, &target);
+	sender = rte_rdma_addr_from_ipv4(&arp.arp_data.arp_sip);
+	target = rte_rdma_addr_from_ipv4(&arp.arp_data.arp_tip);
 	index = roce_addresses_find_on(addresses, &target, frame->vlan);
 	/* An announcement names its sender twice, and may bring a new MAC address. */
 	if ((index < 0 && !roce_addr_equal(&sender, &target)) ||

@@ -186,7 +186,7 @@ send_frames(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_fr
 	struct roce_worker *worker = roce_worker_of(qp->worker);
 	uint16_t count;
 
-	if (unlikely(!rte_rdma_pmd_worker_enter(qp->worker, "rte_rdma_raw_send")))
+	if (unlikely(!rte_rdma_pmd_worker_enter(qp->worker, "rte_rdma_raw_qp_send")))
 		return 0;
 	roce_share_begin(worker, true);
 	roce_tx_relay(worker);

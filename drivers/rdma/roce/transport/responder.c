@@ -6,9 +6,9 @@
 
 #define ATOMIC_SIZE 8U
 
-void
-roce_responder_fail(struct roce_qp *qp, uint32_t seq, enum roce_syndrome nak,
-		    enum rte_rdma_status status)
+/* Refuse the request packet `seq` for good. */
+static void
+fail_request(struct roce_qp *qp, uint32_t seq, enum roce_syndrome nak, enum rte_rdma_status status)
 {
 	qp->responder.nak = nak;
 	qp->responder.nak_seq = seq;
@@ -36,23 +36,22 @@ refuse(struct roce_qp *qp, enum roce_outcome outcome)
 		ask_again(responder, ROCE_AETH_RNR_NAK | responder->rnr_timer);
 		break;
 	case ROCE_DENIED:
-		roce_responder_fail(qp, seq, ROCE_NAK_ACCESS, RTE_RDMA_REMOTE_ACCESS_ERROR);
+		fail_request(qp, seq, ROCE_NAK_ACCESS, RTE_RDMA_REMOTE_ACCESS_ERROR);
 		break;
 	case ROCE_WRONG_MTU:
 		responder->recv_failure = RTE_RDMA_MTU_MISMATCH;
-		roce_responder_fail(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_MTU_MISMATCH);
+		fail_request(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_MTU_MISMATCH);
 		break;
 	case ROCE_TOO_LONG:
 		responder->recv_failure = RTE_RDMA_LOCAL_LENGTH_ERROR;
-		roce_responder_fail(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_LOCAL_LENGTH_ERROR);
+		fail_request(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_LOCAL_LENGTH_ERROR);
 		break;
 	case ROCE_BAD_RECEIVE:
 		responder->recv_failure = RTE_RDMA_LOCAL_PROTECTION_ERROR;
-		roce_responder_fail(qp, seq, ROCE_NAK_OPERATION, RTE_RDMA_LOCAL_PROTECTION_ERROR);
+		fail_request(qp, seq, ROCE_NAK_OPERATION, RTE_RDMA_LOCAL_PROTECTION_ERROR);
 		break;
 	default:
-		roce_responder_fail(qp, seq, ROCE_NAK_INVALID_REQUEST,
-				    RTE_RDMA_REMOTE_INVALID_REQUEST);
+		fail_request(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_REMOTE_INVALID_REQUEST);
 		break;
 	}
 }

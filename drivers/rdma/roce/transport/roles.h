@@ -52,10 +52,6 @@ void roce_completer_expire(struct roce_qp *qp, uint64_t now_ns);
 /* responder.c: requests of RC. */
 void roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
 
-/* Refuse the request packet `seq` for good. */
-void roce_responder_fail(struct roce_qp *qp, uint32_t seq, enum roce_syndrome nak,
-			 enum rte_rdma_status status);
-
 /* response.c: read responses, atomic results, ACKs and NAKs to packets. */
 uint16_t roce_response_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room);
 

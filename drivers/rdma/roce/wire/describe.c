@@ -10,8 +10,8 @@
 
 #include <rte_common.h>
 
-#include "cm/message.h"
 #include "rte_pmd_rdma_roce.h"
+#include "wire/cm_message.h"
 #include "wire/frame.h"
 
 /* What does not fit is left off. */
@@ -72,7 +72,7 @@ append_address(struct line *line, const struct rte_rdma_addr *addr, bool is_ipv6
 	if (is_ipv6)
 		inet_ntop(AF_INET6, addr->bytes, text, sizeof(text));
 	else
-		inet_ntop(AF_INET, addr->bytes + ROCE_IPV4_OFFSET_IN_ADDR, text, sizeof(text));
+		inet_ntop(AF_INET, addr->bytes + RTE_RDMA_ADDR_IPV4_OFFSET, text, sizeof(text));
 	append(line, "%s", text);
 }
 

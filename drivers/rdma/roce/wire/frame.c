@@ -19,7 +19,7 @@
 #define UDP_DEST_PORT 2
 #define UDP_LENGTH 4
 
-static const uint8_t ipv4_mapped[ROCE_IPV4_OFFSET_IN_ADDR] = {[10] = 0xff, [11] = 0xff};
+static const uint8_t ipv4_mapped[RTE_RDMA_ADDR_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
 
 static uint16_t
 fold(uint64_t sum)
@@ -144,19 +144,12 @@ roce_frame_parse(const uint8_t *bytes, uint32_t length, struct roce_frame *frame
 }
 
 void
-roce_addr_from_ipv4(const uint8_t *ipv4, struct rte_rdma_addr *addr)
-{
-	memcpy(addr->bytes, ipv4_mapped, sizeof(ipv4_mapped));
-	memcpy(addr->bytes + sizeof(ipv4_mapped), ipv4, sizeof(struct in_addr));
-}
-
-void
 roce_frame_source(const struct roce_frame *frame, struct rte_rdma_addr *addr)
 {
 	if (frame->is_ipv6)
 		memcpy(addr, frame->ip + IPV6_FIELD(src_addr), sizeof(*addr));
 	else
-		roce_addr_from_ipv4(frame->ip + IPV4_FIELD(src_addr), addr);
+		*addr = rte_rdma_addr_from_ipv4(frame->ip + IPV4_FIELD(src_addr));
 }
 
 void
@@ -165,7 +158,7 @@ roce_frame_dest(const struct roce_frame *frame, struct rte_rdma_addr *addr)
 	if (frame->is_ipv6)
 		memcpy(addr, frame->ip + IPV6_FIELD(dst_addr), sizeof(*addr));
 	else
-		roce_addr_from_ipv4(frame->ip + IPV4_FIELD(dst_addr), addr);
+		*addr = rte_rdma_addr_from_ipv4(frame->ip + IPV4_FIELD(dst_addr));
 }
 
 bool

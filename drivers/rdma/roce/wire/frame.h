@@ -20,7 +20,6 @@
 #define ROCE_IPV4_SIZE 20U
 #define ROCE_IPV6_SIZE 40U
 #define ROCE_UDP_SIZE 8U
-#define ROCE_IPV4_OFFSET_IN_ADDR 12 /* Where an IPv4 address sits in a struct rte_rdma_addr. */
 
 enum roce_frame_kind {
 	ROCE_FRAME_ROCE,
@@ -67,7 +66,6 @@ roce_frame_is_marked(const struct roce_frame *frame)
 bool roce_frame_icrc_ok(const struct roce_frame *frame, const struct roce_icrc *icrc);
 
 /* Map four bytes of an IPv4 address into the form of a GID. */
-void roce_addr_from_ipv4(const uint8_t *ipv4, struct rte_rdma_addr *addr);
 
 /* What the headers of outgoing frames say. */
 struct roce_flow {

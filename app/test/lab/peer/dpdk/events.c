@@ -77,7 +77,8 @@ report_event(const struct kept_event *entry)
 	if (entry->event.type == RTE_RDMA_EVENT_QP_FATAL)
 		io_add_result((unsigned int)entry->event.status);
 	control_add_number("reason", info->reject_reason);
-	control_add_text("peer_address", rte_rdma_addr_format(&info->peer_addr, address));
+	control_add_text("peer_address",
+			 rte_rdma_addr_format(&info->peer_addr, address, sizeof(address)));
 	control_add_number("peer_port", info->peer_port);
 	control_add_number("local_port", info->local_port);
 	control_add_bytes("data", info->private_data, info->private_data_len);

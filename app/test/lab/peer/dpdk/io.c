@@ -80,7 +80,7 @@ post_recv(const struct control_args *args)
 		return rte_rdma_post_recv(entry->qp, &wr, 1) == 1 ? 0 : rte_errno;
 	if (rte_rdma_srq_queue(peer.srq, &wr, 1) != 1)
 		return rte_errno;
-	rte_rdma_srq_flush(peer.srq);
+	rte_rdma_srq_submit(peer.srq);
 	return 0;
 }
 

@@ -5,8 +5,8 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
-#include "cm/message.h"
 #include "wire/bytes.h"
+#include "wire/cm_message.h"
 #include "wire/frame.h"
 
 /* The common MAD header (13.4.2). */
@@ -134,8 +134,9 @@ parse_ip_header(const uint8_t *at, struct roce_cm_ip_header *ip)
 	ip->known_version = true;
 	ip->source_port = roce_get16(at + IP_HEADER_SOURCE_PORT);
 	if (family == 4) {
-		roce_addr_from_ipv4(at + IP_HEADER_SOURCE + ROCE_IPV4_OFFSET_IN_ADDR, &ip->source);
-		roce_addr_from_ipv4(at + IP_HEADER_DEST + ROCE_IPV4_OFFSET_IN_ADDR, &ip->dest);
+		ip->source =
+			rte_rdma_addr_from_ipv4(at + IP_HEADER_SOURCE + RTE_RDMA_ADDR_IPV4_OFFSET);
+		ip->dest = rte_rdma_addr_from_ipv4(at + IP_HEADER_DEST + RTE_RDMA_ADDR_IPV4_OFFSET);
 	} else {
 		memcpy(&ip->source, at + IP_HEADER_SOURCE, sizeof(ip->source));
 		memcpy(&ip->dest, at + IP_HEADER_DEST, sizeof(ip->dest));
@@ -147,7 +148,7 @@ static void
 write_ip_header(const struct roce_cm_ip_header *ip, uint8_t *at)
 {
 	bool is_ipv4 = rte_rdma_addr_is_ipv4(&ip->dest) != 0;
-	size_t skip = is_ipv4 ? ROCE_IPV4_OFFSET_IN_ADDR : 0;
+	size_t skip = is_ipv4 ? RTE_RDMA_ADDR_IPV4_OFFSET : 0;
 
 	at[IP_HEADER_FAMILY] = (is_ipv4 ? 4 : 6) << 4;
 	roce_put16(at + IP_HEADER_SOURCE_PORT, ip->source_port);

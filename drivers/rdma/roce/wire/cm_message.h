@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#ifndef ROCE_CM_MESSAGE_H
-#define ROCE_CM_MESSAGE_H
+#ifndef ROCE_WIRE_CM_MESSAGE_H
+#define ROCE_WIRE_CM_MESSAGE_H
 
 /*
  * Connection management datagrams (IBA volume 1, 12.6 to 12.11) with the RDMA IP addressing
@@ -148,4 +148,4 @@ roce_cm_time_ns(uint8_t exponent)
 /* The lowest exponent that gives at least this long, or else the highest. */
 uint8_t roce_cm_time_exponent(uint64_t time_ns);
 
-#endif /* ROCE_CM_MESSAGE_H */
+#endif /* ROCE_WIRE_CM_MESSAGE_H */
