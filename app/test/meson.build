@@ -27,7 +27,7 @@ gtest_main = declare_dependency(
 quick_to_compile = {
     # GCC takes each source for a header then, where it warns of unnamed namespaces.
     'cpp_args': meson.get_compiler('cpp').get_supported_arguments('-Wno-subobject-linkage'),
-    'override_options': ['optimization=0', 'unity=on', 'unity_size=20'],
+    'override_options': ['optimization=0', 'unity=on', 'unity_size=21'],
 }
 
 linux_captures = declare_dependency(
@@ -41,7 +41,8 @@ run_unittest = files('run_unittest.py')
 # Most folders are a suite of the same name.
 foreach folder : [
     'support', 'wire', 'transport', 'library', 'conformance', 'memory', 'port', 'cm', 'tool', 'lab',
-    'raw', 'verbs', 'mlx5', 'pipeline', 'faults', 'fuzz', 'preload', 'devtools',
+    'raw', 'verbs', 'mlx5', 'pipeline', 'faults', 'fuzz', 'preload', 'diagnosis', 'manual',
+    'devtools',
 ]
     if fs.exists(folder / 'meson.build')
         subdir(folder)
