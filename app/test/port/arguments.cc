@@ -75,6 +75,18 @@ TEST_F(Arguments, SetThePortUp)
 	EXPECT_GE(rte_pktmbuf_data_room_size(mock->pool) - RTE_PKTMBUF_HEADROOM, 9000 + 22);
 }
 
+TEST_F(Arguments, AreTakenAsPeopleSpellThem)
+{
+	uint16_t mtu = 0;
+
+	make_mock();
+	open("MTU=4KiB, Mbufs = 2k,neighbour-ms=0X10,answers=Off,dcqcn_bytes=2GB,ecn=yes\r");
+	MUST(rte_eth_dev_get_mtu(mock->id, &mtu));
+	EXPECT_EQ(mtu, 4096);
+	EXPECT_EQ(mock->pool->size, 2048U);
+	EXPECT_TRUE(refuses("rdma_roce9", "ip=192.0.2.1/24,vlan=5,VLAN=5", "once"));
+}
+
 TEST_F(Arguments, GiveTheLargestPathMtuThatFitsTheLink)
 {
 	const std::pair<int, uint32_t> mtus[] = {{576, 256},   {595, 256},   {596, 512},
@@ -142,7 +154,15 @@ TEST_F(Arguments, AreRefusedWithTheirTextAndWhatWasExpected)
 		"queues=65",
 		"queues=4294967297",
 		"mbufs=255",
-		"mbufs=1k",
+		"mbufs=1kk",
+		"mbufs=4G",
+		"mbufs=1.5k",
+		"mtu=10k",
+		"vlan=1k",
+		"link_mbps=1k",
+		"ecn=maybe",
+		"ecn=",
+		"queues=on",
 		"answers=2",
 		"ecn=2",
 		"link_mbps=0",

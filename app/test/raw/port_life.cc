@@ -52,11 +52,12 @@ TEST_P(PortLife, ProbeSaysWhatIsWrong)
 {
 	const std::string good = std::string("rdma=") + b.info.name;
 	const std::pair<std::string, const char *> cases[] = {
-		{"", "its one argument"},
-		{"rdma", "its one argument"},
-		{good + ",colour=red", "its one argument"},
-		{good + "," + good, "its one argument"},
+		{"", "rdma is missing"},
+		{"rdma", "rdma is missing"},
+		{good + ",colour=red", "colour: unknown argument"},
+		{good + "," + good, "expected it once"},
 		{"rdma=rdma_nothing", "no such RDMA device"},
+		{"RDMA = rdma_nothing", "rdma=rdma_nothing: no such RDMA device"},
 	};
 
 	for (const auto &[args, reason] : cases) {

@@ -85,6 +85,7 @@ TEST_F(Selection, ByIpoibInterface)
 TEST_F(Selection, ByPort)
 {
 	EXPECT_EQ(chosen_by("ibdev=spare,port=1"), "spare");
+	EXPECT_EQ(chosen_by("IBDEV=spare, Iface = spare0, port=0x1"), "spare");
 	EXPECT_TRUE(contains(refusal_of("ibdev=spare,port=2"), {"port=2: " NO_MATCH}));
 	EXPECT_TRUE(contains(refusal_of("iface=eth0,port=2"), {NO_MATCH}));
 	for (const std::string port : {"port=0", "port=256", "port=-1", "port=1x"})
@@ -100,8 +101,8 @@ TEST_F(Selection, AllArgumentsMustMatch)
 
 TEST_F(Selection, RefusesMalformedArguments)
 {
-	EXPECT_TRUE(
-		contains(refusal_of("dev=rxe0"), {"dev=rxe0", "ibdev, pci, iface, ip and port"}));
+	EXPECT_TRUE(contains(refusal_of("dev=rxe0"),
+			     {"dev: unknown argument", "ibdev, pci, iface, ip and port"}));
 	EXPECT_TRUE(contains(refusal_of("ibdev=rxe0,ibdev=spare"), {"expected it once"}));
 	EXPECT_TRUE(contains(refusal_of("iface=eth0,ip=192.0.2.2"), {"only one of iface and ip"}));
 	EXPECT_TRUE(contains(refusal_of("ibdev"), {"expected a device name"}));

@@ -5,32 +5,59 @@
 #include <string.h>
 
 #include <ethdev_vdev.h>
-#include <rte_kvargs.h>
 
 #include <rte_rdmadev_pmd_vdev.h>
 
+#include "../../common/devargs.h"
 #include "net_rdma.h"
 
 #define RDMA_KEY "rdma"
+
+static int
+check_keys(const char *name, const struct rte_kvargs *list)
+{
+	for (unsigned int i = 0; i < list->count; i++)
+		if (strcmp(list->pairs[i].key, RDMA_KEY) != 0)
+			return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_UNKNOWN RDMA_KEY " alone",
+					       list->pairs[i].key);
+	if (list->count > 1)
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_EXPECTED, RDMA_KEY,
+				       list->pairs[1].value, "it once");
+	if (list->count == 0 || list->pairs[0].value[0] == '\0')
+		return NET_RDMA_REFUSE(EINVAL, name,
+				       RDMA_KEY " is missing; give a device, such as " RDMA_KEY
+						"=rdma_roce0");
+	return 0;
+}
+
+static int
+look_up(const char *name, const char *wanted, struct rte_rdma_info *info)
+{
+	int dev_id = rte_rdma_get_dev_id_by_name(wanted);
+
+	if (dev_id < 0 || rte_rdma_info_get((int16_t)dev_id, info) != 0)
+		return NET_RDMA_REFUSE(
+			ENODEV, name,
+			RDMA_KEY "=%s: no such RDMA device (its --vdev must come first)", wanted);
+	if ((info->capabilities & RTE_RDMA_CAPA_RAW) == 0)
+		return NET_RDMA_REFUSE(ENOTSUP, name, RDMA_KEY "=%s: it carries no raw frames",
+				       wanted);
+	return dev_id;
+}
 
 /* Returns the device's ID. */
 static int
 find_device(const char *name, const char *args, struct rte_rdma_info *info)
 {
-	static const char *const keys[] = {RDMA_KEY, NULL};
-	struct rte_kvargs *list = rte_kvargs_parse(args != NULL ? args : "", keys);
-	const char *wanted = list != NULL && list->count == 1 ? list->pairs[0].value : NULL;
-	int ret = wanted != NULL ? rte_rdma_get_dev_id_by_name(wanted) : -EINVAL;
+	struct rte_kvargs *list = devargs_split(args);
+	int ret;
 
-	if (wanted == NULL)
-		ret = NET_RDMA_REFUSE(EINVAL, name, "its one argument is " RDMA_KEY "=DEVICE");
-	else if (ret < 0 || rte_rdma_info_get((int16_t)ret, info) != 0)
-		ret = NET_RDMA_REFUSE(
-			ENODEV, name,
-			RDMA_KEY "=%s: no such RDMA device (its --vdev must come first)", wanted);
-	else if ((info->capabilities & RTE_RDMA_CAPA_RAW) == 0)
-		ret = NET_RDMA_REFUSE(ENOTSUP, name, RDMA_KEY "=%s: it carries no raw frames",
-				      wanted);
+	if (list == NULL)
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_MALFORMED RDMA_KEY,
+				       args != NULL ? args : "");
+	ret = check_keys(name, list);
+	if (ret == 0)
+		ret = look_up(name, list->pairs[0].value, info);
 	rte_kvargs_free(list);
 	return ret;
 }

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include <ctype.h>
-#include <stdlib.h>
-
-#include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
+#include "../../common/devargs.h"
 #include "roce_args.h"
 #include "roce_log.h"
 
@@ -21,25 +18,26 @@
 
 #define FIELD(name) offsetof(struct roce_args, name)
 
-static const struct {
+static const struct number {
 	const char *key;
 	size_t offset;
 	uint32_t min, max;
+	enum devargs_kind kind;
 } numbers[] = {
 	{"vlan", FIELD(vlan), 1, RTE_ETHER_MAX_VLAN_ID - 1},
-	{"mtu", FIELD(mtu), MIN_LINK_MTU, ROCE_MAX_LINK_MTU},
+	{"mtu", FIELD(mtu), MIN_LINK_MTU, ROCE_MAX_LINK_MTU, DEVARGS_SIZE},
 	{"queues", FIELD(nb_queues), 1, ROCE_MAX_QUEUES},
-	{"mbufs", FIELD(nb_mbufs), 256, 1U << 24},
-	{"shared", FIELD(shared), 0, 1},
-	{"answers", FIELD(answers), 0, 1},
+	{"mbufs", FIELD(nb_mbufs), 256, 1U << 24, DEVARGS_SIZE},
+	{"shared", FIELD(shared), 0, 1, DEVARGS_SWITCH},
+	{"answers", FIELD(answers), 0, 1, DEVARGS_SWITCH},
 	{"neighbour_ms", FIELD(neighbour_ms), 1, 24 * 3600 * MS_PER_S},
-	{"ecn", FIELD(congestion.dcqcn.enabled), 0, 1},
+	{"ecn", FIELD(congestion.dcqcn.enabled), 0, 1, DEVARGS_SWITCH},
 	{"link_mbps", FIELD(link_mbps), 1, ROCE_MAX_MBPS},
 	{"cnp_gap_us", FIELD(congestion.dcqcn.cnp_gap_us), 1, US_PER_S},
 	{"cnp_dscp", FIELD(congestion.cnp_dscp), 0, 63},
 	{"cnp_priority", FIELD(congestion.cnp_priority), 0, 7},
 	{"dcqcn_period_us", FIELD(congestion.dcqcn.period_us), 1, US_PER_S},
-	{"dcqcn_bytes", FIELD(congestion.dcqcn.bytes), 1, 1U << 31},
+	{"dcqcn_bytes", FIELD(congestion.dcqcn.bytes), 1, 1U << 31, DEVARGS_SIZE},
 	{"dcqcn_gain", FIELD(congestion.dcqcn.gain), 1, 1024},
 	{"dcqcn_ai_mbps", FIELD(congestion.dcqcn.ai_mbps), 1, ROCE_MAX_MBPS},
 	{"dcqcn_hai_mbps", FIELD(congestion.dcqcn.hai_mbps), 1, ROCE_MAX_MBPS},
@@ -56,19 +54,8 @@ struct parser {
 static int
 refuse(const struct parser *parser, const char *expected)
 {
-	return ROCE_REFUSE(EINVAL, parser->name, "%s=%s: expected %s", parser->key, parser->value,
+	return ROCE_REFUSE(EINVAL, parser->name, DEVARGS_EXPECTED, parser->key, parser->value,
 			   expected);
-}
-
-static bool
-read_number(const char *text, uint32_t min, uint32_t max, uint32_t *number)
-{
-	bool is_hex = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
-	char *end;
-	unsigned long long value = strtoull(text, &end, is_hex ? 16 : 10);
-
-	*number = (uint32_t)value;
-	return isdigit((unsigned char)text[0]) && *end == '\0' && value >= min && value <= max;
 }
 
 static bool
@@ -78,12 +65,15 @@ read_unicast(const char *text, struct rte_rdma_addr *addr)
 }
 
 static int
-parse_number(const struct parser *parser, uint32_t min, uint32_t max, uint32_t *number)
+parse_number(const struct parser *parser, const struct number *number)
 {
-	if (read_number(parser->value, min, max, number))
+	if (devargs_read(parser->value, number->kind, number->min, number->max,
+			 RTE_PTR_ADD(parser->args, number->offset)))
 		return 0;
+	if (number->kind == DEVARGS_SWITCH)
+		return refuse(parser, "0, 1, off or on");
 	return ROCE_REFUSE(EINVAL, parser->name, "%s=%s: expected a number from %u to %u",
-			   parser->key, parser->value, min, max);
+			   parser->key, parser->value, number->min, number->max);
 }
 
 static int
@@ -98,7 +88,8 @@ parse_ip(const struct parser *parser)
 	if (slash != NULL && (size_t)(slash - parser->value) < sizeof(text))
 		memcpy(text, parser->value, (size_t)(slash - parser->value));
 	if (text[0] == '\0' || !read_unicast(text, &gid.addr) ||
-	    !read_number(slash + 1, 0, rte_rdma_addr_is_ipv4(&gid.addr) ? 32 : 128, &prefix_len))
+	    !devargs_read(slash + 1, DEVARGS_NUMBER, 0, rte_rdma_addr_is_ipv4(&gid.addr) ? 32 : 128,
+			  &prefix_len))
 		return refuse(parser, "a unicast address and its prefix length, such as "
 				      "192.0.2.1/24 or 2001:db8::1/64");
 	gid.prefix_len = (uint8_t)prefix_len;
@@ -162,11 +153,9 @@ parse_pair(struct parser *parser, const struct rte_kvargs *list)
 		return parse_mac(parser);
 	for (size_t i = 0; i < RTE_DIM(numbers); i++) {
 		if (strcmp(key, numbers[i].key) == 0)
-			return parse_number(parser, numbers[i].min, numbers[i].max,
-					    RTE_PTR_ADD(parser->args, numbers[i].offset));
+			return parse_number(parser, &numbers[i]);
 	}
-	return ROCE_REFUSE(EINVAL, parser->name, "%s: unknown argument; the valid ones are " KEYS,
-			   key);
+	return ROCE_REFUSE(EINVAL, parser->name, DEVARGS_UNKNOWN KEYS, key);
 }
 
 static int
@@ -205,13 +194,12 @@ finish(const struct parser *parser)
 int
 roce_args_parse(const char *name, const char *text, struct roce_args *args)
 {
-	struct rte_kvargs *list = rte_kvargs_parse(text != NULL ? text : "", NULL);
+	struct rte_kvargs *list = devargs_split(text);
 	struct parser parser = {.name = name, .args = args};
 	int ret = 0;
 
 	if (list == NULL)
-		return ROCE_REFUSE(EINVAL, name, "%s: expected up to %d KEY=VALUE pairs of " KEYS,
-				   text, RTE_KVARGS_MAX);
+		return ROCE_REFUSE(EINVAL, name, DEVARGS_MALFORMED KEYS, text != NULL ? text : "");
 	*args = (struct roce_args){
 		.nb_queues = 1,
 		.answers = 1,
@@ -220,7 +208,7 @@ roce_args_parse(const char *name, const char *text, struct roce_args *args)
 	};
 	for (unsigned int i = 0; ret == 0 && i < list->count; i++) {
 		parser.key = list->pairs[i].key;
-		parser.value = list->pairs[i].value != NULL ? list->pairs[i].value : "";
+		parser.value = list->pairs[i].value;
 		ret = parse_pair(&parser, list);
 	}
 	rte_kvargs_free(list);

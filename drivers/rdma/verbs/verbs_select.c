@@ -2,7 +2,6 @@
 
 /* Finds and opens the device and port that the device arguments name. */
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <limits.h>
@@ -11,10 +10,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <rte_kvargs.h>
 #include <rte_pci.h>
 #include <rte_string_fns.h>
 
+#include "../../common/devargs.h"
 #include "verbs_dev.h"
 #include "verbs_port.h"
 #include "verbs_sockaddr.h"
@@ -29,7 +28,7 @@ struct wanted {
 	struct rte_pci_addr pci;
 	bool has_pci;
 	unsigned int ifindex;
-	unsigned long port;
+	uint32_t port;
 };
 
 static unsigned int
@@ -52,12 +51,13 @@ interface_with(const struct rte_rdma_addr *addr)
 	return ifindex;
 }
 
-/* Returns NULL, or what was expected. */
+static const char unknown_key[] = "a valid key";
+
+/* Returns NULL, unknown_key, or what value was expected. */
 static const char *
 parse_pair(struct wanted *wanted, const char *key, const char *value)
 {
 	struct rte_rdma_addr addr;
-	char *end;
 
 	if (strcmp(key, "ibdev") == 0) {
 		wanted->ibdev = value;
@@ -69,15 +69,12 @@ parse_pair(struct wanted *wanted, const char *key, const char *value)
 			       NULL :
 			       "a PCI address, such as 0000:03:00.0";
 	}
-	if (strcmp(key, "port") == 0) {
-		wanted->port = strtoul(value, &end, 10);
-		return isdigit((unsigned char)value[0]) && *end == '\0' && wanted->port >= 1 &&
-				       wanted->port <= UINT8_MAX ?
+	if (strcmp(key, "port") == 0)
+		return devargs_read(value, DEVARGS_NUMBER, 1, UINT8_MAX, &wanted->port) ?
 			       NULL :
 			       "a number from 1 to 255";
-	}
 	if (strcmp(key, "iface") != 0 && strcmp(key, "ip") != 0)
-		return "one of the arguments " KEYS;
+		return unknown_key;
 	if (wanted->ifindex != 0)
 		return "only one of iface and ip";
 	if (strcmp(key, "iface") == 0) {
@@ -231,19 +228,20 @@ verbs_select(const char *name, const char *args, const struct verbs_data_path *p
 	int ret = 0;
 
 	args = args != NULL ? args : "";
-	list = rte_kvargs_parse(args, NULL);
+	list = devargs_split(args);
 	if (list == NULL)
-		return VERBS_REFUSE(EINVAL, name, "%s: expected KEY=VALUE pairs of " KEYS, args);
+		return VERBS_REFUSE(EINVAL, name, DEVARGS_MALFORMED KEYS, args);
 	for (unsigned int i = 0; ret == 0 && i < list->count; i++) {
 		const char *key = list->pairs[i].key;
-		const char *value = list->pairs[i].value != NULL ? list->pairs[i].value : "";
+		const char *value = list->pairs[i].value;
 		const char *expected = rte_kvargs_count(list, key) > 1 ?
 					       "it once" :
 					       parse_pair(&wanted, key, value);
 
-		if (expected != NULL)
-			ret = VERBS_REFUSE(EINVAL, name, "%s=%s: expected %s", key, value,
-					   expected);
+		if (expected == unknown_key)
+			ret = VERBS_REFUSE(EINVAL, name, DEVARGS_UNKNOWN KEYS, key);
+		else if (expected != NULL)
+			ret = VERBS_REFUSE(EINVAL, name, DEVARGS_EXPECTED, key, value, expected);
 	}
 	if (ret == 0)
 		ret = open_match(&wanted, args, &choice);
