@@ -218,12 +218,12 @@ static const struct option_spec specs[] = {
 	 AT(check_pcap)},
 	{"--json", NULL, "print one JSON object a result", set_flag, AT(json)},
 	{"--peer", "ADDR", "serve: the peer's address", set_address, AT(serve.peer)},
-	{"--peer-qp", "N", "serve: its QP number", set_number, AT(serve.peer_qp_num), 2,
+	{"--peer-qp-num", "N", "serve: its QP number", set_number, AT(serve.peer_qp_num), 2,
 	 MAX_QP_NUM},
 	{"--peer-psn", "N", "serve: its first PSN (default 0)", set_number, AT(serve.peer_psn), 0,
 	 MAX_PSN},
 	{"--peer-mac", "MAC", "serve: its MAC (default: resolved)", set_mac, AT(serve.peer_mac)},
-	{"--qp", "N", "serve: our QP number", set_number, AT(serve.qp_num), 2, MAX_QP_NUM},
+	{"--qp-num", "N", "serve: our QP number", set_number, AT(serve.qp_num), 2, MAX_QP_NUM},
 	{"--rkey", "N", "serve: the region's key", set_number, AT(serve.rkey), 1, UINT32_MAX},
 	{"--uc", NULL, "serve: an unreliable connection", set_flag, AT(serve.unreliable)},
 	{"--skip-icrc", NULL, "serve: accept any ICRC", set_flag, AT(serve.skip_icrc)},
@@ -269,7 +269,7 @@ check_serve(const struct options *options)
 
 	if (memcmp(&options->serve.peer, &nobody, sizeof(nobody)) == 0 ||
 	    options->serve.peer_qp_num == 0)
-		return usage_error("--test serve needs --peer ADDR and --peer-qp N");
+		return usage_error("--test serve needs --peer ADDR and --peer-qp-num N");
 	if (options->nb_sizes > 1 || (options->nb_sizes == 1 && options->sizes[0] == 0))
 		return usage_error("--size: serve takes one size, from 1 to 2GiB");
 	if (options->verify || options->qps > 1)

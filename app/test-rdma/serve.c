@@ -35,7 +35,7 @@ check_capabilities(const struct options *options, const struct rte_rdma_info *in
 		bool given;
 		uint64_t capability;
 	} wishes[] = {
-		{"--qp", serve->qp_num != 0, RTE_RDMA_CAPA_CHOOSE_NUMBERS},
+		{"--qp-num", serve->qp_num != 0, RTE_RDMA_CAPA_CHOOSE_NUMBERS},
 		{"--rkey", serve->rkey != 0, RTE_RDMA_CAPA_CHOOSE_NUMBERS},
 		{"--peer-mac", !rte_is_zero_ether_addr(&serve->peer_mac), RTE_RDMA_CAPA_CHOOSE_MAC},
 		{"--uc", serve->unreliable, RTE_RDMA_CAPA_UC},

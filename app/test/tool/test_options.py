@@ -39,7 +39,7 @@ class Options(ProgramTest):
             ("-- --listen --connect 192.0.2.1", "only one of"),
             ("-- --test write-bw --depth 4 --burst 8", "--burst 8", "depth"),
             ("-- --test write-lat --size 0", "--size 0", "write-lat"),
-            ("-- --test serve", "--peer ADDR", "--peer-qp N"),
+            ("-- --test serve", "--peer ADDR", "--peer-qp-num N"),
             ("-- --rkey 5", "--rkey needs --test serve"),
             ("-- --listen", "no RDMA device", "--vdev"),
             (f"-- --pcap {self.folder}/absent/file", "--pcap", "No such file"),

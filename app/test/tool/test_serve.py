@@ -18,7 +18,7 @@ class Serve(NetworkTest):
         self.link.settimeout(PATIENCE_S)
         self.psn = FIRST_PSN
         return self.tool(f"{device(af_packet(ours), LISTENER_IP)} -- --test serve "
-                         f"--peer {CLIENT_IP} --peer-mac {PEER_MAC} --peer-qp {PEER_QP:#x} "
+                         f"--peer {CLIENT_IP} --peer-mac {PEER_MAC} --peer-qp-num {PEER_QP:#x} "
                          f"--peer-psn {FIRST_PSN} {arguments}")
 
     def serve_json(self, arguments=""):
@@ -61,7 +61,7 @@ class Serve(NetworkTest):
         self.assertGreaterEqual(counts["frames"], 6)
 
     def test_numbers_chosen_by_hand_are_printed(self):
-        run = self.serve("--qp 0x77 --rkey 0xabcd00 --mtu 512 --size 100 --duration 10ms")
+        run = self.serve("--qp-num 0x77 --rkey 0xabcd00 --mtu 512 --size 100 --duration 10ms")
         self.assertRegex(run.expect(0).out, f"serving on {LISTENER_IP} .*: QP 0x77, MTU 512, "
                          "address 0x[0-9a-f]+, key 0xabcd00, 100 bytes")
 
