@@ -10,6 +10,7 @@
 #include <rte_malloc.h>
 
 #include "channel.h"
+#include "clock.h"
 #include "connect_error.h"
 #include "side.h"
 #include "status.h"
@@ -94,9 +95,18 @@ channel_has_news(struct channel *channel)
 	return channel->has_message || channel->state != CHANNEL_OPEN;
 }
 
+/* Call it in a loop, with a *deadline that starts as 0. */
 static void
-wait_a_moment(const struct channel *channel)
+wait_a_moment(struct channel *channel, uint64_t *deadline)
 {
+	uint64_t now = rte_rdtsc();
+
+	if (*deadline == 0)
+		*deadline = now + ns_to_cycles(channel->timeout_ns);
+	if (interrupted())
+		*deadline = RTE_MIN(*deadline, now + INTERRUPT_GRACE_S * rte_get_tsc_hz());
+	if (now > *deadline)
+		channel->state = CHANNEL_STALLED;
 	host_poll(channel->host);
 	sched_yield();
 }
@@ -104,8 +114,10 @@ wait_a_moment(const struct channel *channel)
 static void
 finish_sending(struct channel *channel)
 {
+	uint64_t deadline = 0;
+
 	while (channel->state == CHANNEL_OPEN && channel->sending) {
-		wait_a_moment(channel);
+		wait_a_moment(channel, &deadline);
 		take_completions(channel);
 	}
 }
@@ -125,8 +137,10 @@ channel_send(struct channel *channel, const void *message, uint32_t length)
 bool
 channel_receive(struct channel *channel, void *message, uint32_t *length)
 {
+	uint64_t deadline = 0;
+
 	while (!channel_has_news(channel))
-		wait_a_moment(channel);
+		wait_a_moment(channel, &deadline);
 	if (!channel->has_message)
 		return false;
 	*length = channel->message_length;
@@ -145,12 +159,20 @@ channel_abandon(struct channel *channel)
 int
 channel_failure(const struct channel *channel)
 {
+	char why[RTE_RDMA_EXPLANATION_SIZE] = "";
+
 	if (channel->state == CHANNEL_CLOSED)
 		return failure("the peer closed the connection");
+	if (channel->state == CHANNEL_STALLED && interrupted())
+		return failure("interrupted while waiting for the peer");
+	if (channel->state == CHANNEL_STALLED)
+		return failure("the peer said nothing for %g s (see --timeout)",
+			       (double)channel->timeout_ns / 1e9);
+	rte_rdma_qp_explain(channel->qp, why, sizeof(why));
 	if (channel->failure == RTE_RDMA_RETRY_EXCEEDED)
-		return failure("the peer stopped answering");
-	return failure("the connection to the peer failed: %s",
-		       rte_rdma_status_name(channel->failure));
+		return failure("the peer stopped answering: %s", why);
+	return failure("the connection to the peer failed (%s): %s",
+		       rte_rdma_status_name(channel->failure), why);
 }
 
 static int

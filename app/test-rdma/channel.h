@@ -21,6 +21,7 @@ enum channel_state {
 	CHANNEL_OPEN,
 	CHANNEL_CLOSED, /* The peer disconnected. */
 	CHANNEL_LOST,
+	CHANNEL_STALLED, /* The peer's device answers, and its program does not. */
 };
 
 struct channel {
@@ -35,6 +36,7 @@ struct channel {
 	bool has_message;
 	uint32_t message_length;
 	uint64_t next_probe_tsc;
+	uint64_t timeout_ns; /* Of each wait. The caller sets it once the channel is open. */
 	struct rte_rdma_addr peer_addr;
 	unsigned int peer_nb_lcores;
 	bool lossy; /* Either end drops frames on purpose. */

@@ -12,8 +12,8 @@ histogram_merge(struct histogram *sum, const struct histogram *part)
 	sum->max = RTE_MAX(sum->max, part->max);
 }
 
-static uint64_t
-bucket_top(unsigned int bucket)
+uint64_t
+histogram_bucket_top(unsigned int bucket)
 {
 	unsigned int group = bucket >> HISTOGRAM_PRECISION_BITS;
 	unsigned int shift = group == 0 ? 0 : group - 1;
@@ -32,7 +32,7 @@ histogram_quantile(const struct histogram *histogram, double fraction)
 	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++) {
 		seen += histogram->buckets[i];
 		if ((double)seen >= fraction * (double)total)
-			return RTE_MIN(bucket_top(i), histogram->max);
+			return RTE_MIN(histogram_bucket_top(i), histogram->max);
 	}
 	return histogram->max;
 }

@@ -28,6 +28,9 @@ histogram_add(struct histogram *histogram, uint64_t value)
 
 void histogram_merge(struct histogram *sum, const struct histogram *part);
 
+/* The largest value that falls in a bucket. */
+uint64_t histogram_bucket_top(unsigned int bucket);
+
 /* A value that at least this fraction of the samples do not exceed; 0 if there is none. */
 uint64_t histogram_quantile(const struct histogram *histogram, double fraction);
 

@@ -24,16 +24,33 @@ lane_error(struct lane *lane, const char *format, ...)
 void
 lane_fail_completion(struct lane *lane, const struct rte_rdma_completion *completion)
 {
+	const struct flow *flow = completion->qp_user;
+	char why[RTE_RDMA_EXPLANATION_SIZE] = "";
+
 	/* Flushes only follow from the failure before them. */
 	if (completion->status == RTE_RDMA_FLUSHED && lane->state == LANE_FAILED)
 		return;
+	rte_rdma_qp_explain(flow->qp, why, sizeof(why));
 	if (completion->status == RTE_RDMA_RETRY_EXCEEDED) {
 		lane->peer_lost = true;
-		lane_fail(lane, "the peer stopped answering QP %#x", completion->qp_num);
+		lane_fail(lane, "the peer stopped answering: %s", why);
 	} else {
-		lane_fail(lane, "a request on QP %#x failed: %s", completion->qp_num,
-			  rte_rdma_status_name(completion->status));
+		lane_fail(lane, "a request failed (%s): %s",
+			  rte_rdma_status_name(completion->status), why);
 	}
+}
+
+void
+lane_fail_stalled(struct lane *lane)
+{
+	char why[RTE_RDMA_EXPLANATION_SIZE] = "";
+
+	for (uint32_t i = 0; i < lane->nb_flows && why[0] == '\0'; i++)
+		if (lane->flows[i].nb_started != lane->flows[i].nb_done)
+			rte_rdma_qp_explain(lane->flows[i].qp, why, sizeof(why));
+	lane->peer_lost = true;
+	lane_fail(lane, "no message completed in %g s (see --timeout). %s",
+		  (double)lane->plan.timeout_ns / 1e9, why);
 }
 
 static uint64_t

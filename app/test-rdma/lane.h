@@ -91,6 +91,7 @@ void lane_error(struct lane *lane, const char *format, ...) __rte_format_printf(
 	 __atomic_store_n(&(lane)->state, LANE_FAILED, __ATOMIC_RELAXED))
 
 void lane_fail_completion(struct lane *lane, const struct rte_rdma_completion *completion);
+void lane_fail_stalled(struct lane *lane);
 
 static inline bool
 lane_succeeded(struct lane *lane, const struct rte_rdma_completion *completion)

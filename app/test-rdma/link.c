@@ -39,7 +39,7 @@ create_rings(unsigned int end, unsigned int nb_queues)
 }
 
 static int
-create_device(unsigned int end, unsigned int nb_queues, int16_t *dev_id)
+create_device(unsigned int end, unsigned int nb_queues)
 {
 	struct rte_eth_dev_info port_info = {0};
 	struct rte_rdma_info info = {0};
@@ -62,22 +62,27 @@ create_device(unsigned int end, unsigned int nb_queues, int16_t *dev_id)
 	if (error != 0)
 		return failure("cannot start %s on the built-in link: %s", name,
 			       rte_strerror(-error));
-	*dev_id = (int16_t)rte_rdma_get_dev_id_by_name(name);
-	rte_rdma_info_get(*dev_id, &info);
+	rte_rdma_info_get((int16_t)rte_rdma_get_dev_id_by_name(name), &info);
 	ends[end].device = info.device;
 	return STATUS_OK;
 }
 
 int
-link_create(unsigned int nb_queues, int16_t dev_ids[2])
+link_create(unsigned int nb_queues)
 {
 	int status = STATUS_OK;
 
 	for (unsigned int end = 0; end < RTE_DIM(ends) && status == STATUS_OK; end++)
 		status = create_rings(end, nb_queues);
 	for (unsigned int end = 0; end < RTE_DIM(ends) && status == STATUS_OK; end++)
-		status = create_device(end, nb_queues, &dev_ids[end]);
+		status = create_device(end, nb_queues);
 	return status;
+}
+
+bool
+link_exists(void)
+{
+	return ends[0].device != NULL;
 }
 
 static void

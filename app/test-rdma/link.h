@@ -5,12 +5,13 @@
 
 /* The built-in link: two software devices on two ring ports whose rings are crossed. */
 
-#include <stdint.h>
+#include <stdbool.h>
 
 #define LINK_MAX_QUEUES 16
 
 /* Call link_destroy() whether or not this succeeds. */
-int link_create(unsigned int nb_queues, int16_t dev_ids[2]);
+int link_create(unsigned int nb_queues);
+bool link_exists(void);
 
 /* The devices must have no workers left. */
 void link_destroy(void);

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+#include <stdio.h>
 #include <string.h>
+
+#include <rte_version.h>
 
 #include "churn.h"
 #include "eal.h"
@@ -56,30 +59,24 @@ estimate_memory(const struct options *options, uint64_t *memory)
 }
 
 static int
-run_on_rig(const struct options *options, struct rig *rig)
+run_once(const struct options *options, const cpu_set_t *cpus)
 {
-	struct report report = {.json = options->json, .driver = rig->hosts[0].info.driver_name};
+	struct rig rig;
+	int status = rig_open(&rig, options, cpus);
 
-	rig_describe(rig, report.setting, sizeof(report.setting));
-	switch (options->mode) {
-	case MODE_LISTEN:
-		return listener_run(options, &rig->hosts[0], &report);
-	case MODE_CONNECT:
-		return client_run(options, &rig->hosts[0], &report);
-	case MODE_SERVE:
-		return serve_run(options, &rig->hosts[0]);
-	default:
-		if (rig->forwards)
-			return forward_run(options, &rig->hosts[0], &report);
-		return local_run(options, &rig->hosts[0], &rig->hosts[1], &report);
-	}
+	if (status == STATUS_OK)
+		status = rig_run(&rig, options);
+
+	int close_status = rig_close(&rig);
+
+	return status != STATUS_OK ? status : close_status;
 }
 
 static int
 run_with_eal(int nb_eal_args, char **argv, const struct options *options)
 {
-	struct eal_wishes wishes = {.both_ends = options->mode == MODE_LOCAL};
-	struct rig rig;
+	bool is_shell = options->mode == MODE_SHELL;
+	struct eal_wishes wishes = {.both_ends = options->mode == MODE_LOCAL || is_shell};
 	int status = estimate_memory(options, &wishes.memory);
 
 	sched_getaffinity(0, sizeof(wishes.cpus), &wishes.cpus);
@@ -88,14 +85,19 @@ run_with_eal(int nb_eal_args, char **argv, const struct options *options)
 		status = eal_start(nb_eal_args, argv, &wishes);
 	if (status != STATUS_OK)
 		return status;
-	status = rig_open(&rig, options, &wishes.cpus);
-	if (status == STATUS_OK)
-		status = run_on_rig(options, &rig);
-
-	int close_status = rig_close(&rig);
-
+	status = is_shell ? shell_run(options, &wishes.cpus) : run_once(options, &wishes.cpus);
 	eal_stop();
-	return status != STATUS_OK ? status : close_status;
+	return status;
+}
+
+/* Results that could not be written, as on a full disk, must not pass for a success. */
+static int
+check_output(int status)
+{
+	if (fflush(stdout) == 0 && ferror(stdout) == 0)
+		return status;
+	print_error("cannot write to standard output");
+	return status != STATUS_OK ? status : STATUS_FAILED;
 }
 
 int
@@ -109,11 +111,15 @@ main(int argc, char **argv)
 		status = options_parse(&options, argc - first_own, argv + first_own);
 	if (status != STATUS_OK)
 		return status;
-	if (options.mode == MODE_HELP) {
+	if (options.mode == MODE_HELP)
 		options_print_help();
-		return STATUS_OK;
-	}
-	if (options.mode == MODE_CHECK_PCAP)
-		return check_pcap_run(options.check_pcap);
-	return run_with_eal(nb_eal_args, argv, &options);
+	else if (options.mode == MODE_VERSION)
+		printf("dpdk-testrdma %s (%s)\n", PROJECT_VERSION, rte_version());
+	else if (options.mode == MODE_CHECK_PCAP)
+		status = check_pcap_run(options.check_pcap);
+	else if (options.mode == MODE_DOCTOR)
+		status = doctor_run(nb_eal_args, argv);
+	else
+		status = run_with_eal(nb_eal_args, argv, &options);
+	return check_output(status);
 }

@@ -6,6 +6,10 @@ sources = files(
     'check_pcap.c',
     'churn.c',
     'conn_rate.c',
+    'console.c',
+    'doctor/devices.c',
+    'doctor/doctor.c',
+    'doctor/machine.c',
     'eal.c',
     'forward.c',
     'frame_setup.c',
@@ -27,6 +31,17 @@ sources = files(
     'rig.c',
     'run.c',
     'serve.c',
+    'shell/commands.c',
+    'shell/complete.c',
+    'shell/connections.c',
+    'shell/inspect.c',
+    'shell/objects.c',
+    'shell/requests.c',
+    'shell/rss.c',
+    'shell/runner.c',
+    'shell/shell.c',
+    'shell/syntax.c',
+    'shell/terminal.c',
     'side.c',
     'status.c',
     'tests.c',
@@ -36,4 +51,8 @@ testrdma_deps = [dependency('libpcap', include_type: 'system'), rdma_drivers, ne
 # The fuzz targets use them too.
 testrdma_parts = static_library('testrdma_parts', sources, dependencies: testrdma_deps)
 sources = files('main.c')
-deps = declare_dependency(dependencies: testrdma_deps, link_with: testrdma_parts)
+deps = declare_dependency(
+    compile_args: '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+    dependencies: testrdma_deps,
+    link_with: testrdma_parts,
+)

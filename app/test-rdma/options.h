@@ -17,6 +17,8 @@
 #define MAX_QPS (1 << 20)
 #define MAX_DEPTH 16384
 #define MAX_BURST 1024
+#define MAX_QP_NUM 0xfffffe
+#define MAX_PSN 0xffffff
 
 enum mode {
 	MODE_LOCAL,
@@ -24,7 +26,10 @@ enum mode {
 	MODE_CONNECT,
 	MODE_SERVE,
 	MODE_CHECK_PCAP,
+	MODE_DOCTOR,
+	MODE_SHELL,
 	MODE_HELP,
+	MODE_VERSION,
 };
 
 /* What serve is told by hand. */
@@ -52,16 +57,22 @@ struct options {
 	uint64_t mtu;
 	uint64_t iterations;
 	uint64_t duration_ns;
+	uint64_t timeout_ns;
+	uint64_t rate_kbps;
 	uint64_t seed;
 	uint64_t port;
 	double loss;
 	struct rte_rdma_addr listener_addr;
 	const char *pcap;
 	const char *check_pcap;
+	const char *cmdline_file;
+	bool interactive;
 	bool verify;
 	bool with_frames;
 	bool churn;
 	bool json;
+	bool csv;
+	bool histogram;
 	struct serve_options serve;
 };
 
@@ -70,6 +81,9 @@ int options_parse(struct options *options, int nb_words, char **words);
 
 /* Whether a word such as --size or --size=64 is one of these options. */
 bool options_include(const char *word);
+
+/* The name and help of the nth option that describes a run. Returns false past the last. */
+bool options_of_runs(unsigned int index, const char **name, const char **help);
 
 void options_print_help(void);
 

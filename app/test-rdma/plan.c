@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+#include <limits.h>
+
 #include <rte_time.h>
 
 #include "frames.h"
@@ -18,6 +20,16 @@
 
 /* The default depth keeps no more than this in flight, so that a run stops promptly. */
 #define MAX_BYTES_IN_FLIGHT (16 << 20)
+#define MAX_MS_IN_FLIGHT 20
+#define HEADER_BYTES 64
+
+#define DEFAULT_TIMEOUT_S 60
+
+uint64_t
+plan_timeout_ns(const struct options *options)
+{
+	return options->timeout_ns != 0 ? options->timeout_ns : DEFAULT_TIMEOUT_S * NSEC_PER_SEC;
+}
 
 static bool
 is_atomic(const struct test *test)
@@ -37,6 +49,9 @@ choose_depth_and_burst(struct plan *plan, const struct options *options)
 	if (depth == 0) {
 		uint64_t most = streams ? DEFAULT_DEPTH : LATENCY_DEPTH;
 
+		if (plan->rate_kbps != 0 && streams)
+			most = RTE_MIN(most, (uint64_t)plan->rate_kbps * MAX_MS_IN_FLIGHT /
+						     CHAR_BIT / (plan_stride(plan) + HEADER_BYTES));
 		depth = RTE_MIN(MAX_BYTES_IN_FLIGHT / plan_stride(plan) / plan->qps, most);
 		depth = RTE_MAX(depth, burst == 0 ? 2 : 2 * burst);
 	}
@@ -58,12 +73,14 @@ add_plan(struct plan_list *list, const struct options *options, const struct tes
 		.size = size,
 		.qps = (uint32_t)options->qps,
 		.mtu = (uint32_t)options->mtu,
+		.rate_kbps = (uint32_t)options->rate_kbps,
 		.verify = options->verify || is_table,
 		.with_frames = options->with_frames && test->kind != TEST_FRAMES,
 		.lossy = options->loss > 0,
 		.seed = options->seed,
 		.iterations = options->iterations,
 		.duration_ns = options->duration_ns,
+		.timeout_ns = plan_timeout_ns(options),
 	};
 	if (plan->qps == 0)
 		plan->qps =
@@ -137,6 +154,8 @@ plan_check(const struct plan *plan)
 	if (test->echoed && test->opcode == RTE_RDMA_OP_WRITE && plan->size == 0)
 		return usage_error("--size 0: %s watches the last byte, so it takes 1 to 2GiB",
 				   test->name);
+	if (plan->rate_kbps != 0 && (test->kind == TEST_FRAMES || test->kind == TEST_CONNECTIONS))
+		return usage_error("--rate does not go with --test %s", test->name);
 	return test->kind == TEST_FRAMES ? check_frames(plan) : STATUS_OK;
 }
 
@@ -154,6 +173,8 @@ plan_check_device(const struct plan *plan, const struct rte_rdma_info *info)
 				   plan->test->name, info->name);
 	if (plan->with_frames && (info->capabilities & RTE_RDMA_CAPA_RAW) == 0)
 		return usage_error("--with-frames: %s does not carry raw frames", info->name);
+	if (plan->rate_kbps != 0 && (info->capabilities & RTE_RDMA_CAPA_RATE_LIMIT) == 0)
+		return usage_error("--rate: %s cannot limit a QP's rate", info->name);
 	if (plan->test->kind == TEST_FRAMES && plan->size > info->link_mtu + RTE_ETHER_HDR_LEN)
 		return over_limit("--size", plan->size, info, info->link_mtu + RTE_ETHER_HDR_LEN);
 	if (plan->size > info->max_msg_size)

@@ -23,12 +23,14 @@ struct plan {
 	uint32_t depth; /* A multiple of burst. */
 	uint32_t burst;
 	uint32_t mtu; /* 0 for the largest. */
+	uint32_t rate_kbps; /* Of each QP; 0 for no limit. */
 	bool verify;
 	bool with_frames; /* Beside the RDMA traffic. */
 	bool lossy; /* An end drops frames on purpose. */
 	uint64_t seed;
 	uint64_t iterations; /* 0 for no limit. */
 	uint64_t duration_ns; /* Likewise. */
+	uint64_t timeout_ns; /* The longest time in which no message completes. */
 };
 
 struct plan_list {
@@ -38,6 +40,9 @@ struct plan_list {
 
 /* Make the runs that the options ask for, for ends of up to @p nb_lcores lcores. */
 int plan_list_make(struct plan_list *list, const struct options *options, unsigned int nb_lcores);
+
+/* --timeout, or its default. */
+uint64_t plan_timeout_ns(const struct options *options);
 
 /* Refuse a plan that contradicts itself. It may come from a peer. */
 int plan_check(const struct plan *plan);

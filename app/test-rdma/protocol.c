@@ -10,6 +10,7 @@
 
 /* A message is its type and then its fields, all as big-endian 64-bit words. */
 #define MESSAGE_WORDS (CHANNEL_MESSAGE_SIZE / sizeof(rte_be64_t))
+#define MAX_REFUSAL_LENGTH (CHANNEL_MESSAGE_SIZE - sizeof(rte_be64_t) - 1)
 #define ENDPOINT_WORDS 4
 #define ENDPOINTS_PER_MESSAGE ((uint32_t)(MESSAGE_WORDS - 1) / ENDPOINT_WORDS)
 
@@ -95,7 +96,7 @@ print_refusal(struct message *message)
 {
 	char *text = (char *)&message->words[1];
 
-	text[ERROR_TEXT_SIZE - 1] = '\0';
+	text[MAX_REFUSAL_LENGTH] = '\0';
 	for (char *at = text; *at != '\0'; at++)
 		if (!isprint((unsigned char)*at))
 			*at = '?';
@@ -152,7 +153,7 @@ void
 protocol_refuse(struct channel *channel, const char *reason)
 {
 	struct message message = new_message(MESSAGE_REFUSAL);
-	size_t length = strnlen(reason, ERROR_TEXT_SIZE - 1);
+	size_t length = strnlen(reason, MAX_REFUSAL_LENGTH);
 
 	memcpy(&message.words[1], reason, length);
 	channel_send(channel, message.words, (uint32_t)(sizeof(rte_be64_t) + length));
@@ -172,6 +173,8 @@ protocol_send_plan(struct channel *channel, const struct plan *plan)
 	put(&message, plan->verify);
 	put(&message, plan->with_frames);
 	put(&message, plan->seed);
+	if (plan->rate_kbps != 0)
+		put(&message, plan->rate_kbps);
 	return send_message(channel, &message);
 }
 
@@ -194,6 +197,8 @@ protocol_receive_plan(struct channel *channel, struct plan *plan)
 	plan->verify = take(&message, 1) != 0;
 	plan->with_frames = take(&message, 1) != 0;
 	plan->seed = take64(&message);
+	if (message.nb_taken < message.nb_words)
+		plan->rate_kbps = take32(&message);
 	return check_taken(&message);
 }
 

@@ -109,6 +109,7 @@ client_run(const struct options *options, struct host *host, struct report *repo
 		return status;
 	status = channel_connect(&channel, host, &options->listener_addr, (uint16_t)options->port,
 				 options->loss > 0);
+	channel.timeout_ns = plan_timeout_ns(options);
 	/* By default there are enough QPs for the listener's lcores too. */
 	if (status == STATUS_OK && channel.peer_nb_lcores > host->nb_workers)
 		status = plan_list_make(&list, options, channel.peer_nb_lcores);
@@ -150,6 +151,7 @@ listener_run(const struct options *options, struct host *host, struct report *re
 	struct plan plan;
 	int status = channel_accept(&channel, host, (uint16_t)options->port, options->loss > 0);
 
+	channel.timeout_ns = plan_timeout_ns(options);
 	while (status == STATUS_OK && !interrupted()) {
 		status = protocol_receive_plan(&channel, &plan);
 		if (status != STATUS_OK || plan.test == NULL)

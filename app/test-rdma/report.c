@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "console.h"
 #include "report.h"
 
 static double
@@ -31,6 +32,41 @@ has_latency(const struct plan *plan, const struct result *result)
 	return (kind == TEST_LATENCY || kind == TEST_CONNECTIONS) && result->messages != 0;
 }
 
+/* The bins from the first that counts something to the last; none without --histogram. */
+struct bin_range {
+	unsigned int first;
+	unsigned int end;
+};
+
+static struct bin_range
+bins_to_print(const struct report *report, const struct plan *plan, const struct result *result)
+{
+	struct bin_range range = {
+		0, report->histogram && has_latency(plan, result) ? NB_LATENCY_BINS : 0};
+
+	while (range.first < range.end && result->latency_bins[range.first] == 0)
+		range.first++;
+	while (range.first < range.end && result->latency_bins[range.end - 1] == 0)
+		range.end--;
+	return range;
+}
+
+static double
+bin_top_us(unsigned int bin)
+{
+	return (double)latency_bin_top_ns(bin) / 1e3;
+}
+
+static void
+print_json_bins(struct bin_range bins, const struct result *result)
+{
+	printf(", \"histogram\": [");
+	for (unsigned int i = bins.first; i < bins.end; i++)
+		printf("%s{\"up_to_us\": %.10g, \"count\": %" PRIu64 "}",
+		       i == bins.first ? "" : ", ", bin_top_us(i), result->latency_bins[i]);
+	printf("]");
+}
+
 static void
 print_json(const struct report *report, const struct plan *plan, const struct result *result)
 {
@@ -50,10 +86,73 @@ print_json(const struct report *report, const struct plan *plan, const struct re
 	} else {
 		printf("null");
 	}
+	if (report->histogram)
+		print_json_bins(bins_to_print(report, plan, result), result);
 	if (plan->with_frames)
 		printf(", \"frames\": %" PRIu64, result->frames);
 	printf(", \"verified\": %s, \"errors\": %" PRIu64 ", \"retransmits\": %" PRIu64 "}\n",
 	       is_verified(plan, result) ? "true" : "false", result->errors, result->retransmits);
+}
+
+static void
+print_csv_fields(const struct report *report, const struct plan *plan, const struct result *result)
+{
+	double seconds = (double)result->elapsed_ns / 1e9;
+
+	printf("%s,%s,%u,%u,%" PRIu64 ",%.9f,%.6g,%.6g,", plan->test->name, report->driver,
+	       plan->size, plan->qps, result->messages, seconds,
+	       mmsg_per_s(result->messages, seconds), gbit_per_s(plan, result->messages, seconds));
+	for (unsigned int i = 0; i < NB_LATENCIES; i++) {
+		if (has_latency(plan, result))
+			printf("%.3f", (double)result->latency_ns[i] / 1e3);
+		printf(",");
+	}
+	if (plan->with_frames)
+		printf("%" PRIu64, result->frames);
+	printf(",%s,%" PRIu64 ",%" PRIu64, is_verified(plan, result) ? "true" : "false",
+	       result->errors, result->retransmits);
+}
+
+/* With a histogram there is a row for each bin, which is the shape that plotting tools take. */
+static void
+print_csv(const struct report *report, const struct plan *plan, const struct result *result)
+{
+	struct bin_range bins = bins_to_print(report, plan, result);
+
+	if (!report->has_heading)
+		printf("test,driver,size,qps,messages,seconds,mmsg_per_s,gbit_per_s,latency_us_p50,"
+		       "latency_us_p99,latency_us_p999,latency_us_max,frames,verified,errors,"
+		       "retransmits%s\n",
+		       report->histogram ? ",histogram_up_to_us,histogram_count" : "");
+	for (unsigned int i = bins.first; i < bins.end; i++) {
+		print_csv_fields(report, plan, result);
+		printf(",%.10g,%" PRIu64 "\n", bin_top_us(i), result->latency_bins[i]);
+	}
+	if (bins.first == bins.end) {
+		print_csv_fields(report, plan, result);
+		printf("%s\n", report->histogram ? ",," : "");
+	}
+}
+
+static void
+print_bars(struct bin_range bins, const struct result *result)
+{
+	static const char bar[] = "########################################";
+	uint64_t total = 0, seen = 0;
+
+	for (unsigned int i = bins.first; i < bins.end; i++)
+		total += result->latency_bins[i];
+	for (unsigned int i = bins.first; i < bins.end; i++) {
+		uint64_t count = result->latency_bins[i];
+		/* A bin that counts anything shows. */
+		int length = count == 0 ?
+				     0 :
+				     1 + (int)((double)count / (double)total * (sizeof(bar) - 2));
+
+		seen += count;
+		printf("  up to %9.10g us %15" PRIu64 " %7.3f%%%s%.*s\n", bin_top_us(i), count,
+		       100 * (double)seen / (double)total, count == 0 ? "" : "  ", length, bar);
+	}
 }
 
 static void
@@ -91,20 +190,26 @@ print_row(const struct plan *plan, const struct result *result)
 void
 report_result(struct report *report, const struct plan *plan, const struct result *result)
 {
+	console_begin();
 	if (report->json) {
 		print_json(report, plan, result);
+	} else if (report->csv) {
+		print_csv(report, plan, result);
 	} else {
 		if (!report->has_heading)
 			print_heading(report);
-		report->has_heading = true;
 		print_row(plan, result);
+		print_bars(bins_to_print(report, plan, result), result);
 	}
-	fflush(stdout);
+	report->has_heading = true;
+	console_end();
 }
 
 void
 report_progress(const struct plan *plan, double elapsed, uint64_t messages, double interval)
 {
+	if (console_has_prompt())
+		return;
 	fprintf(stderr, "%5.0f s  %s, %u bytes: %.3f Mmsg/s, %.2f Gb/s\n", elapsed,
 		plan->test->name, plan->size, mmsg_per_s(messages, interval),
 		gbit_per_s(plan, messages, interval));

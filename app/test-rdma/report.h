@@ -3,7 +3,7 @@
 #ifndef TESTRDMA_REPORT_H
 #define TESTRDMA_REPORT_H
 
-/* Results as a table or as JSON on standard output, and progress on standard error. */
+/* Results as a table, JSON or CSV on standard output, and progress on standard error. */
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +13,8 @@
 
 struct report {
 	bool json;
+	bool csv;
+	bool histogram;
 	bool has_heading;
 	const char *driver;
 	char setting[256]; /* The devices, the link and the lcores, for the table's heading. */

@@ -2,15 +2,33 @@
 
 #include <inttypes.h>
 
-#include <rte_cycles.h>
-
+#include "clock.h"
 #include "frames.h"
 #include "result.h"
 
-static uint64_t
-cycles_to_ns(uint64_t cycles)
+uint64_t
+latency_bin_top_ns(unsigned int bin)
 {
-	return (uint64_t)((double)cycles * 1e9 / (double)rte_get_tsc_hz());
+	static const uint64_t steps[] = {10, 15, 20, 30, 50, 70};
+	uint64_t top = steps[bin % RTE_DIM(steps)];
+
+	for (unsigned int i = 0; i < bin / RTE_DIM(steps); i++)
+		top *= 10;
+	return top;
+}
+
+static void
+fill_bins(const struct histogram *all, unsigned int legs, uint64_t *bins)
+{
+	unsigned int bin = 0;
+
+	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		uint64_t ns = cycles_to_ns(RTE_MIN(histogram_bucket_top(i), all->max)) / legs;
+
+		while (bin + 1 < NB_LATENCY_BINS && ns > latency_bin_top_ns(bin))
+			bin++;
+		bins[bin] += all->buckets[i];
+	}
 }
 
 static void
@@ -25,6 +43,7 @@ measure_latency(const struct side *side, struct result *result)
 		histogram_merge(&all, &side->lanes[i]->latency);
 	for (unsigned int i = 0; i < NB_LATENCIES; i++)
 		result->latency_ns[i] = cycles_to_ns(histogram_quantile(&all, fractions[i])) / legs;
+	fill_bins(&all, legs, result->latency_bins);
 }
 
 static void

@@ -19,6 +19,12 @@ enum {
 	NB_LATENCIES
 };
 
+/* Six bins for each power of ten, from 10 ns to beyond any --timeout. */
+#define NB_LATENCY_BINS (6 * 17)
+
+/* The longest latency that a bin counts. */
+uint64_t latency_bin_top_ns(unsigned int bin);
+
 /* Only an initiator counts messages and takes times, so the results of two ends add up. */
 struct result {
 	uint64_t messages;
@@ -28,6 +34,7 @@ struct result {
 	uint64_t retransmits;
 	uint64_t frames; /* That came back, of those that --with-frames sent. */
 	uint64_t latency_ns[NB_LATENCIES];
+	uint64_t latency_bins[NB_LATENCY_BINS]; /* Not sent to the peer. */
 };
 
 /* Gather a side's lanes after a run, and print the first error that they met. */

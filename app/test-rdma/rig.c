@@ -11,6 +11,7 @@
 #include "churn.h"
 #include "eal.h"
 #include "link.h"
+#include "modes.h"
 #include "rig.h"
 #include "status.h"
 #include "tests.h"
@@ -28,23 +29,37 @@ list_lcores(unsigned int *lcores)
 }
 
 static int
-find_devices(struct rig *rig, bool both_ends, int16_t dev_ids[2])
+no_device(void)
 {
-	dev_ids[0] = rte_rdma_next_dev(0);
-	if (dev_ids[0] >= 0) {
-		dev_ids[1] = rte_rdma_next_dev((int16_t)(dev_ids[0] + 1));
-		if (dev_ids[1] < 0)
-			dev_ids[1] = dev_ids[0];
-		return STATUS_OK;
-	}
-	if (!both_ends || eal_has_vdevs())
-		return usage_error("no RDMA device: add one before '--', as in "
-				   "--vdev rdma_roce0,port=PORT,ip=192.0.2.1/24");
+	return usage_error("no RDMA device: add one before '--', as in "
+			   "--vdev rdma_roce0,port=PORT,ip=192.0.2.1/24");
+}
 
+int
+rig_provide_devices(bool *made_link)
+{
 	unsigned int nb_queues = RTE_MAX(rte_lcore_count() / 2, 1U);
 
-	rig->has_builtin_link = true;
-	return link_create(RTE_MIN(nb_queues, (unsigned int)LINK_MAX_QUEUES), dev_ids);
+	*made_link = rte_rdma_count_avail() == 0 && !eal_has_vdevs();
+	if (*made_link)
+		return link_create(RTE_MIN(nb_queues, (unsigned int)LINK_MAX_QUEUES));
+	return rte_rdma_count_avail() != 0 ? STATUS_OK : no_device();
+}
+
+static int
+find_devices(struct rig *rig, bool both_ends, int16_t dev_ids[2])
+{
+	int status = both_ends ? rig_provide_devices(&rig->made_builtin_link) : STATUS_OK;
+
+	if (status != STATUS_OK)
+		return status;
+	dev_ids[0] = rte_rdma_next_dev(0);
+	if (dev_ids[0] < 0)
+		return no_device();
+	dev_ids[1] = rte_rdma_next_dev((int16_t)(dev_ids[0] + 1));
+	if (dev_ids[1] < 0)
+		dev_ids[1] = dev_ids[0];
+	return STATUS_OK;
 }
 
 static int
@@ -94,8 +109,9 @@ open_hosts(struct rig *rig, const struct options *options)
 }
 
 static int
-inject_loss(const struct rig *rig, const struct options *options)
+inject_loss(struct rig *rig, const struct options *options)
 {
+	rig->loses = true;
 	for (unsigned int i = 0; i < rig->nb_hosts; i++) {
 		const struct host *host = &rig->hosts[i];
 
@@ -153,24 +169,51 @@ rig_close(struct rig *rig)
 		churn_stop();
 	if (rig->capture_path != NULL)
 		error = rte_pmd_rdma_roce_capture_stop(rig->hosts[0].dev_id);
+	for (unsigned int i = 0; rig->loses && i < rig->nb_hosts; i++)
+		rte_pmd_rdma_roce_loss_set(rig->hosts[i].dev_id, 0, 0);
 	while (rig->nb_hosts > 0)
 		host_close(&rig->hosts[--rig->nb_hosts]);
-	if (rig->has_builtin_link)
+	if (rig->made_builtin_link)
 		link_destroy();
 	if (error != 0)
 		return failure("--pcap '%s': %s", rig->capture_path, rte_strerror(-error));
 	return STATUS_OK;
 }
 
-void
-rig_describe(const struct rig *rig, char *text, size_t size)
+static void
+describe(const struct rig *rig, char *text, size_t size)
 {
 	bool both_ends = rig->nb_hosts == 2;
 	const char *others = rig->forwards ? "whoever sends to it" : "another process";
 
 	snprintf(text, size, "%s %s %s%s, %u lcore%s, %s", rig->hosts[0].info.name,
 		 both_ends ? "to" : "and", both_ends ? rig->hosts[1].info.name : others,
-		 rig->has_builtin_link ? " over the built-in link (rings in memory)" : "",
+		 link_exists() ? " over the built-in link (rings in memory)" : "",
 		 rte_lcore_count(), rte_lcore_count() == 1 ? "" : "s",
 		 rte_eal_has_hugepages() != 0 ? "hugepages" : "no hugepages");
+}
+
+int
+rig_run(struct rig *rig, const struct options *options)
+{
+	struct report report = {
+		.json = options->json,
+		.csv = options->csv,
+		.histogram = options->histogram,
+		.driver = rig->hosts[0].info.driver_name,
+	};
+
+	describe(rig, report.setting, sizeof(report.setting));
+	switch (options->mode) {
+	case MODE_LISTEN:
+		return listener_run(options, &rig->hosts[0], &report);
+	case MODE_CONNECT:
+		return client_run(options, &rig->hosts[0], &report);
+	case MODE_SERVE:
+		return serve_run(options, &rig->hosts[0]);
+	default:
+		if (rig->forwards)
+			return forward_run(options, &rig->hosts[0], &report);
+		return local_run(options, &rig->hosts[0], &rig->hosts[1], &report);
+	}
 }

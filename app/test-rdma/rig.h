@@ -15,7 +15,8 @@ struct rig {
 	struct host hosts[2]; /* This process's end; or the initiator's, then the target's. */
 	unsigned int nb_hosts;
 	bool forwards; /* raw-fwd has a lone device, and so no other end. */
-	bool has_builtin_link;
+	bool made_builtin_link;
+	bool loses;
 	const char *capture_path;
 	bool churning;
 };
@@ -26,6 +27,10 @@ int rig_open(struct rig *rig, const struct options *options, const cpu_set_t *cp
 /* Fails if the capture could not be written. */
 int rig_close(struct rig *rig);
 
-void rig_describe(const struct rig *rig, char *text, size_t size);
+/* Do what the options ask for. Main lcore only. */
+int rig_run(struct rig *rig, const struct options *options);
+
+/* Make the built-in link if the user named no device. The caller then owes link_destroy(). */
+int rig_provide_devices(bool *made_link);
 
 #endif /* TESTRDMA_RIG_H */

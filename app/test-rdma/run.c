@@ -6,15 +6,14 @@
 #include <rte_launch.h>
 #include <rte_lcore.h>
 
+#include "clock.h"
 #include "frames.h"
 #include "report.h"
 #include "run.h"
 
 /* An lcore looks at the clock and at what other lcores write only after this many rounds. */
 #define ROUNDS_PER_LOOK 64
-
-/* How long the messages in flight get to complete after Ctrl-C. */
-#define INTERRUPT_GRACE_S 2
+#define COUNTS_PER_S 10
 
 enum phase {
 	PHASE_GATHER,
@@ -32,6 +31,10 @@ struct supervisor {
 	uint64_t next_look;
 	uint64_t last_line;
 	uint64_t messages_at_last_line;
+	uint64_t next_count;
+	uint64_t last_progress;
+	uint64_t messages_at_last_progress;
+	bool stalled;
 };
 
 struct run {
@@ -67,16 +70,59 @@ count_lanes(const struct side *side, enum lane_state state)
 	return count;
 }
 
+static uint64_t
+count_messages(const struct side *side)
+{
+	uint64_t messages = 0;
+
+	for (unsigned int i = 0; i < side->host->nb_workers; i++)
+		messages += __atomic_load_n(&side->lanes[i]->nb_done, __ATOMIC_RELAXED);
+	return messages;
+}
+
+/* A peer's NIC goes on acknowledging after its program has hung, so no request fails. */
+static bool
+has_stalled(struct run *run, uint64_t now)
+{
+	struct supervisor *supervisor = &run->supervisor;
+	const struct plan *plan = run->initiator->plan;
+
+	/* Frames have a limit of their own, and a forwarder may well be idle. */
+	if (plan->test->kind == TEST_FRAMES || now < supervisor->next_count)
+		return false;
+
+	uint64_t messages = count_messages(run->initiator);
+
+	supervisor->next_count = now + rte_get_tsc_hz() / COUNTS_PER_S;
+	if (messages != supervisor->messages_at_last_progress)
+		supervisor->last_progress = now;
+	supervisor->stalled = now - supervisor->last_progress > ns_to_cycles(plan->timeout_ns);
+	supervisor->messages_at_last_progress = messages;
+	return supervisor->stalled;
+}
+
+static void
+fail_stalled(struct side *side)
+{
+	for (unsigned int i = 0; i < side->host->nb_workers; i++) {
+		struct lane *lane = side->lanes[i];
+
+		if (lane->state == LANE_RUNNING)
+			lane_fail_stalled(lane);
+	}
+}
+
 static void
 show_progress(struct run *run, uint64_t now)
 {
 	struct supervisor *supervisor = &run->supervisor;
-	uint64_t hz = rte_get_tsc_hz(), messages = 0;
+	uint64_t hz = rte_get_tsc_hz();
 
 	if (now - supervisor->last_line < hz || now >= supervisor->stop)
 		return;
-	for (unsigned int i = 0; i < run->initiator->host->nb_workers; i++)
-		messages += __atomic_load_n(&run->initiator->lanes[i]->nb_done, __ATOMIC_RELAXED);
+
+	uint64_t messages = count_messages(run->initiator);
+
 	report_progress(run->initiator->plan, (double)(now - supervisor->start) / (double)hz,
 			messages - supervisor->messages_at_last_line,
 			(double)(now - supervisor->last_line) / (double)hz);
@@ -99,7 +145,8 @@ next_phase(struct run *run, uint64_t now)
 		supervisor->stop = now;
 		supervisor->give_up = now + INTERRUPT_GRACE_S * rte_get_tsc_hz();
 	}
-	if (count_lanes(run->initiator, LANE_RUNNING) == 0 || now >= supervisor->give_up)
+	if (count_lanes(run->initiator, LANE_RUNNING) == 0 || now >= supervisor->give_up ||
+	    has_stalled(run, now))
 		return PHASE_OVER;
 	show_progress(run, now);
 	return now < supervisor->stop ? PHASE_MEASURE : PHASE_DRAIN;
@@ -125,11 +172,12 @@ start_clock(struct run *run)
 {
 	struct supervisor *supervisor = &run->supervisor;
 	uint64_t duration_ns = run->initiator != NULL ? run->initiator->plan->duration_ns : 0;
-	double duration = (double)duration_ns / 1e9 * (double)rte_get_tsc_hz();
 
 	supervisor->start = rte_rdtsc();
 	supervisor->last_line = supervisor->start;
-	supervisor->stop = duration_ns != 0 ? supervisor->start + (uint64_t)duration : UINT64_MAX;
+	supervisor->last_progress = supervisor->start;
+	supervisor->stop =
+		duration_ns != 0 ? supervisor->start + ns_to_cycles(duration_ns) : UINT64_MAX;
 	supervisor->give_up = UINT64_MAX;
 	__atomic_store_n(&run->phase, PHASE_MEASURE, __ATOMIC_RELAXED);
 }
@@ -268,4 +316,6 @@ run_sides(struct side *initiator, struct side *target, struct channel *channel)
 	rte_eal_mp_remote_launch(run_lcore, &run, CALL_MAIN);
 	rte_eal_mp_wait_lcore();
 	hold_all(&run, true);
+	if (initiator != NULL && run.supervisor.stalled)
+		fail_stalled(initiator);
 }

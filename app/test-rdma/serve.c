@@ -10,6 +10,7 @@
 #include <rte_errno.h>
 
 #include "connect_error.h"
+#include "console.h"
 #include "modes.h"
 
 #define DEFAULT_REGION_SIZE (1 << 20)
@@ -154,6 +155,7 @@ print_parameters(const struct server *server)
 	rte_rdma_addr_format(&own.addr, addr, sizeof(addr));
 	memcpy(ether.addr_bytes, server->host->info.mac, sizeof(ether.addr_bytes));
 	rte_ether_format_addr(mac, sizeof(mac), &ether);
+	console_begin();
 	if (server->options->json)
 		printf("{\"test\": \"serve\", \"driver\": \"%s\", \"ip\": \"%s\", \"mac\": \"%s\", "
 		       "\"qp_num\": %u, \"mtu\": %u, \"addr\": %" PRIu64 ", \"rkey\": %u, "
@@ -164,7 +166,7 @@ print_parameters(const struct server *server)
 		printf("serving on %s (%s): QP %#x, MTU %u, address %#" PRIx64 ", key %#x, "
 		       "%u bytes\n",
 		       addr, mac, own.qp_num, attr.mtu, region, rkey, server->size);
-	fflush(stdout);
+	console_end();
 }
 
 static void
@@ -187,15 +189,12 @@ print_counts(const struct server *server, FILE *stream, bool json, double second
 }
 
 static int
-explain_failure(const struct server *server, uint32_t status)
+explain_failure(const struct server *server)
 {
-	struct rte_rdma_event event;
+	char why[RTE_RDMA_EXPLANATION_SIZE] = "";
 
-	/* A refused write or read has no completion of its own, only flushes and an event. */
-	while (rte_rdma_event_poll(server->host->workers[0], &event, 1) == 1)
-		if (event.type == RTE_RDMA_EVENT_QP_FATAL && status == RTE_RDMA_FLUSHED)
-			status = (uint32_t)event.status;
-	return failure("serve: the QP failed: %s", rte_rdma_status_name(status));
+	rte_rdma_qp_explain(server->qp, why, sizeof(why));
+	return failure("serve: the QP failed: %s", why);
 }
 
 static int
@@ -206,7 +205,7 @@ take_messages(struct server *server)
 
 	for (uint16_t i = 0; i < count; i++) {
 		if (completions[i].status != RTE_RDMA_SUCCESS)
-			return explain_failure(server, completions[i].status);
+			return explain_failure(server);
 		server->messages++;
 		server->bytes += completions[i].length;
 	}
@@ -236,13 +235,16 @@ serve_peer(struct server *server)
 		status = take_messages(server);
 		seconds = (double)(rte_rdtsc() - start) / (double)rte_get_tsc_hz();
 		if (seconds >= next_line) {
-			print_counts(server, stderr, false, seconds);
+			if (!console_has_prompt())
+				print_counts(server, stderr, false, seconds);
 			next_line = seconds + 1;
 		}
 	}
 	/* The last acknowledgement may not have left yet. */
 	host_linger(server->host);
+	console_begin();
 	print_counts(server, stdout, server->options->json, seconds);
+	console_end();
 	return status;
 }
 

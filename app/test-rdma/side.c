@@ -300,6 +300,10 @@ side_connect(struct side *side, uint32_t index, const struct rte_rdma_endpoint *
 
 	attr.mask |= RTE_RDMA_QP_ATTR_PATH;
 	attr.path.source = side->host->addr;
+	if (side->plan->rate_kbps != 0) {
+		attr.mask |= RTE_RDMA_QP_ATTR_RATE_LIMIT;
+		attr.rate_limit_kbps = side->plan->rate_kbps;
+	}
 
 	int error = rte_rdma_qp_establish(flow->qp, peer, &attr);
 

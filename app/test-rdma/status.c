@@ -4,10 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "console.h"
 #include "status.h"
 
-static char error_text[ERROR_TEXT_SIZE];
-static bool signalled;
+static __thread char error_text[ERROR_TEXT_SIZE];
+static __thread const char *error_place;
+static bool signalled, got_sigterm;
+static unsigned int nb_signals;
 
 void
 print_error(const char *format, ...)
@@ -17,7 +20,16 @@ print_error(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(error_text, sizeof(error_text), format, args);
 	va_end(args);
-	fprintf(stderr, "dpdk-testrdma: %s\n", error_text);
+	console_begin();
+	fprintf(stderr, "%s: %s\n", error_place != NULL ? error_place : "dpdk-testrdma",
+		error_text);
+	console_end();
+}
+
+void
+set_error_place(const char *place)
+{
+	error_place = place;
 }
 
 const char *
@@ -27,9 +39,12 @@ last_error(void)
 }
 
 static void
-note_signal(int number __rte_unused)
+note_signal(int number)
 {
-	__atomic_store_n(&signalled, true, __ATOMIC_RELAXED);
+	if (number == SIGTERM)
+		__atomic_store_n(&got_sigterm, true, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&nb_signals, 1, __ATOMIC_RELAXED);
+	set_interrupted(true);
 }
 
 void
@@ -45,4 +60,22 @@ bool
 interrupted(void)
 {
 	return __atomic_load_n(&signalled, __ATOMIC_RELAXED);
+}
+
+void
+set_interrupted(bool value)
+{
+	__atomic_store_n(&signalled, value, __ATOMIC_RELAXED);
+}
+
+unsigned int
+nb_interrupts(void)
+{
+	return __atomic_load_n(&nb_signals, __ATOMIC_RELAXED);
+}
+
+bool
+terminated(void)
+{
+	return __atomic_load_n(&got_sigterm, __ATOMIC_RELAXED);
 }

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include <strings.h>
+#include <string.h>
 
 #include <rte_common.h>
 #include <rte_rdmadev.h>
 
+#include "parse.h"
 #include "roles.h"
 #include "tests.h"
 
@@ -32,7 +33,7 @@ const struct test *
 test_find(const char *name)
 {
 	for (unsigned int i = 0; i < nb_all_tests; i++)
-		if (strcasecmp(name, all_tests[i].name) == 0)
+		if (is_spelling_of(name, strlen(name), all_tests[i].name))
 			return &all_tests[i];
 	return NULL;
 }

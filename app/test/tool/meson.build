@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-foreach name : ['capture', 'examples', 'local', 'options', 'processes', 'serve', 'testpmd']
+foreach name : [
+    'capture', 'doctor', 'examples', 'local', 'options', 'processes', 'serve', 'shell', 'testpmd',
+]
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
         depends: [examples['helloworld'], examples['rping'], testrdma],

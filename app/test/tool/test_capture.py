@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """--pcap and --check-pcap, beside devtools/check-icrc and tshark."""
 
+import gzip
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
 import roce
-from programs import (CAPTURES, CHECK_ICRC, DATA_TESTS, ProgramTest, lcores, require_program)
+from network import NetworkTest
+from programs import (CAPTURES, CHECK_ICRC, DATA_TESTS, TESTRDMA, ProgramTest, lcores,
+                      require_program)
 
 
 class Capture(ProgramTest):
@@ -110,3 +114,71 @@ class Checkers(ProgramTest):
                 self.assertRegex(run.err, f"^[^\n]*{self.path}[^\n]*\n$")
         for run in self.check(self.folder / "absent", 2, 2):
             self.assertIn("No such file", run.err)
+
+
+class Formats(NetworkTest):
+    """Linux's frames as tcpdump and Wireshark's tools save them."""
+
+    def setUp(self):
+        super().setUp()
+        self.frames = [frame for name in ("rc-write", "ipv6-rc", "vlan-rc")
+                       for frame in roce.read_pcap(CAPTURES / f"{name}.pcap")]
+        self.plain = roce.write_pcap(self.folder / "plain.pcap", self.frames)
+        self.expected = self.check(self.plain, 0).out
+
+    def check(self, path, status):
+        return self.tool(f"--check-pcap {path}").expect(status)
+
+    def convert(self, program, arguments, *sources):
+        path = self.folder / "converted"
+        self.start(require_program(program), arguments.format(*sources, to=path)).expect(0)
+        return path
+
+    def test_tcpdump(self):
+        sender, receiver = self.veth()
+        forms = [f"-i {receiver} --nano", "-i any -y LINUX_SLL", "-i any -y LINUX_SLL2",
+                 f"-i {receiver} -s 110"]
+        dumps = [self.start(require_program("tcpdump"), f"{form} -Q in -c {len(self.frames)} "
+                            "-Z root --immediate-mode -B 65536 -w -") for form in forms]
+        for dump in dumps:
+            dump.await_text("listening on")
+        wire = self.raw_socket(sender)
+        for frame in self.frames:
+            wire.send(frame)
+        nano, cooked, cooked2, cut = (dump.expect(0).folder / "out" for dump in dumps)
+        self.assertEqual(self.check(nano, 0).out, self.expected)
+        self.assertEqual(self.check(cooked, 0).out, self.expected)
+        # This form has no room for a tag.
+        self.assertEqual(self.check(cooked2, 0).out, re.sub(r" ?vlan \d+", "", self.expected))
+        run = self.check(cut, 1)
+        self.assertIn("tcpdump -s 0", run.err)
+        self.assertRegex(run.out, r"0 with a wrong ICRC, 0 malformed, [1-9]\d* cut short")
+        self.assertEqual(re.sub(r"only 110 of \d+ bytes were captured: ", "", run.out)
+                         .splitlines()[:-1], self.expected.splitlines()[:-1])
+
+    def test_raw_ip_and_two_tags(self):
+        source = CAPTURES / "ipv6-rc.pcap"
+        raw = self.convert("editcap", "-L -C 14 -T rawip {} {to}", source)
+        self.assertEqual(self.check(raw, 0).out, self.check(source, 0).out)
+        stacked = [frame[:12] + b"\x88\xa8\x00\x05" + frame[12:] if frame[12] == 0x81 else frame
+                   for frame in self.frames]
+        self.assertEqual(self.check(roce.write_pcap(self.plain, stacked), 0).out, self.expected)
+
+    def test_other_traffic_is_not_judged_even_if_damaged_or_cut(self):
+        write = next(frame for frame in self.frames if roce.is_roce(frame))
+        tcp = write[:23] + b"\x06" + write[24:] + bytes(2000)
+        run = self.check(roce.write_pcap(self.plain, [tcp, write], snap=len(write)), 0)
+        self.assertIn("1 RoCEv2 frames, 0 with a wrong ICRC, 0 malformed, 0 cut short; 1 other",
+                      run.out)
+        headless = self.convert("editcap", "-s 34 {} {to}", self.plain)
+        self.assertIn("no RoCEv2 frame, but frames are cut short", self.check(headless, 1).err)
+
+    def test_compressed_and_mixed_files_are_named_with_a_cure(self):
+        packed = self.folder / "frames.pcap.gz"
+        packed.write_bytes(gzip.compress(self.plain.read_bytes()))
+        self.assertIn("zcat", self.check(packed, 1).err)
+        piped = self.start("sh", f"-c 'zcat {packed} | {TESTRDMA} --check-pcap -'")
+        self.assertEqual(piped.expect(0).out, self.expected)
+        other = roce.write_pcap(self.folder / "other.pcap", [bytes(60)], link_type=113)
+        mixed = self.convert("mergecap", "-w {to} {} {}", self.plain, other)
+        self.assertIn("one interface", self.check(mixed, 1).err)

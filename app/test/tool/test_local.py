@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """dpdk-testrdma with both ends in one process."""
 
+import csv
 import os
 import re
 import shutil
@@ -66,6 +67,41 @@ class Defaults(ProgramTest):
             self.assertLessEqual(result["latency_us"]["max"] / 1e6, result["seconds"] / 2 + 1e-9)
 
 
+class Reports(ProgramTest):
+    def test_csv_has_a_row_for_each_size_of_a_sweep(self):
+        run = self.tool(f"{ONE_LCORE} --csv --verify --test write-bw,send-lat --size 1k-4k "
+                        "--iterations 20")
+        table = list(csv.DictReader(run.expect(0).out.splitlines()))
+        self.assertEqual([(row["test"], row["size"], row["messages"], row["verified"],
+                           row["retransmits"].isdigit(), row["latency_us_max"] != "")
+                          for row in table],
+                         [(test, str(size), "20", "true", True, test == "send-lat")
+                          for test in ("write-bw", "send-lat") for size in (1024, 2048, 4096)])
+        self.assertEqual([key for key in table[0] if key in JSON_KEYS],
+                         [key for key in JSON_KEYS if key != "latency_us"])
+
+    def test_the_histogram_counts_every_message_and_agrees_with_the_percentiles(self):
+        options = f"{ONE_LCORE} --histogram --test send-lat,write-bw --size 64 --iterations 1000"
+        as_json, as_csv, as_table = (self.tool(f"{options} {form}")
+                                     for form in ("--json", "--csv", ""))
+        ping, stream = as_json.expect(0).results
+        self.assertEqual(stream["histogram"], [])
+        for key, share in (("p50", 500), ("p99", 990), ("max", 1000)):
+            latency = ping["latency_us"][key]
+            below = [bin["count"] for bin in ping["histogram"] if bin["up_to_us"] < latency]
+            self.assertLess(sum(below), share, ping)
+            self.assertGreaterEqual(sum(below) + ping["histogram"][len(below)]["count"], share)
+        *bins, last = csv.DictReader(as_csv.expect(0).out.splitlines())
+        self.assertEqual((sum(int(row["histogram_count"]) for row in bins), last["test"],
+                          last["histogram_count"]), (1000, "write-bw", ""))
+        bars = re.findall(r"up to +\S+ us +(\d+) +(\S+)%", as_table.expect(0).out)
+        self.assertEqual((sum(int(count) for count, _ in bars), bars[-1][1]), (1000, "100.000"))
+
+    def test_results_that_cannot_be_written_are_a_failure(self):
+        run = self.start("sh", f"-c '{TESTRDMA} --test read-lat --iterations 1 >/dev/full'")
+        self.assert_one_error(run, 1, "standard output")
+
+
 class Transfers(ProgramTest):
     def test_each_test_verifies_at_sizes_around_the_mtu(self):
         run = self.tool(f"{ONE_LCORE} --json --verify --test {ALL} --mtu 1024 --iterations 1201 "
@@ -103,6 +139,14 @@ class Transfers(ProgramTest):
         self.assertEqual([(result["messages"], result["verified"], result["errors"])
                           for result in run.results], [(0, False, 1)])
         self.assertIn("the peer stopped answering", run.err)
+        self.assertRegex(run.err, "at 192.0.2.2.*Likeliest cause")
+
+    def test_no_test_exceeds_its_rate(self):
+        run = self.tool(f"{ONE_LCORE} --json --verify --test write-bw,read-bw --size 4k "
+                        "--iterations 300 --rate 0.1Gb/s")
+        self.assert_verified(run.expect(0).results, ["write-bw", "read-bw"], 300)
+        for result in run.results:
+            self.assertLess(result["gbit_per_s"], 0.11)
 
     def test_verifies_while_the_heap_grows_and_shrinks(self):
         free = re.search(r"HugePages_Free: *(\d+)", Path("/proc/meminfo").read_text())
@@ -141,3 +185,7 @@ class Stopping(ProgramTest):
         self.assertLess(run.results[0]["seconds"], 1000)
         for line in run.err.splitlines():
             self.assertRegex(line, r"^ *\d+ s  send-bw, 4096 bytes: [\d.]+ Mmsg/s, [\d.]+ Gb/s$")
+
+    def test_a_run_in_which_nothing_completes_times_out(self):
+        run = self.tool(f"{ONE_LCORE} --test send-lat --loss 1 --timeout 50ms").expect(1)
+        self.assertRegex(run.err, r"no message completed in 0.05 s .* is in RTS")

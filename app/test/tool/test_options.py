@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What dpdk-testrdma makes of its command line."""
 
-from programs import ProgramTest, lcores
+import re
+
+from programs import ROOT, ProgramTest, lcores
 
 EAL = "--no-huge --no-pci"
 
@@ -31,6 +33,12 @@ class Options(ProgramTest):
             ("-- --port 65536", "--port '65536'", "1 to 65535"),
             ("-- --connect nowhere", "--connect 'nowhere'", "IPv4 or IPv6"),
             ("-- --verify=yes", "--verify takes no value"),
+            ("-- --size 1.3k", "--size '1.3k'"),
+            ("-- --iterations 1.000", "--iterations '1.000'"),
+            ("-- --rate 100", "--rate '100'", "500M"),
+            ("-- --rate 10MB/s", "--rate '10MB/s'", "bits"),
+            ("-- --timeout 5d", "--timeout '5d'"),
+            ("-- --pcap", "--pcap ''", "file name"),
             ("-- --sise 64", "'--sise'", "--size"),
         ])
 
@@ -41,6 +49,12 @@ class Options(ProgramTest):
             ("-- --test write-lat --size 0", "--size 0", "write-lat"),
             ("-- --test serve", "--peer ADDR", "--peer-qp-num N"),
             ("-- --rkey 5", "--rkey needs --test serve"),
+            ("-- --json --csv", "only one of"),
+            ("-- --port 7", "--port does not go with"),
+            ("-- --listen --histogram", "--histogram does not go with --listen"),
+            ("-- --test conn-rate --rate 1G", "--rate", "conn-rate"),
+            ("--doctor --size 64", "--size does not go with --doctor"),
+            ("-i --verify", "--verify", "'start'"),
             ("-- --listen", "no RDMA device", "--vdev"),
             (f"-- --pcap {self.folder}/absent/file", "--pcap", "No such file"),
         ])
@@ -72,12 +86,17 @@ class Options(ProgramTest):
         self.assertIn("-m", run.expect(1).err)
 
     def test_sizes_as_people_spell_them(self):
-        run = self.tool(f"{lcores(1)} -- --json --test=WRITE-BW --iterations=1 "
-                        "--size 4096,4k,4KiB,4KB,0x1000,1M,0-3,64-300,1k:2k,8..16")
+        run = self.tool(f"{lcores(1)} -- --JSON --test=WRITE_BW --Iterations=1 --duration 1min "
+                        "--size '4096,4k,4KiB,4KB,0x1000, 4 kB,1M,0-3,64-300,1k:2k,8..16,1.5k'")
         self.assertEqual([result["size"] for result in run.expect(0).results],
-                         [4096] * 5 + [1 << 20, 0, 1, 2, 3, 64, 128, 256, 300, 1024, 2048, 8, 16])
+                         [4096] * 6 + [1 << 20, 0, 1, 2, 3, 64, 128, 256, 300, 1024, 2048, 8, 16,
+                                       1536])
 
     def test_help_lists_the_options_and_the_tests(self):
         text = self.tool("--help").expect(0).out
         for word in ("--check-pcap FILE", "--churn", "atomic-lat", "serve"):
             self.assertIn(word, text)
+        manual = (ROOT / "doc" / "testrdma.md").read_text()
+        for option in re.findall(r"(?m)^  (--\S+)", text):
+            self.assertRegex(manual, f"`{option}[` ]")
+        self.assertRegex(self.tool("--version").expect(0).out, r"^dpdk-testrdma \d+\.\d+.*DPDK")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """dpdk-testrdma with --listen in one process and --connect in another."""
 
+import signal
 from pathlib import Path
 
 import roce

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The devices that the user named; or else the kernel's, as the verbs driver sees them. */
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_dev.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_lcore.h>
+#include <rte_log.h>
+#include <rte_rdmadev.h>
+
+#include "doctor.h"
+
+#define KERNEL_DEVICES "/sys/class/infiniband/"
+#define PROBE_NAME "rdma_verbs0"
+#define LARGEST_PATH_MTU 4096
+#define LINK_MTU_FOR_LARGEST 4200
+
+static bool
+is_software(const struct rte_rdma_info *info)
+{
+	return strcmp(info->driver_name, "rdma_roce") == 0;
+}
+
+static void
+check_link(const char *name, const struct rte_rdma_info *info)
+{
+	if (info->link_up) {
+		finding(VERDICT_OK, "device", "%s: driver %s, link up", name, info->driver_name);
+		return;
+	}
+	finding(VERDICT_FAIL, "device", "%s: driver %s, link down", name, info->driver_name);
+	cure("%s", is_software(info) ? "check the cable, or start the port's other end; a physical "
+				       "link takes seconds to come up" :
+				       "check the cable and 'ip link set IFACE up'; InfiniBand "
+				       "needs a subnet manager");
+}
+
+static bool
+is_link_local(const struct rte_rdma_addr *addr)
+{
+	return addr->bytes[0] == 0xfe && (addr->bytes[1] & 0xc0) == 0x80;
+}
+
+static void
+check_gids(const char *name, int16_t dev_id, const struct rte_rdma_info *info)
+{
+	char text[RTE_RDMA_ADDR_STRLEN];
+	unsigned int count = 0, nb_routable = 0;
+	struct rte_rdma_gid gid;
+
+	for (uint32_t i = 0; i < info->max_gids; i++) {
+		if (rte_rdma_gid_get(dev_id, i, &gid) != 0)
+			continue;
+		finding(VERDICT_OK, "gid", "%s: %u is %s/%u", name, i,
+			rte_rdma_addr_format(&gid.addr, text), gid.prefix_len);
+		count++;
+		nb_routable += !is_link_local(&gid.addr);
+	}
+	/* InfiniBand's own GIDs look link-local. */
+	if (nb_routable != 0 || (count != 0 && info->link_mtu == 0))
+		return;
+	finding(count == 0 ? VERDICT_FAIL : VERDICT_WARN, "gid", "%s: %s", name,
+		count == 0 ? "no address" : "only link-local addresses");
+	cure("%s", is_software(info) ?
+			   "give it one, as in ip=192.0.2.1/24" :
+			   "give its interface one: ip address add 192.0.2.1/24 dev IFACE");
+}
+
+static void
+check_mtu(const char *name, const struct rte_rdma_info *info)
+{
+	if (info->max_mtu >= LARGEST_PATH_MTU || info->link_mtu == 0) {
+		finding(VERDICT_OK, "mtu", "%s: path MTUs up to %u", name, info->max_mtu);
+		return;
+	}
+	finding(VERDICT_WARN, "mtu", "%s: the link's MTU of %u holds path MTUs to %u, of %d", name,
+		info->link_mtu, info->max_mtu, LARGEST_PATH_MTU);
+	cure("%s%d, and as much on every switch and peer",
+	     is_software(info) ? "give it mtu=" : "ip link set IFACE mtu ", LINK_MTU_FOR_LARGEST);
+}
+
+static void
+check_numa(const char *name, const struct rte_rdma_info *info)
+{
+	char path[96], cpus[256] = "";
+	unsigned int lcore;
+
+	if (info->socket_id < 0) {
+		finding(VERDICT_OK, "numa", "%s: belongs to no node", name);
+		return;
+	}
+	snprintf(path, sizeof(path), "/sys/devices/system/node/node%d/cpulist", info->socket_id);
+	read_setting(path, "", cpus, sizeof(cpus));
+	RTE_LCORE_FOREACH(lcore) {
+		if ((int)rte_lcore_to_socket_id(lcore) == info->socket_id)
+			continue;
+		finding(VERDICT_WARN, "numa", "%s: is on node %d, and lcore %u is not", name,
+			info->socket_id, lcore);
+		cure("choose lcores with -l among that node's CPUs: %s", cpus);
+		return;
+	}
+	snprintf(path, sizeof(path), "/sys/devices/system/node/node%d/hugepages", info->socket_id);
+	if (rte_socket_count() > 1 && rte_eal_has_hugepages() != 0 &&
+	    free_hugepage_bytes(path) == 0) {
+		finding(VERDICT_WARN, "numa", "%s: its node %d has no free hugepages", name,
+			info->socket_id);
+		cure("as root, dpdk-hugepages.py -p 2M --node %d --reserve 1G", info->socket_id);
+		return;
+	}
+	finding(VERDICT_OK, "numa", "%s: is on node %d, as the lcores are", name, info->socket_id);
+}
+
+/* Making the default domain registers DPDK's memory. */
+static void
+check_registration(const char *name, int16_t dev_id)
+{
+	if (rte_rdma_pd_default(dev_id) != NULL) {
+		finding(VERDICT_OK, "memory", "%s: can use DPDK's memory", name);
+		return;
+	}
+	finding(VERDICT_FAIL, "memory", "%s: cannot register DPDK's memory: %s", name,
+		rte_strerror(rte_errno));
+	cure("raise the memlock limit (ulimit -l), or give EAL less with -m");
+}
+
+/* @p name may be NULL for the device's own. */
+static void
+check_device(const char *name, int16_t dev_id)
+{
+	struct rte_rdma_info info = {0};
+
+	rte_rdma_info_get(dev_id, &info);
+	name = name != NULL ? name : info.name;
+	check_link(name, &info);
+	check_gids(name, dev_id, &info);
+	check_mtu(name, &info);
+	check_numa(name, &info);
+	check_registration(name, dev_id);
+}
+
+/* The driver's first line names the cause, and often the cure. */
+static bool
+probe(const char *args)
+{
+	FILE *own_log = rte_log_get_stream();
+	char log[1024] = "";
+	FILE *stream = fmemopen(log, sizeof(log) - 1, "w");
+
+	rte_openlog_stream(stream != NULL ? stream : own_log);
+
+	int error = rte_eal_hotplug_add("vdev", PROBE_NAME, args);
+
+	rte_openlog_stream(own_log);
+	if (stream != NULL)
+		fclose(stream);
+	if (error == 0)
+		return true;
+	finding(VERDICT_FAIL, "device", "%s: %.*s", args, (int)strcspn(log, "\n"), log);
+	cure("modprobe ib_uverbs rdma_ucm, install ibverbs-providers, give this user "
+	     "/dev/infiniband, and build with the verbs driver");
+	return false;
+}
+
+/* @p path is KERNEL_DEVICES NAME/ports/N. */
+static void
+check_kernel_port(const char *path)
+{
+	const char *name = path + strlen(KERNEL_DEVICES);
+	char args[128];
+
+	snprintf(args, sizeof(args), "ibdev=%.*s,port=%s", (int)strcspn(name, "/"), name,
+		 strrchr(name, '/') + 1);
+	if (!probe(args))
+		return;
+	check_device(args, (int16_t)rte_rdma_get_dev_id_by_name(PROBE_NAME));
+	rte_eal_hotplug_remove("vdev", PROBE_NAME);
+}
+
+static void
+check_kernel_devices(void)
+{
+	glob_t ports;
+
+	if (glob(KERNEL_DEVICES "*/ports/*", 0, NULL, &ports) != 0) {
+		finding(VERDICT_WARN, "device",
+			"the kernel has no RDMA device; the software driver needs none");
+		cure("for a NIC, load its driver (such as mlx5_ib) and ib_uverbs; to check a "
+		     "software device, name it with --vdev");
+		return;
+	}
+	for (size_t i = 0; i < ports.gl_pathc; i++)
+		check_kernel_port(ports.gl_pathv[i]);
+	globfree(&ports);
+}
+
+void
+check_devices(void)
+{
+	int16_t dev_id;
+
+	if (rte_rdma_count_avail() == 0) {
+		check_kernel_devices();
+		return;
+	}
+	RTE_RDMA_FOREACH_DEV(dev_id)
+		check_device(NULL, dev_id);
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef TESTRDMA_DOCTOR_DOCTOR_H
+#define TESTRDMA_DOCTOR_DOCTOR_H
+
+/* --doctor: what keeps RDMA from working here, or from working well, and the cure of each. */
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <rte_common.h>
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_WARN, /* It works, but not for every use or not at full speed. */
+	VERDICT_FAIL,
+};
+
+/* Print one line. Unless the verdict is VERDICT_OK, cure() must follow. */
+void finding(enum verdict verdict, const char *topic, const char *format, ...)
+	__rte_format_printf(3, 4);
+void cure(const char *format, ...) __rte_format_printf(1, 2);
+
+/* Read the rest of the first line that starts with @p key, without its spaces and colon. */
+bool read_setting(const char *path, const char *key, char *text, size_t size);
+
+/* Free bytes in the hugepages under a folder of sysfs. */
+unsigned long long free_hugepage_bytes(const char *folder);
+
+/* This needs no EAL. */
+void check_machine(void);
+
+void check_devices(void);
+
+#endif /* TESTRDMA_DOCTOR_DOCTOR_H */

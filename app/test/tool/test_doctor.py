@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""--doctor, on machines made up from files mounted over the kernel's, in a namespace."""
+
+import os
+import platform
+import re
+import resource
+import shlex
+import subprocess
+
+from network import LISTENER_IP, device
+from programs import TESTRDMA, ProgramTest, require, require_program
+
+HUGEPAGES = "/sys/kernel/mm/hugepages"
+SOFTWARE = "--no-huge --no-pci --vdev rdma_roce0,ip=192.0.2.1/24"
+CARRYLESS_MULTIPLY = "pclmulqdq" if platform.machine() == "x86_64" else "pmull"
+
+
+class Doctor(ProgramTest):
+    def doctor(self, eal, mounts, prefix="", **options):
+        """mounts gives a text for a file, or the texts by path for a folder."""
+        unshare = require_program("unshare")
+        require(subprocess.run([unshare, "-m", "true"], capture_output=True).returncode == 0,
+                "root, to make a mount namespace")
+        script = ""
+        for number, (target, content) in enumerate(mounts.items()):
+            source = self.folder / str(number)
+            for path, text in content.items() if isinstance(content, dict) else [("", content)]:
+                (source / path).parent.mkdir(parents=True, exist_ok=True)
+                (source / path).write_text(text + "\n")
+            script += f"mount --bind {source} {target} && "
+        script += f"exec {prefix} {TESTRDMA} {eal} -- --doctor"
+        return self.start(unshare, f"-m sh -c {shlex.quote(script)}", **options)
+
+    def assert_cured(self, run, finding, cure):
+        self.assertRegex(run.out, f"(?m)^{finding}.*\n +cure: .*{cure}")
+
+    def test_a_good_machine_and_device(self):
+        run = self.doctor(SOFTWARE, {
+            HUGEPAGES: {"hugepages-2048kB/free_hugepages": "100",
+                        "hugepages-1048576kB/free_hugepages": "2"},
+            "/proc/cpuinfo": "flags\t\t: pclmulqdq avx2 constant_tsc nonstop_tsc\n"
+                             "Features\t: pmull crc32"}).expect(0)
+        for line in ("hugepages +2248 MiB", "cpu +has .* ICRC", "device +rdma_roce0: .*link up",
+                     "gid +rdma_roce0: 0 is 192.0.2.1/24", "mtu +.*4096", "numa ", "memory "):
+            self.assertRegex(run.out, f"(?m)^ok +{line}")
+        self.assertIn(" 0 failures", run.out)
+
+    def test_a_poor_machine_gets_a_cure_for_each_warning(self):
+        def restrict():
+            resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+        run = self.doctor("", {
+            HUGEPAGES: {"hugepages-2048kB/free_hugepages": "0"},
+            "/sys/class": {"nothing": ""},
+            "/proc/cpuinfo": "flags\t\t: avx2 vpclmulqdq constant_tsc\nFeatures\t: crc32",
+        }, f"{require_program('setpriv')} --bounding-set -ipc_lock --inh-caps -ipc_lock",
+            preexec_fn=restrict).expect(0)
+        self.assert_cured(run, "warn +hugepages +0 MiB", "nr_hugepages")
+        self.assert_cured(run, "warn +memlock +64 KiB", "ulimit -l")
+        self.assert_cured(run, "warn +cpu +only 1 CPU", "taskset")
+        self.assert_cured(run, f"warn +cpu +lacks {CARRYLESS_MULTIPLY}", "-cpu host")
+        self.assert_cured(run, "warn +device +the kernel has no RDMA device", "ib_uverbs")
+        self.assertIn(f" {run.out.count('cure:')} warnings", run.out)
+
+    def test_a_kernel_device_that_cannot_be_opened(self):
+        run = self.doctor("", {"/sys/class": {"infiniband/absent0/ports/1/state": "4: ACTIVE"}})
+        self.assert_cured(run.expect(1), "FAIL +device +ibdev=absent0,port=1: ", "ib_uverbs")
+
+    def test_lcores_on_another_node(self):
+        cpus = sorted(os.sched_getaffinity(0))[:2]
+        require(len(cpus) == 2, "two CPUs")
+        eal = f"--lcores=0@{cpus[0]},1@{cpus[1]} {device('net_null0', LISTENER_IP)}"
+        run = self.doctor(eal, {
+            "/sys/devices/system/node": {
+                f"node{node}/{name}": str(cpu) for node, cpu in enumerate(cpus)
+                for name in (f"cpu{cpu}", "cpulist")}})
+        self.assert_cured(run.expect(0), "warn +numa +rdma_roce0: is on node 0, and lcore 1",
+                          f"CPUs: {cpus[0]}$")
+
+    def test_a_link_that_is_down_and_narrow(self):
+        port = f"net_memif0,role=server,socket={self.folder}/memif,socket-abstract=no"
+        run = self.tool(f"{device(port, LISTENER_IP, ',mtu=1500')} -- --doctor").expect(1)
+        self.assert_cured(run, "FAIL +device +rdma_roce0: .*link down", "other end")
+        self.assert_cured(run, "warn +mtu +rdma_roce0: .*1500 .*1024", "mtu=4200")
+
+    def test_a_device_that_does_not_probe(self):
+        run = self.tool(f"{SOFTWARE},vlan=0 -- --doctor").expect(2)
+        self.assertEqual(re.findall(r"(?m)^FAIL +(\w+) .*vlan=0", run.out), ["eal"])
+        self.assertIn("hugepages", run.out)
