@@ -40,7 +40,8 @@ struct packet {
 	size_t captured;
 	size_t length; /* On the wire. */
 	uint16_t ether_type;
-	const uint8_t *tag; /* The innermost VLAN tag's control field, or NULL. */
+	bool has_tag;
+	uint16_t tag; /* The innermost VLAN tag's control field. */
 };
 
 struct frame_counts {
@@ -56,6 +57,14 @@ static uint16_t
 get16(const uint8_t *bytes)
 {
 	return (uint16_t)(bytes[0] << 8 | bytes[1]);
+}
+
+static uint8_t *
+put16(uint8_t *bytes, uint16_t value)
+{
+	bytes[0] = (uint8_t)(value >> 8);
+	bytes[1] = (uint8_t)value;
+	return bytes + 2;
 }
 
 static bool
@@ -79,7 +88,8 @@ find_packet(const struct link_type *link, const struct pcap_pkthdr *header, cons
 		packet->ether_type = frame[0] >> 4 == 6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
 	for (; is_tag(packet->ether_type) && at + RTE_VLAN_HLEN < header->caplen;
 	     at += RTE_VLAN_HLEN) {
-		packet->tag = frame + at;
+		packet->has_tag = true;
+		packet->tag = get16(frame + at);
 		packet->ether_type = get16(frame + at + 2);
 	}
 	packet->bytes = frame + at;
@@ -115,11 +125,11 @@ describe(const struct packet *packet, size_t length, char *text)
 	static uint8_t frame[RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + MAX_IP_PACKET];
 	uint8_t *at = frame + offsetof(struct rte_ether_hdr, ether_type);
 
-	if (packet->tag != NULL) {
-		at = mempcpy(at, &(rte_be16_t){RTE_BE16(RTE_ETHER_TYPE_VLAN)}, 2);
-		at = mempcpy(at, packet->tag, 2);
+	if (packet->has_tag) {
+		at = put16(at, RTE_ETHER_TYPE_VLAN);
+		at = put16(at, packet->tag);
 	}
-	at = mempcpy(at, &(rte_be16_t){rte_cpu_to_be_16(packet->ether_type)}, 2);
+	at = put16(at, packet->ether_type);
 	memcpy(at, packet->bytes, packet->captured);
 	memset(at + packet->captured, 0, length - packet->captured);
 	return rte_pmd_rdma_roce_frame_describe(frame, (size_t)(at - frame) + length, text,

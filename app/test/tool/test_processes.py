@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """dpdk-testrdma with --listen in one process and --connect in another."""
 
-import signal
 from pathlib import Path
 
 import roce
@@ -48,6 +47,12 @@ class Links(TwoProcesses):
                               more=",vlan=7", to="2001:db8::1")
         self.assert_every_test_ran(listener, client)
 
+    def test_the_listener_keeps_to_the_clients_rate(self):
+        ports = self.memif()
+        self.listen(ports[0])
+        client = self.connect(ports[1], "--test read-bw --size 4k --iterations 300 --rate 100M")
+        self.assertLess(client.expect(0).results[0]["gbit_per_s"], 0.11)
+
     def test_more_lcores_than_queues(self):
         ports = self.memif()
         listener = self.listen(ports[0], eal=lcores(3), more=",queues=1")
@@ -91,6 +96,17 @@ class Failures(TwoProcesses):
         for survivor in (client, other_listener):
             self.assert_fails(survivor, "the peer stopped answering")
             self.assertGreater(survivor.results[0]["errors"], 0)
+
+    def test_the_wait_for_the_peers_parameters_is_bounded(self):
+        def spoil_sends(frame):
+            is_send = roce.is_roce(frame) and roce.opcode(frame) == roce.SEND_ONLY
+            return roce.flip(frame, roce.BODY_AT) if is_send else frame
+
+        ports = [af_packet(end) for end in self.relayed_veths(spoil_sends)]
+        listener = self.listen(ports[0])
+        client = self.connect(ports[1], "--timeout 100ms")
+        self.assert_fails(client, "the peer said nothing for 0.1 s")
+        listener.expect(0)
 
     def test_ctrl_c_at_the_client_ends_both_cleanly(self):
         listener, client = self.running_pair(self.memif(), "--verify " + LONG_RUN)
