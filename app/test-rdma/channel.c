@@ -12,6 +12,7 @@
 #include "channel.h"
 #include "clock.h"
 #include "connect_error.h"
+#include "console.h"
 #include "side.h"
 #include "status.h"
 
@@ -316,8 +317,10 @@ channel_accept(struct channel *channel, struct host *host, uint16_t port, bool l
 
 	if (listener == NULL)
 		return failure("cannot listen on port %u: %s", port, rte_strerror(rte_errno));
+	console_begin();
 	fprintf(stderr, "listening on %s port %u\n",
 		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port);
+	console_end();
 
 	struct rte_rdma_conn *request = await_client(channel, listener);
 

@@ -58,7 +58,7 @@ check_gids(const char *name, int16_t dev_id, const struct rte_rdma_info *info)
 		if (rte_rdma_gid_get(dev_id, i, &gid) != 0)
 			continue;
 		finding(VERDICT_OK, "gid", "%s: %u is %s/%u", name, i,
-			rte_rdma_addr_format(&gid.addr, text), gid.prefix_len);
+			rte_rdma_addr_format(&gid.addr, text, sizeof(text)), gid.prefix_len);
 		count++;
 		nb_routable += !is_link_local(&gid.addr);
 	}

@@ -263,7 +263,7 @@ take_outcome(struct object *object, const struct rte_rdma_event *event)
 	if (object->connected) {
 		rte_rdma_conn_info_get(rte_rdma_qp_conn(object->qp), &info);
 		object_notice(object, "connected to QP %#x at %s", info.peer_qp_num,
-			      rte_rdma_addr_format(&info.peer_addr, addr));
+			      rte_rdma_addr_format(&info.peer_addr, addr, sizeof(addr)));
 	} else if (event->type == RTE_RDMA_EVENT_DISCONNECTED) {
 		object_notice(object, "disconnected");
 	} else if (!object->awaits_cm) {

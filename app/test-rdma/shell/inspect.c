@@ -43,7 +43,8 @@ command_show_gids(const struct arguments *arguments __rte_unused)
 		for (uint32_t i = 0; i < device->info.max_gids; i++)
 			if (rte_rdma_gid_get(device->id, i, &gid) == 0)
 				printf("%-16s %5u %5u  %s/%u\n", device->info.name, i, gid.vlan,
-				       rte_rdma_addr_format(&gid.addr, addr), gid.prefix_len);
+				       rte_rdma_addr_format(&gid.addr, addr, sizeof(addr)),
+				       gid.prefix_len);
 	return STATUS_OK;
 }
 
@@ -170,7 +171,7 @@ command_show_qps(const struct arguments *arguments __rte_unused)
 			printf("listening on port %u\n", rte_rdma_listener_port(object->listener));
 		else if (attr.dest_qp_num != 0)
 			printf("QP %#x at %s, MTU %u\n", attr.dest_qp_num,
-			       rte_rdma_addr_format(&attr.path.dest, addr), attr.mtu);
+			       rte_rdma_addr_format(&attr.path.dest, addr, sizeof(addr)), attr.mtu);
 		else
 			printf("-\n");
 	}

@@ -38,7 +38,7 @@ set_entries(struct rss *rss, const uint32_t *pattern, unsigned int length)
 	for (unsigned int i = 0; i < TABLE_SIZE; i++)
 		wqs[i] = rss->wqs[pattern[i % length]];
 	if (rss->table != NULL) {
-		error = rte_rdma_rss_table_update(rss->table, wqs, TABLE_SIZE);
+		error = rte_rdma_rss_table_modify(rss->table, wqs, TABLE_SIZE);
 	} else {
 		rss->table = rte_rdma_rss_table_create(wqs, TABLE_SIZE);
 		error = rss->table == NULL ? -rte_errno : 0;
@@ -85,7 +85,7 @@ create_rule(struct rss *rss, uint16_t udp_port)
 		rule.mask = (struct rte_rdma_flow_fields){
 			.ether_type = UINT16_MAX, .protocol = UINT8_MAX, .dest_port = UINT16_MAX};
 	}
-	rss->qp = rte_rdma_rss_qp_create(&(struct rte_rdma_rss_conf){.table = rss->table});
+	rss->qp = rte_rdma_rss_qp_create(&(struct rte_rdma_rss_qp_conf){.table = rss->table});
 	rule.rss_qp = rss->qp;
 	if (rss->qp != NULL)
 		rss->rule = rte_rdma_flow_create(&rule);
