@@ -72,7 +72,11 @@ local_run(const struct options *options, struct host *initiator, struct host *ta
 		status = plan_list_check_device(&list, &initiator->info);
 	if (status == STATUS_OK)
 		status = plan_list_check_device(&list, &target->info);
-	for (unsigned int i = 0; i < list.count && status == STATUS_OK && !interrupted(); i++)
+	/* However soon it is stopped, the first run gives a result. */
+	for (unsigned int i = 0; i < list.count && status == STATUS_OK; i++) {
 		status = run_plan(&list.plans[i], initiator, target, report);
+		if (interrupted())
+			break;
+	}
 	return status;
 }

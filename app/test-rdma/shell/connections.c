@@ -233,6 +233,7 @@ command_reset(const struct arguments *arguments)
 		return STATUS_USAGE;
 	stop_listening(object);
 	object->connected = false;
+	object->explained = false;
 
 	int status = check(object, "reset", rte_rdma_qp_modify(object->qp, &attr));
 
@@ -290,7 +291,7 @@ connection_take_event(const struct rte_rdma_event *event)
 		take_outcome(object, event);
 		break;
 	case RTE_RDMA_EVENT_QP_FATAL:
-		if (!object->awaits_request &&
+		if (!object->awaits_request && !object->explained &&
 		    rte_rdma_qp_explain(object->qp, why, sizeof(why)) >= 0)
 			object_notice(object, "%s", why);
 		break;

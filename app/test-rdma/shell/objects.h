@@ -43,6 +43,7 @@ struct object {
 	bool connected; /* By the CM. */
 	bool awaits_cm; /* A command waits, and will report the outcome. */
 	bool awaits_request; /* Likewise. */
+	bool explained; /* Its failure has been reported. */
 	int outcome; /* A status of a request, or an error of the CM. */
 
 	struct rte_rdma_mr *mr;

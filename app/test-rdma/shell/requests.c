@@ -135,6 +135,8 @@ await_request(struct object *object)
 		object->awaits_request = false;
 		return status;
 	}
+	/* On a NIC the QP's event may come after the completion. */
+	object->explained = object->outcome != RTE_RDMA_SUCCESS;
 	if (object->outcome != RTE_RDMA_SUCCESS)
 		return fail_explained(object, "the request failed",
 				      rte_rdma_status_name((uint32_t)object->outcome));
