@@ -236,7 +236,8 @@ check_frames(pcap_t *capture, const char *path)
 
 	return failure(
 		"%s: after frame %" PRIu64 ": %s%s", path, counts.all, pcap_geterr(capture),
-		is_mixed ? "; take one interface with tshark -F pcap -Y frame.interface_id==N -w" :
+		is_mixed ? "; take one interface: tshark -r FILE -Y frame.interface_id==0 -w - | "
+			   "editcap -F pcap -T ether - NEW" :
 			   "");
 }
 

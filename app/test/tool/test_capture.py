@@ -181,4 +181,7 @@ class Formats(NetworkTest):
         self.assertEqual(piped.expect(0).out, self.expected)
         other = roce.write_pcap(self.folder / "other.pcap", [bytes(60)], link_type=113)
         mixed = self.convert("mergecap", "-w {to} {} {}", self.plain, other)
-        self.assertIn("one interface", self.check(mixed, 1).err)
+        cure = self.check(mixed, 1).err.split("take one interface: ")[1]
+        cure = cure.replace("FILE", str(mixed)).replace("NEW", str(other))
+        self.start("sh", f"-c '{cure}'").expect(0)
+        self.assertEqual(self.check(other, 0).out, self.expected)
