@@ -27,7 +27,7 @@ gtest_main = declare_dependency(
 quick_to_compile = {
     # GCC takes each source for a header then, where it warns of unnamed namespaces.
     'cpp_args': meson.get_compiler('cpp').get_supported_arguments('-Wno-subobject-linkage'),
-    'override_options': ['optimization=0', 'unity=on', 'unity_size=21'],
+    'override_options': ['optimization=0', 'unity=on', 'unity_size=22'],
 }
 
 linux_captures = declare_dependency(

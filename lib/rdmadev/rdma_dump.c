@@ -199,22 +199,38 @@ rdma_dump_flow(const void *object, FILE *file)
 		conf->wq != NULL ? (void *)conf->wq : (void *)conf->rss_qp);
 }
 
+struct listing {
+	FILE *file;
+	uint32_t line;
+	uint32_t first_line;
+	uint32_t nb_lines;
+};
+
 static void
-put_object(const void *object, void *file)
+put_object(const void *object, void *arg)
 {
 	const struct rdma_header *header = rdma_header_of(object);
+	struct listing *listing = arg;
+	const uint32_t line = listing->line++;
+	FILE *file = listing->file;
 
+	if (line < listing->first_line || line - listing->first_line >= listing->nb_lines) {
+		fputc('\n', file);
+		return;
+	}
 	fprintf(file, "%s%s %p:", header->context != NULL ? "    " : "  ", header->kind->name,
 		object);
 	header->kind->dump(object, file);
 	fputc('\n', file);
 }
 
-static void
+/* Returns how many lines. */
+static uint32_t
 put_device(const struct rte_rdma_dev *dev, FILE *file)
 {
 	struct rte_rdma_info info = dev->info;
 	struct rte_rdma_gid gid;
+	uint32_t nb_lines = 1;
 
 	rte_rdma_info_get(dev->dev_id, &info);
 	fprintf(file,
@@ -229,7 +245,9 @@ put_device(const struct rte_rdma_dev *dev, FILE *file)
 		fprintf(file, "  GID %u:", index);
 		put_addr(file, "addr", &gid.addr);
 		fprintf(file, "/%u vlan=%u\n", gid.prefix_len, gid.vlan);
+		nb_lines++;
 	}
+	return nb_lines;
 }
 
 static bool
@@ -254,18 +272,18 @@ put_counters(const struct rte_rdma_dev *dev, FILE *file)
 
 /* It goes to memory first, as the caller's file may block and the lock is the innermost one. */
 char *
-rdma_dump_text(struct rte_rdma_dev *dev)
+rdma_dump_text(struct rte_rdma_dev *dev, uint32_t first_line, uint32_t nb_lines)
 {
 	char *text = NULL;
 	size_t size;
 	FILE *file = open_memstream(&text, &size);
 
 	if (file != NULL) {
+		struct listing listing = {file, put_device(dev, file), first_line, nb_lines};
 		bool whole;
 
-		put_device(dev, file);
 		rdma_dev_lock(dev);
-		rdma_objects_each(dev, put_object, file);
+		rdma_objects_each(dev, put_object, &listing);
 		rdma_dev_unlock(dev);
 		whole = put_counters(dev, file) && ferror(file) == 0;
 		if (fclose(file) == 0 && whole && text != NULL)
@@ -287,7 +305,7 @@ rte_rdma_dump(int16_t dev_id, FILE *file)
 		return -rte_errno;
 	if (file == NULL)
 		return RDMA_REFUSE(dev, EINVAL, "file is NULL");
-	text = rdma_dump_text(dev);
+	text = rdma_dump_text(dev, 0, UINT32_MAX);
 	if (text == NULL)
 		return -ENOMEM;
 	if (fputs(text, file) < 0 || fflush(file) != 0)

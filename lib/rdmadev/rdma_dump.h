@@ -28,7 +28,10 @@ void rdma_dump_srq(const void *object, FILE *file);
 void rdma_dump_worker(const void *object, FILE *file);
 void rdma_dump_wq(const void *object, FILE *file);
 
-/* The whole dump, for the caller to free; or NULL, logged. */
-char *rdma_dump_text(struct rte_rdma_dev *dev);
+/*
+ * The dump, for the caller to free; or NULL, logged. Objects outside these lines get empty ones, so
+ * that the device is not locked for long.
+ */
+char *rdma_dump_text(struct rte_rdma_dev *dev, uint32_t first_line, uint32_t nb_lines);
 
 #endif /* RDMA_DUMP_H */

@@ -67,6 +67,10 @@ rte_rdma_pmd_inspect_refuse(struct rte_tel_data *reply, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
+	/* It may echo the asker, and DPDK makes bad JSON of what is not ASCII. */
+	for (char *at = text; *at != '\0'; at++)
+		if ((unsigned char)*at < ' ' || (unsigned char)*at > '~')
+			*at = '?';
 	rte_tel_data_start_dict(reply);
 	return rte_tel_data_add_dict_string(reply, "error", text);
 }

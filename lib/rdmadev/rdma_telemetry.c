@@ -23,6 +23,7 @@
 #endif
 
 #define MAX_XSTATS RTE_TEL_MAX_DICT_ENTRIES
+#define MAX_PAGE_LINES 256U
 
 #define refuse rte_rdma_pmd_inspect_refuse
 
@@ -253,7 +254,7 @@ reply_with_lines(const char *text, uint32_t first, struct rte_tel_data *reply)
 	for (uint32_t line = 0; *text != '\0'; line++) {
 		const size_t length = strcspn(text, "\n") + 1;
 
-		if (line >= first && used + length > room) {
+		if (line >= first && (used + length > room || line - first == MAX_PAGE_LINES)) {
 			snprintf(page + used, sizeof(page) - used, "more from line %u\n", line);
 			break;
 		}
@@ -273,7 +274,7 @@ show_dump(struct rte_rdma_dev *dev, const char *rest, struct rte_tel_data *reply
 
 	if (rest[0] != '\0' && !rdma_inspect_number(rest, &first))
 		return refuse(reply, "'%s' is no line number", rest);
-	text = rdma_dump_text(dev);
+	text = rdma_dump_text(dev, first, MAX_PAGE_LINES);
 	if (text == NULL)
 		return refuse(reply, "no memory for a dump");
 	reply_with_lines(text, first, reply);

@@ -252,7 +252,9 @@ rte_rdma_worker_destroy(struct rte_rdma_worker *worker)
 	if (worker == NULL)
 		return RDMA_REFUSE(NULL, EINVAL, "%s: the worker is NULL", __func__);
 	priv = worker->priv;
-	ret = async_check_idle(priv);
+	ret = rdma_process_check();
+	if (ret == 0)
+		ret = async_check_idle(priv);
 	if (ret == 0)
 		ret = rdma_object_check_unused(worker);
 	if (ret == 0)

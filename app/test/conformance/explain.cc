@@ -150,6 +150,10 @@ TEST_P(Explain, WrongKey)
 	wr.rkey ^= 1;
 	ASSERT_EQ(perform(pair.a, a.cq, wr), RTE_RDMA_REMOTE_ACCESS_ERROR);
 	EXPECT_TRUE(explains(pair.a, RTE_RDMA_REMOTE_ACCESS_ERROR, {"cause: the rkey"}));
+	if (capable(RTE_RDMA_CAPA_QP_STATS)) {
+		EXPECT_TRUE(explains(pair.b, RTE_RDMA_REMOTE_ACCESS_ERROR,
+				     {"The fault is in the peer's request", "!Nothing ever"}));
+	}
 }
 
 TEST_P(Explain, WrongAddress)
@@ -172,7 +176,7 @@ TEST_P(Explain, WrongQpNumber)
 	ASSERT_EQ(perform(pair.a, a.cq, write_of(8)), RTE_RDMA_RETRY_EXCEEDED);
 	EXPECT_TRUE(explains(pair.a, RTE_RDMA_RETRY_EXCEEDED,
 			     {"MAC address was resolved to", "Nothing ever came back",
-			      "PSN 0x5000, with 8 bytes of a write; timeouts: 3",
+			      "PSN 0x5000, with 8 bytes of a write. Timeouts: 3",
 			      "cause: dest_qp_num is wrong", "!black hole"}));
 }
 
@@ -228,9 +232,47 @@ TEST_P(Explain, PeerThatStopsIsNoBlackHole)
 	ASSERT_EQ(perform(pair.a, a.cq, write_of(8)), RTE_RDMA_SUCCESS);
 	MUST(rte_rdma_qp_destroy(pair.b));
 	ASSERT_EQ(perform(pair.a, a.cq, write_of(a.info.max_mtu)), RTE_RDMA_RETRY_EXCEEDED);
-	EXPECT_TRUE(explains(
-		pair.a, RTE_RDMA_RETRY_EXCEEDED,
-		{"has acknowledged 2 packets", "PSN 0x5002", "cause: the peer's QP has failed"}));
+	EXPECT_TRUE(explains(pair.a, RTE_RDMA_RETRY_EXCEEDED,
+			     {"has acknowledged up to PSN 0x5001", "PSN 0x5002",
+			      "cause: the peer's QP has failed", "!black hole"}));
+}
+
+TEST_P(Explain, PeerThatStopsUnderAFullQueueIsBlamedFirst)
+{
+	SKIP_WITHOUT_LINK();
+	const Pair pair = misconnect([](auto &, auto &) {});
+	const rte_rdma_send_wr wr = write_of(a.info.max_mtu);
+
+	ASSERT_EQ(perform(pair.a, a.cq, wr), RTE_RDMA_SUCCESS);
+	MUST(rte_rdma_qp_destroy(pair.b));
+	while (try_post(pair.a, wr) == 0)
+		;
+	ASSERT_EQ(next_completion(a.cq).status, RTE_RDMA_RETRY_EXCEEDED);
+	EXPECT_TRUE(explains(pair.a, RTE_RDMA_RETRY_EXCEEDED, {"cause: the peer's QP has failed"}));
+}
+
+TEST_P(Explain, PacketThatDrewAnRnrNakWasNotTooLong)
+{
+	SKIP_WITHOUT_LINK();
+	const Pair pair = misconnect([](auto &, auto &) {});
+
+	post(pair.a, send_wr(buffer(a.info.max_mtu).at(), a.info.max_mtu));
+	poll_until([&] { return xstat(a.dev_id, "rx_rnr_naks") != 0; }, "an RNR NAK");
+	MUST(rte_rdma_qp_destroy(pair.b));
+	ASSERT_EQ(next_completion(a.cq).status, RTE_RDMA_RETRY_EXCEEDED);
+	EXPECT_TRUE(
+		explains(pair.a, RTE_RDMA_RETRY_EXCEEDED, {"cause: the peer's QP", "!black hole"}));
+}
+
+TEST_P(Explain, ReadFromThePastDrawsNoAnswer)
+{
+	SKIP_WITHOUT_LINK();
+	const Pair pair = misconnect([](auto &, auto &attr) { attr.send_psn -= 1000; });
+	rte_rdma_send_wr read = write_of(8);
+
+	read.opcode = RTE_RDMA_OP_READ;
+	ASSERT_EQ(perform(pair.a, a.cq, read), RTE_RDMA_RETRY_EXCEEDED);
+	EXPECT_TRUE(explains(pair.a, RTE_RDMA_RETRY_EXCEEDED, {"or send_psn is behind"}));
 }
 
 TEST_P(Explain, QpThatWaitsForAReceive)

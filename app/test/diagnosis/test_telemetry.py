@@ -54,7 +54,7 @@ class Telemetry(ProgramTest):
             self.assertTrue(0 < sum(qp[name] for qp in qps) <= worker[name] <= device[name], name)
         self.assertGreater(device["drop_injected"], 0)
         self.assertTrue(0 < worker["busy_ns"] < worker["age_ns"], worker)
-        self.assertRegex(text, rf"RC QP {numbers[0]:#x} is in RTS.* has acknowledged \d+ packets")
+        self.assertRegex(text, rf"RC QP {numbers[0]:#x} is in RTS.* has acknowledged up to PSN")
 
         manual = "".join((ROOT / "doc" / page).read_text()
                          for page in ("roce.md", "connections.md", "diagnosis.md"))
@@ -105,6 +105,7 @@ class Telemetry(ProgramTest):
             "/rdmadev/info": "give a device",
             "/rdmadev/info,7": "no RDMA device '7'",
             "/rdmadev/xstats,eth0": "no RDMA device 'eth0'",
+            "/rdmadev/info,\u00e9": "no RDMA device '??'",
             "/rdmadev/worker,0": "give DEVICE,INDEX",
             "/rdmadev/worker,0,63": "has no worker 63",
             "/rdmadev/qp,0,x": "'x' is no QP number",

@@ -8,6 +8,7 @@ sources = files(
     'capture_files.cc',
     'dozing.cc',
     'drops.cc',
+    'explanations.cc',
     'headers.cc',
     'lazy_ack.cc',
     'lifecycle.cc',

@@ -100,21 +100,26 @@ tell_progress(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *exp
 {
 	const struct roce_evidence *evidence = &qp->transport.evidence;
 
-	if (nb_acknowledged(qp) != 0)
-		add_fact(explanation, "The peer has acknowledged %u packet%s.", nb_acknowledged(qp),
-			 nb_acknowledged(qp) == 1 ? "" : "s");
+	if (evidence->has_refused)
+		add_fact(explanation,
+			 "The fault is in the peer's request with PSN %#x, which was refused.",
+			 qp->transport.responder.expected_seq & ROCE_24_BITS);
+	else if (nb_acknowledged(qp) != 0)
+		add_fact(explanation, "The peer has acknowledged up to PSN %#x.",
+			 (awaited_psn(qp) - 1) & ROCE_24_BITS);
 	else if (evidence->was_answered)
 		add_fact(explanation, "The peer has answered, and acknowledged nothing.");
 	else if (qp->transport.responder.expected_seq != qp->base.attr.recv_psn)
 		add_fact(explanation, "The peer has sent requests, and never an answer.");
 	else
 		add_fact(explanation, "Nothing ever came back.");
-	if (evidence->is_stuck)
-		add_fact(explanation,
-			 "The oldest unfinished packet is PSN %#x, with %u bytes of a %s; "
-			 "timeouts: %" PRIu64 ".",
-			 awaited_psn(qp), evidence->stuck_length,
-			 rte_rdma_opcode_name(evidence->stuck_opcode),
+	if (!evidence->is_stuck)
+		return;
+	add_fact(explanation, "The oldest unfinished packet is PSN %#x, with %u bytes of a %s.",
+		 awaited_psn(qp), evidence->stuck_length,
+		 rte_rdma_opcode_name(evidence->stuck_opcode));
+	if (!qp->lost_ledger_slot)
+		add_fact(explanation, "Timeouts: %" PRIu64 ".",
 			 roce_ledger_count(qp, ROCE_INCIDENT_timeouts));
 }
 
@@ -143,30 +148,49 @@ cause_on_the_way(const struct roce_dev_qp *qp)
 	return NULL;
 }
 
-static const char *
-cause_at_the_peer(const struct roce_dev_qp *qp)
+static bool
+may_be_too_long(const struct roce_dev_qp *qp)
 {
 	const struct roce_evidence *evidence = &qp->transport.evidence;
-	const bool may_be_too_long =
-		evidence->stuck_length > SAFE_PAYLOAD && !evidence->as_long_passed;
-	/* The connection manager has had its answers, and has agreed on the numbers. */
-	const bool is_there =
-		nb_acknowledged(qp) != 0 || evidence->was_answered || qp->base.conn != NULL;
 
-	if (is_there && may_be_too_long)
-		return "an MTU black hole: short packets pass and none this long has; lower the "
-		       "path MTU, or raise the MTU of each link";
-	if (is_there && qp->transport.requester.saw_gap)
-		return "the path loses too many frames, or the peer has stopped";
-	if (is_there)
-		return "the peer's QP has failed, is gone or is not being polled";
+	return evidence->stuck_length > SAFE_PAYLOAD && !evidence->as_long_passed &&
+	       !qp->route.is_local &&
+	       !(evidence->was_not_ready && evidence->told_psn == awaited_psn(qp));
+}
+
+static void
+blame_known_peer(const struct roce_dev_qp *qp, char *text, size_t size)
+{
+	if (may_be_too_long(qp) && qp->transport.evidence.knows_all)
+		snprintf(text, size,
+			 "an MTU black hole: short packets pass and none this long has; lower the "
+			 "path MTU, or raise the MTU of each link");
+	else
+		snprintf(text, size, "the peer's QP has failed, is gone or is not being polled%s%s",
+			 qp->transport.requester.saw_gap ? "; or the path loses too many frames" :
+							   "",
+			 may_be_too_long(qp) ?
+				 "; or an MTU black hole, if no packet this long has passed yet" :
+				 "");
+}
+
+/* A responder answers a repeated send or write, but may drop a read or atomic from the past. */
+static void
+blame_silent_peer(const struct roce_dev_qp *qp, char *text, size_t size)
+{
+	const char *unproven = "";
+
 	if (qp->route.fixed_mac)
-		return "the MAC address, the address or dest_qp_num is wrong, or the peer's QP is "
-		       "not ready";
-	if (may_be_too_long)
-		return "dest_qp_num is wrong, or that QP is not ready or has another peer; or an "
-		       "MTU black hole, if a short message passes";
-	return "dest_qp_num is wrong, or that QP is not ready or has another peer";
+		unproven = "the MAC address or the peer's address is wrong; or ";
+	else if (qp->route.takes_gateway)
+		unproven = "the peer's address is wrong, or a route there or back is missing; or ";
+	snprintf(text, size,
+		 "%sdest_qp_num is wrong, or that QP is not ready or has another peer%s%s",
+		 unproven,
+		 qp->transport.evidence.stuck_opcode >= RTE_RDMA_OP_READ ?
+			 "; or send_psn is behind the peer's" :
+			 "",
+		 may_be_too_long(qp) ? "; or an MTU black hole, if a short message passes" : "");
 }
 
 static void
@@ -175,12 +199,17 @@ tell_cause(const struct roce_dev_qp *qp, char *text, size_t size)
 	const struct roce_evidence *evidence = &qp->transport.evidence;
 	const char *cause = cause_on_the_way(qp);
 
-	if (cause == NULL && nb_acknowledged(qp) == 0 && evidence->was_told &&
-	    evidence->told_psn != awaited_psn(qp))
+	if (cause != NULL)
+		snprintf(text, size, "%s", cause);
+	else if (nb_acknowledged(qp) == 0 && evidence->was_told &&
+		 evidence->told_psn != awaited_psn(qp))
 		snprintf(text, size, "send_psn is wrong: the peer expects PSN %#x",
 			 (unsigned int)evidence->told_psn);
+	/* A connection manager has had its answers, and has agreed on the numbers. */
+	else if (nb_acknowledged(qp) != 0 || evidence->was_answered || qp->base.conn != NULL)
+		blame_known_peer(qp, text, size);
 	else
-		snprintf(text, size, "%s", cause != NULL ? cause : cause_at_the_peer(qp));
+		blame_silent_peer(qp, text, size);
 }
 
 /* A QP that retries for ever, or has no timeout, never fails. */
@@ -202,7 +231,10 @@ roce_dev_qp_explain(struct rte_rdma_qp *base, struct rte_rdma_pmd_explanation *e
 	if (base->type == RTE_RDMA_QP_UD || roce_addr_is_any(&base->attr.path.dest))
 		return;
 	tell_route(qp, explanation);
-	if (base->type != RTE_RDMA_QP_RC || qp->transport.requester.window == 0)
+	if (base->type != RTE_RDMA_QP_RC)
+		return;
+	/* It has never been in RTS. */
+	if (qp->transport.requester.window == 0 && !qp->transport.evidence.has_refused)
 		return;
 	if (base->failure == RTE_RDMA_SUCCESS)
 		roce_qp_investigate(qp);

@@ -182,12 +182,21 @@ recover_response(struct roce_qp *qp, uint64_t now_ns)
 }
 
 static void
+note_told(struct roce_qp *qp, uint32_t seq, bool is_not_ready)
+{
+	qp->evidence.was_answered = true;
+	qp->evidence.was_told = true;
+	qp->evidence.was_not_ready = is_not_ready;
+	qp->evidence.told_psn = seq & ROCE_24_BITS;
+}
+
+static void
 take_rnr_nak(struct roce_qp *qp, uint8_t timer, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
 
 	ROCE_COUNT(qp, rx_rnr_naks, 1);
-	qp->evidence.was_answered = true;
+	note_told(qp, requester->acked_seq, true);
 	if (requester->rnr_wait)
 		return;
 	if (requester->rnr_retries_left == 0) {
@@ -301,6 +310,7 @@ take_fetched(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_
 
 	if (unlikely(status != RTE_RDMA_SUCCESS)) {
 		ROCE_COUNT(qp, drop_bad_response, status != RTE_RDMA_LOCAL_PROTECTION_ERROR);
+		qp->evidence.was_answered = true;
 		roce_requester_fail(qp, status);
 		return;
 	}
@@ -320,11 +330,8 @@ take_stale(struct roce_qp *qp, const struct roce_packet *packet)
 
 	ROCE_COUNT(qp, drop_stale_response, 1);
 	qp->evidence.was_answered = true;
-	if (packet->opcode == ROCE_ACKNOWLEDGE &&
-	    (is_ack || packet->syndrome == ROCE_NAK_SEQUENCE)) {
-		qp->evidence.was_told = true;
-		qp->evidence.told_psn = (packet->psn + is_ack) & ROCE_24_BITS;
-	}
+	if (packet->opcode == ROCE_ACKNOWLEDGE && (is_ack || packet->syndrome == ROCE_NAK_SEQUENCE))
+		note_told(qp, packet->psn + is_ack, false);
 }
 
 void

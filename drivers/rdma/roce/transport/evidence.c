@@ -15,27 +15,27 @@ roce_qp_count(struct roce_qp *qp, size_t offset, enum roce_incident incident, ui
 }
 
 /* Finished requests stay in the ring until new ones take their slots. */
-static bool
-as_long_passed(const struct roce_qp *qp, const struct roce_wqe *stuck, uint32_t length,
-	       uint32_t nb_acked_packets)
+static void
+recall(struct roce_qp *qp, const struct roce_wqe *stuck, uint32_t nb_acked_packets)
 {
+	struct roce_evidence *evidence = &qp->evidence;
 	const struct roce_sq *sq = &qp->sq;
 	const uint32_t nb_kept =
 		RTE_MIN(sq->mask + 1 - (sq->posted - sq->acked), MOST_REQUESTS_RECALLED);
-	uint32_t nb_packets = 0;
+	uint32_t nb_packets = qp->requester.acked_packets;
 
-	if (qp->requester.acked_packets != 0)
-		return true;
+	evidence->as_long_passed = nb_packets != 0;
 	for (uint32_t back = 1; back <= nb_kept && nb_packets < nb_acked_packets; back++) {
 		const struct roce_wqe *wqe = roce_sq_at(sq, sq->acked - back);
 
 		if (roce_wqe_is_local(wqe))
 			continue;
-		if (wqe->work.length >= length && roce_wqe_fetches(wqe) == roce_wqe_fetches(stuck))
-			return true;
+		if (wqe->work.length >= evidence->stuck_length &&
+		    roce_wqe_fetches(wqe) == roce_wqe_fetches(stuck))
+			evidence->as_long_passed = true;
 		nb_packets += roce_nb_packets(wqe->work.length, qp->mtu_shift);
 	}
-	return false;
+	evidence->knows_all = nb_packets >= nb_acked_packets;
 }
 
 void
@@ -51,6 +51,5 @@ roce_qp_gather_evidence(struct roce_qp *qp, uint32_t first_psn)
 	left = wqe->work.length - (qp->requester.acked_packets << qp->mtu_shift);
 	evidence->stuck_opcode = wqe->work.opcode;
 	evidence->stuck_length = (uint16_t)RTE_MIN(left, roce_qp_mtu(qp));
-	evidence->as_long_passed = as_long_passed(qp, wqe, evidence->stuck_length,
-						  qp->requester.acked_seq - first_psn);
+	recall(qp, wqe, qp->requester.acked_seq - first_psn);
 }

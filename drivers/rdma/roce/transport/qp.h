@@ -116,13 +116,15 @@ struct roce_responder {
 
 /* What tells apart the reasons why an RC request is not answered. */
 struct roce_evidence {
-	uint32_t
-		told_psn : 24; /* What the peer expected, by its last answer that fitted nothing. */
+	uint32_t told_psn : 24; /* What the peer expected, by its last answer that took nothing. */
 	uint32_t was_told : 1;
+	uint32_t was_not_ready : 1; /* That answer was an RNR NAK, so the packet did arrive. */
+	uint32_t has_refused : 1; /* It failed over a request of the peer's. */
 	uint32_t was_answered : 1; /* By a packet that acknowledged nothing. */
 	/* The rest is as of roce_qp_gather_evidence(). */
 	uint32_t is_stuck : 1; /* A request is unfinished. */
 	uint32_t as_long_passed : 1; /* A recent packet of stuck_length or more was acknowledged. */
+	uint32_t knows_all : 1; /* Every request that was acknowledged has been looked at. */
 	uint16_t stuck_length; /* Of the payload of its next packet, whichever way that goes. */
 	uint8_t stuck_opcode; /* enum rte_rdma_opcode */
 	uint8_t faults; /* For the transport's user. */

@@ -12,6 +12,7 @@ fail_request(struct roce_qp *qp, uint32_t seq, enum roce_syndrome nak, enum rte_
 {
 	qp->responder.nak = nak;
 	qp->responder.nak_seq = seq;
+	qp->evidence.has_refused = true;
 	roce_qp_fail(qp, status);
 }
 
