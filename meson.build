@@ -18,5 +18,11 @@ threads = dependency('threads')
 subdir('config')
 subdir('lib')
 subdir('drivers')
-subdir('examples')
-subdir('app')
+subdir('config/export')
+
+# The project that embeds this one wants only the libraries.
+if not meson.is_subproject()
+    subdir('examples')
+    subdir('doc')
+    subdir('app')
+endif

@@ -2,7 +2,7 @@
 
 # Built here so that the programs land in build/app.
 subdir('test-rdma')
-testrdma = executable('dpdk-testrdma', sources, dependencies: deps, install: true)
+testrdma = executable('dpdk-testrdma', sources, dependencies: deps, kwargs: installed_program)
 
 subdir('rdma-run')
 rdma_run = executable('dpdk-rdma-run', sources, kwargs: options, install: true)

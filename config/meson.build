@@ -44,3 +44,22 @@ conf.set('RDMA_HAVE_FLOW_ITEM_IB_BTH',
         args: ['-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API'], dependencies: dpdk))
 configure_file(output: 'rdma_config.h', configuration: conf)
 config_inc = include_directories('.')
+
+# An installed tree finds its libraries wherever it is put. Under /usr, the loader does.
+libdir_from_bindir = get_option('prefix') / get_option('libdir')
+if not fs.is_absolute(get_option('bindir')) and not fs.is_absolute(get_option('libdir'))
+    libdir_from_bindir = get_option('libdir')
+    foreach level : get_option('bindir').split('/')
+        libdir_from_bindir = '..' / libdir_from_bindir
+    endforeach
+endif
+installed_library = {'install': true}
+installed_program = {'install': true}
+if get_option('prefix') != '/usr'
+    installed_library += {'install_rpath': '$ORIGIN'}
+    installed_program += {'install_rpath': '$ORIGIN' / libdir_from_bindir}
+endif
+
+# With DPDK's own libdir, this is the folder whose drivers EAL loads unasked.
+eal_pmd_path = cc.get_define('RTE_EAL_PMD_PATH', dependencies: dpdk).strip('"')
+plugin_subdir = 'dpdk' / fs.name(eal_pmd_path)

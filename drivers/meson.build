@@ -6,6 +6,7 @@
 #   driver_<name>_base       for a driver that is built on it
 #   driver_<name>_internals  for unit tests: the objects, with hidden symbols within reach
 rdma_drivers = []
+rdma_driver_files = []
 foreach path : ['rdma/roce', 'rdma/verbs', 'rdma/mlx5', 'net/rdma', 'node/roce']
     build = true
     subdir(path)
@@ -23,13 +24,18 @@ foreach path : ['rdma/roce', 'rdma/verbs', 'rdma/mlx5', 'net/rdma', 'node/roce']
     )
     shared = shared_library('rte_' + name,
         dependencies: deps,
-        install: true,
+        kwargs: installed_library,
         link_args: '-Wl,--version-script=' + version_map,
         link_depends: version_map,
         link_whole: objects,
         version: meson.project_version(),
     )
     install_headers(headers, subdir: 'dpdk-rdma')
+    file = 'librte_' + name + '.so'
+    install_symlink(file,
+        install_dir: get_option('libdir') / plugin_subdir,
+        pointing_to: '../..' / file + '.' + meson.project_version(),
+    )
     set_variable('shared_' + name, shared)
 
     # A driver registers from a constructor, so --as-needed would drop it from a program that
@@ -42,6 +48,7 @@ foreach path : ['rdma/roce', 'rdma/verbs', 'rdma/mlx5', 'net/rdma', 'node/roce']
     ))
     if not path.startswith('node/')
         rdma_drivers += get_variable('driver_' + name)
+        rdma_driver_files += file
     endif
     set_variable('driver_' + name + '_base',
         declare_dependency(dependencies: deps, include_directories: includes, link_with: shared))

@@ -13,3 +13,9 @@ foreach name, deps : {
             dependencies: [deps, rdma_drivers]),
     }
 endforeach
+
+install_subdir('.',
+    exclude_files: 'meson.build',
+    install_dir: get_option('datadir') / 'dpdk-rdma/examples',
+    strip_directory: true,
+)

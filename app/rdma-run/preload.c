@@ -5,10 +5,10 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "launcher.h"
 
@@ -20,23 +20,30 @@ preload(const char *path)
 	append("LD_PRELOAD", "%s%s", getenv("LD_PRELOAD") != NULL ? ":" : "", path);
 }
 
-static void
-find_and_preload(const char *folder, const char *name)
+/* A relative folder starts at the launcher's own. */
+static bool
+preload_from(const char *folder, const char *name)
 {
 	char self[PATH_MAX], guess[2 * PATH_MAX], found[PATH_MAX];
 
-	if (realpath("/proc/self/exe", self) != NULL) {
-		snprintf(guess, sizeof(guess), "%s/../%s/%s", dirname(self), folder, name);
-		if (realpath(guess, found) != NULL) {
-			preload(found);
-			return;
-		}
-	}
-	snprintf(guess, sizeof(guess), "%s/%s", LIBRARY_DIR, name);
-	if (access(guess, R_OK) != 0)
-		die("%s is neither in ../%s from this program nor in %s", name, folder,
+	if (folder[0] == '/')
+		snprintf(guess, sizeof(guess), "%s/%s", folder, name);
+	else if (realpath("/proc/self/exe", self) != NULL)
+		snprintf(guess, sizeof(guess), "%s/%s/%s", dirname(self), folder, name);
+	else
+		die("cannot find this program's folder: /proc is not mounted");
+	if (realpath(guess, found) == NULL)
+		return false;
+	preload(found);
+	return true;
+}
+
+static void
+find_and_preload(const char *build_folder, const char *name)
+{
+	if (!preload_from(build_folder, name) && !preload_from(LIBRARY_DIR, name))
+		die("%s is neither in %s nor in %s, seen from this program", name, build_folder,
 		    LIBRARY_DIR);
-	preload(guess);
 }
 
 void
@@ -55,6 +62,6 @@ preload_libraries(void)
 	if (others != NULL)
 		append("LD_PRELOAD", "%s%s", sanitizer != NULL ? ":" : "", others);
 	free(others);
-	find_and_preload("lib", "librte_rdma_preload" LIBRARY_SUFFIX);
-	find_and_preload("drivers", "librte_rdma_roce" LIBRARY_SUFFIX);
+	find_and_preload("../lib", "librte_rdma_preload" LIBRARY_SUFFIX);
+	find_and_preload("../drivers", "librte_rdma_roce" LIBRARY_SUFFIX);
 }

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+install_subdir('.',
+    exclude_files: ['Doxyfile', 'meson.build', 'to_man.py'],
+    install_dir: get_option('datadir') / 'doc/dpdk-rdma',
+    strip_directory: true,
+)
+
+lowdown = find_program('lowdown', required: get_option('man'))
+if not lowdown.found()
+    subdir_done()
+endif
+
+foreach page, parts : {
+    'dpdk-rdma-run.1': ['preload.md', 'run a libibverbs or librdmacm program on software RoCE'],
+    'dpdk-rdma-roce.7': ['roce.md', 'the software RoCEv2 driver for DPDK'],
+    'dpdk-rdma.7': ['guide.md', 'an RDMA device class for DPDK'],
+    'dpdk-testrdma.1': ['testrdma.md', 'measure and check an RDMA device'],
+}
+    custom_target(page,
+        capture: true,
+        command: [
+            find_program('python3'), files('to_man.py'), lowdown, '@INPUT@', page, parts[1],
+            meson.project_version(),
+        ],
+        input: parts[0],
+        install: true,
+        install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+        output: page,
+    )
+endforeach

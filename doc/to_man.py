@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Print a page of the manual as a man page.
+
+usage: to_man.py LOWDOWN FILE.md NAME.SECTION SUMMARY VERSION
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+TABLE = re.compile(r"(?m)^\|.*\|\n\|[-:| ]+\|\n(?:\|.*\|\n)+")
+
+
+def cells(row: str) -> list[str]:
+    return [cell.strip().replace(r"\|", "|") for cell in re.split(r"(?<!\\)\|", row)[1:-1]]
+
+
+def as_definitions(table: re.Match[str]) -> str:
+    """The tables hold sentences, which do not fit side by side on a terminal."""
+    heads, _, *rows = map(cells, table[0].splitlines())
+    entries = []
+    for term, *values in rows:
+        lines = [value if head in ("", "Meaning") or len(values) == 1 else f"{head}: {value}"
+                 for head, value in zip(heads[1:], values) if value]
+        entries.append(f"{term}\n: " + ("  \n  ".join(lines) or "-") + "\n")
+    return "\n".join(entries)
+
+
+def as_plain_text(link: re.Match[str]) -> str:
+    text, file = link[1], link[2]
+    return text if file in ("", text) else f"{text} ({file})"
+
+
+def rearrange(markdown: str, name: str, summary: str) -> str:
+    body = markdown.split("\n", 1)[1]
+    body = re.sub(r"!?\[([^\]]+)\]\(([^)#\s]*)[^)\s]*\)", as_plain_text, body)
+    body = TABLE.sub(as_definitions, body)
+    body = re.sub(r"(?m)^## (.*)", lambda title: "# " + title[1].upper(), body)
+    body = re.sub(r"(?m)^#(##+ )", r"\1", body)
+    body = body.replace("build/app/dpdk-", "dpdk-")
+    return (f"# NAME\n\n{name} - {summary}\n\n# DESCRIPTION\n{body}\n# SEE ALSO\n\n"
+            "The `.md` files named here are installed in `share/doc/dpdk-rdma`.\n")
+
+
+def main() -> None:
+    if len(sys.argv) != 6:
+        sys.exit(__doc__)
+    lowdown, source, page, summary, version = sys.argv[1:]
+    name, section = page.rsplit(".", 1)
+    # Smart punctuation would turn the two hyphens of an option into a dash.
+    roff = subprocess.check_output(
+        [lowdown, "-s", "-Tman", "--out-no-smarty", "--parse-no-super", "--parse-no-autolink",
+         f"-Mtitle={name.upper()}", f"-Msection={section}", f"-Msource=dpdk-rdma {version}"],
+        input=rearrange(Path(source).read_text("utf-8"), name, summary).encode())
+    # A terminal has no constant-width font; man pages put literal text in bold.
+    sys.stdout.buffer.write(re.sub(rb"\\f(C|\(C[RB]|\[C[RB]?\])", rb"\\fB", roff))
+
+
+if __name__ == "__main__":
+    main()
