@@ -8,6 +8,8 @@
 #include <infiniband/verbs.h>
 #include <netinet/in.h>
 
+#include <rte_bitops.h>
+
 #include "preload_engine.h"
 
 #define PRELOAD_PORT 1

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_bitops.h>
 #include <rte_rdmadev_pmd_raw.h>
 
 #include "rdma_dev.h"
