@@ -221,7 +221,9 @@ TEST_P(Datagram, OnlyWellAddressedSendsOfOneMtuAreTaken)
 
 TEST_P(Datagram, OneHandleServesAllWorkersAndQps)
 {
-	for (const Side &side : {a, open_side(a.dev_id)}) {
+	const Side sides[] = {a, open_side(a.dev_id)};
+
+	for (const Side &side : sides) {
 		rte_rdma_qp *qp = make_ud(side);
 
 		post_sink(8);

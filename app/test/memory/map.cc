@@ -59,7 +59,9 @@ TEST_P(MapEdit, ExternalHeapIsFollowedUnaided)
 	MUST(rte_malloc_heap_create("external"));
 	MUST(rte_malloc_heap_memory_add("external", area.at(), 4 * MEBI, nullptr, 0, PAGE));
 
-	void *block = rte_malloc_socket(nullptr, MEBI, 0, rte_malloc_heap_get_socket("external"));
+	/* Volatile, or GCC warns that the address is used once it is free. */
+	void *volatile block =
+		rte_malloc_socket(nullptr, MEBI, 0, rte_malloc_heap_get_socket("external"));
 
 	EXPECT_TRUE(sends_from(b, static_cast<uint8_t *>(MUST(block)), 100000));
 	rte_free(block);
@@ -267,9 +269,12 @@ TEST_P(MapEdit, DomainThatOptsOutHasOnlyWhatItIsGiven)
 	MUST(rte_rdma_pd_map(owner.pd, block + 16 * MEBI, PAGE));
 	EXPECT_TRUE(sends_from(owner, block + 16 * MEBI, PAGE));
 	EXPECT_EQ(try_send(owner, block + 16 * MEBI, PAGE + 1), EFAULT);
+
+	uint8_t *volatile freed = block + 16 * MEBI;
+
 	rte_free(block);
 	if (watch.sees_events()) {
-		EXPECT_EQ(reach(owner.pd, block + 16 * MEBI), 0U) << "its page has gone";
+		EXPECT_EQ(reach(owner.pd, freed), 0U) << "its page has gone";
 	}
 }
 
