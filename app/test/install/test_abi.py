@@ -12,6 +12,9 @@ FILES = {
     "rte_rdmadev.h": """
 #define RTE_RDMA_CAPA_HIGH (1ULL << 40)
 #define RTE_RDMA_LIMIT 56
+#define RTE_RDMA_A_FLAG 1
+#define RTE_RDMA_B_FLAG 1
+#define RTE_RDMA_C_FLAG 2
 enum rte_rdma_status {
     RTE_RDMA_GOOD = 0, RTE_RDMA_BAD = 1,
 };
@@ -76,6 +79,8 @@ class CheckAbi(ProgramTest):
             ("V1", "V2", "V1"),
             ("BAD = 1", "BAD = 2", "RTE_RDMA_BAD"),
             ("LIMIT 56", "LIMIT 57", "RTE_RDMA_LIMIT"),
+            ("A_FLAG 1", "A_FLAG 2", "RTE_RDMA_A_FLAG"),
+            ("#define RTE_RDMA_A_FLAG 1", "", "RTE_RDMA_A_FLAG"),
             ("<< 40", "<< 41", "RTE_RDMA_CAPA_HIGH"),
         ):
             with self.subTest(old=old, new=new):
