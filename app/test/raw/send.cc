@@ -3,6 +3,7 @@
 /* What a raw QP does with the mbufs that it is given. */
 
 #include <rte_ether.h>
+#include <rte_version.h>
 
 #include "fixture.h"
 
@@ -141,7 +142,11 @@ TEST_P(Send, GivesUpOneReference)
 		},
 		"the references");
 	EXPECT_LE(rte_mempool_in_use_count(send_pool), nb_kept);
+#if RTE_VERSION < RTE_VERSION_NUM(24, 7, 0, 0)
 	EXPECT_EQ(frame->port, 3);
+#else
+	EXPECT_NE(frame->port, 9) << "net_ring writes its own number there, but the WQ must not";
+#endif
 	rte_pktmbuf_free(frame);
 }
 

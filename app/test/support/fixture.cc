@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include <rte_ethdev.h>
 #include <rte_mbuf.h>
 
 namespace rdma_test {
@@ -94,10 +95,15 @@ expose(rte_rdma_pd *pd, const Buffer &buffer, uint32_t access)
 void
 TargetTest::SetUp()
 {
-	/* DPDK keeps what it allocates for its first port. */
+	/* DPDK keeps what it allocates for its first port; from 23.11, while an owner exists. */
 	static std::once_flag first_port;
 
-	std::call_once(first_port, [] { const Link discarded("first"); });
+	std::call_once(first_port, [] {
+		const Link discarded("first");
+		uint64_t owner;
+
+		MUST(rte_eth_dev_owner_new(&owner));
+	});
 	heap_at_start_ = heap_in_use();
 	open_target();
 }
