@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The trace points, as babeltrace2 reads them."""
+"""The trace points, as babeltrace reads them."""
 
 import collections
 import re
@@ -11,7 +11,7 @@ class Trace(ProgramTest):
     def trace(self, pattern, options):
         self.start(TESTRDMA, f"{lcores(1)} --trace={pattern} --trace-dir={self.folder}/trace "
                              f"-- {options}").expect(0)
-        reader = self.start(require_program("babeltrace2"), f"{self.folder}/trace").expect(0)
+        reader = self.start(require_program("babeltrace"), f"{self.folder}/trace").expect(0)
         records = collections.defaultdict(list)
         for name, fields in re.findall(r" ((?:lib|pmd)\.\S+): .*\{ (.*) \}$", reader.out, re.M):
             records[name].append(dict(re.findall(r'(\w+) = "?([^",]*)', fields)))
