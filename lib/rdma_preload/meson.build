@@ -33,7 +33,7 @@ sources = files(
 headers = []
 
 # Only their headers: the library stands in for them.
-deps = [lib_rdmadev, threads]
+deps = [bus_vdev, lib_rdmadev, threads]
 foreach replaced : ['libibverbs', 'librdmacm']
     deps += dependency(replaced).partial_dependency(compile_args: true, includes: true)
 endforeach

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <rte_dev.h>
+#include <rte_bus_vdev.h>
 #include <rte_eal.h>
 #include <rte_ethdev.h>
 #include <rte_log.h>
@@ -182,7 +182,8 @@ make_device(const char *arguments)
 	if (preload_engine.has_port && asprintf(&with_port, "port=%u,%s", port, arguments) < 0)
 		return preload_complain(ENOMEM, "out of memory");
 	first_error[0] = '\0';
-	ret = rte_eal_hotplug_add("vdev", DEVICE_NAME, with_port != NULL ? with_port : arguments);
+	/* Hotplugging takes only 128 bytes of arguments. */
+	ret = rte_vdev_init(DEVICE_NAME, with_port != NULL ? with_port : arguments);
 	free(with_port);
 	if (ret != 0)
 		return preload_complain(ENODEV, "cannot make the device: %s", cause());
