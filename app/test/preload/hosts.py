@@ -69,6 +69,11 @@ class HostsTest(ProgramTest):
                                  (self.client, CLIENT_IP, CLIENT_IPV6)):
             host.ip(f"address add {ipv4}/24 dev eth0", f"address add {ipv6}/64 dev eth0 nodad",
                     "link set eth0 up", "link set lo up")
+        # The kernel reports the carrier up to a second late, and newer DPDK goes by that.
+        deadline = time.monotonic() + PATIENCE_S
+        for host in self.server, self.client:
+            while "state UP" not in host.run(f"{require_program('ip')} link show eth0"):
+                self.assertLess(time.monotonic(), deadline, "the link stays down")
 
     def converse(self, server_command, client_command, tcp_port=None):
         """The output of both, which must succeed."""

@@ -2,6 +2,7 @@
 """rdma-core's own Python tests, from the package python3-pyverbs."""
 
 import gzip
+import os
 import re
 from pathlib import Path
 
@@ -23,8 +24,12 @@ class RdmaCore(ProgramTest):
 
     def test_none_fails_and_as_many_pass_as_on_soft_roce(self):
         self.unpack()
+        # Newer ones list the kernel's RDMA links, which fails unless it has RDMA modules.
+        (self.folder / "rdma").write_text("#!/bin/sh\necho []\n")
+        (self.folder / "rdma").chmod(0o755)
         # Only Debian's own interpreter finds the package.
-        process = self.start(LAUNCHER, "/usr/bin/python3 -B run_tests.py", cwd=self.folder)
+        process = self.start(LAUNCHER, "/usr/bin/python3 -B run_tests.py", cwd=self.folder,
+                             env={**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}"})
         summary = re.search(r"Ran (\d+) tests.*\s+OK \(skipped=(\d+)\)\s*$", process.expect(0).err)
         self.assertIsNotNone(summary, process)
         nb_run, nb_skipped = map(int, summary.groups())
