@@ -62,8 +62,9 @@ outcome(const struct rte_rdma_qp *qp)
 {
 	if (qp->failure != RTE_RDMA_SUCCESS)
 		return rte_rdma_status_name(qp->failure);
-	return qp->state == RTE_RDMA_QP_ERR ? "a call or the end of its connection stopped it" :
-					      "no failure";
+	return qp->state == RTE_RDMA_QP_ERR ?
+		       "a call, the end of its connection, or an unreported fault stopped it" :
+		       "no failure";
 }
 
 void

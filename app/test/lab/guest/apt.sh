@@ -17,6 +17,8 @@ use_private_apt() {
 		echo "$(basename "$0"): apt has no source for Debian $suite" >&2
 		exit 1
 	fi
+	# The cases know these kernels' faults, so they are Debian 12's on any host.
+	suite=bookworm
 	[[ $kernel == stable ]] || suite+=-backports
 
 	echo "deb [arch=amd64] $mirror $suite main" >"$work/sources.list"
