@@ -18,6 +18,8 @@ CAUSE = "a secondary process cannot use RDMA devices"
 OWNED_PORT = "net_af_packet0"
 # The stock tools give up unless they find a port that has no owner.
 SPARE_PORT = "--vdev net_null0"
+# ASan takes DPDK's own choice, and its next lies where a secondary's libraries may land.
+BASE_ADDRESS = "0x200000000000"
 
 
 def mount(*words):
@@ -50,7 +52,8 @@ class BesidePrimary(NetworkTest):
         self.addCleanup(subprocess.run, ["umount", "--lazy", self.hugepages], check=True)
 
     def start_primary(self, devices):
-        self.primary = self.tool(f"{lcores(1)} --huge-dir {self.hugepages} --no-pci {devices} -- "
+        self.primary = self.tool(f"{lcores(1)} --huge-dir {self.hugepages} --no-pci {devices} "
+                                 f"--base-virtaddr {BASE_ADDRESS} -- "
                                  "--json --verify --test write-bw --size 3000 --depth 8 "
                                  "--duration 600")
         self.await_traffic()
