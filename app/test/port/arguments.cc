@@ -80,7 +80,10 @@ TEST_F(Arguments, AreTakenAsPeopleSpellThem)
 	uint16_t mtu = 0;
 
 	make_mock();
-	open("MTU=4KiB, Mbufs = 2k,neighbour-ms=0X10,answers=Off,dcqcn_bytes=2GB,ecn=yes\r");
+	/* In two parts, as newer DPDK hot-plugs no more than 128 bytes of arguments. */
+	open("neighbour-ms=0X10,answers=Off,dcqcn_bytes=2GB");
+	close();
+	open("MTU=4KiB, Mbufs = 2k,ecn=yes\r");
 	MUST(rte_eth_dev_get_mtu(mock->id, &mtu));
 	EXPECT_EQ(mtu, 4096);
 	EXPECT_EQ(mock->pool->size, 2048U);
