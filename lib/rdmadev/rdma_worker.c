@@ -2,7 +2,6 @@
 
 /* Making and destroying workers. */
 
-#include <numa.h>
 #include <sched.h>
 
 #include <rte_lcore.h>
@@ -36,10 +35,12 @@ static int
 socket_of_caller(void)
 {
 	int socket_id = (int)rte_socket_id();
+	unsigned int cpu, node;
 	void *probe;
 
-	if (socket_id == SOCKET_ID_ANY && numa_available() >= 0)
-		socket_id = numa_node_of_cpu(sched_getcpu());
+	/* numa_node_of_cpu() fills a cache with no lock, and any thread may be here. */
+	if (socket_id == SOCKET_ID_ANY && getcpu(&cpu, &node) == 0)
+		socket_id = (int)node;
 	if (!socket_exists(socket_id))
 		return SOCKET_ID_ANY;
 	probe = rte_malloc_socket(NULL, 1, 0, socket_id);
