@@ -19,6 +19,7 @@
 struct roce_capture;
 struct roce_cm_dev;
 struct roce_rule;
+struct roce_shortcut_kernel;
 struct roce_worker;
 
 struct roce_loss {
@@ -44,6 +45,7 @@ struct roce_dev {
 	struct roce_capture *capture; /* NULL while none runs. */
 	struct roce_cm_dev *cm;
 	struct roce_rule *rules; /* For raw frames. */
+	const struct roce_shortcut_kernel *shortcut;
 	/* By index. A worker that finds another here may use it until its own poll ends. */
 	struct roce_worker *workers[ROCE_MAX_WORKERS];
 
@@ -51,7 +53,6 @@ struct roce_dev {
 	struct roce_settings settings;
 	struct roce_counters past_counters; /* Of workers that have gone. */
 	uint64_t nb_ahs_made;
-	uint32_t nb_wqs_made;
 	bool answers; /* To ARP, solicitations and echo. It never changes. */
 };
 

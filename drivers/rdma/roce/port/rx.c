@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include <rte_prefetch.h>
-
 #include <rte_rdmadev_pmd_lookup.h>
 
 #include "cm/cm.h"
@@ -268,9 +266,8 @@ take_frame(struct roce_worker *worker, struct rte_mbuf *mbuf, struct arrival *ar
 	return NULL;
 }
 
-/* Replace a chained frame with a whole one, if an mbuf of ours takes it. */
-static void
-join_segments(struct roce_worker *worker, struct rte_mbuf **frame)
+void
+roce_rx_join_segments(struct roce_worker *worker, struct rte_mbuf **frame)
 {
 	struct rte_mbuf *copy = rte_pktmbuf_copy(*frame, worker->dev->port.pool, 0, UINT32_MAX);
 
@@ -371,19 +368,8 @@ prepare_burst(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_
 
 	for (uint16_t i = 0; i < nb_frames; i++)
 		rte_prefetch0(frames[i]);
-	for (uint16_t i = 0; i < nb_frames; i++) {
-		const uint8_t *bytes;
-
-		if (unlikely(frames[i]->nb_segs != 1))
-			join_segments(worker, &frames[i]);
-		bytes = rte_pktmbuf_mtod(frames[i], const uint8_t *);
-		rte_prefetch0(bytes);
-		if (frames[i]->pkt_len > RTE_CACHE_LINE_SIZE) {
-			rte_prefetch0(bytes + RTE_CACHE_LINE_SIZE);
-			rte_prefetch0(bytes + (size_t)2 * RTE_CACHE_LINE_SIZE);
-		}
-		nb_bytes += frames[i]->pkt_len;
-	}
+	for (uint16_t i = 0; i < nb_frames; i++)
+		nb_bytes += roce_rx_prepare(worker, &frames[i]);
 	return nb_bytes;
 }
 
@@ -393,11 +379,13 @@ roce_rx_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_f
 	const struct roce_rule *rules = __atomic_load_n(&worker->dev->rules, __ATOMIC_ACQUIRE);
 
 	worker->env.counters.rx_packets += nb_frames;
-	worker->env.counters.rx_bytes += prepare_burst(worker, frames, nb_frames);
 	roce_capture(worker->dev, frames, nb_frames, false);
-	if (rules != NULL)
-		nb_frames = roce_raw_deliver(worker, rules, frames, nb_frames);
-	take_burst(worker, frames, nb_frames);
+	if (rules == NULL)
+		worker->env.counters.rx_bytes += prepare_burst(worker, frames, nb_frames);
+	else
+		nb_frames = roce_raw_take(worker, rules, frames, nb_frames);
+	if (nb_frames != 0)
+		take_burst(worker, frames, nb_frames);
 }
 
 static uint16_t

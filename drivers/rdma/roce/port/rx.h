@@ -6,6 +6,7 @@
 /* Incoming frames: checked, then given to their QP, whichever worker owns it. */
 
 #include <rte_mbuf.h>
+#include <rte_prefetch.h>
 
 /* In mbuf->port, for frames that did not come from the port. */
 #define ROCE_LOOPED_PORT (UINT16_MAX - 1) /* The device sent it to itself. */
@@ -18,6 +19,29 @@ int roce_rx_poll(struct roce_worker *worker);
 
 /* Take up to ROCE_BURST frames that came from the port. */
 void roce_rx_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames);
+
+static __rte_always_inline void
+roce_rx_prefetch(const uint8_t *frame, uint32_t length)
+{
+	rte_prefetch0(frame);
+	if (length > RTE_CACHE_LINE_SIZE) {
+		rte_prefetch0(frame + RTE_CACHE_LINE_SIZE);
+		rte_prefetch0(frame + (size_t)2 * RTE_CACHE_LINE_SIZE);
+	}
+}
+
+/* Replace a chained frame with a whole one, if an mbuf of ours takes it. */
+void roce_rx_join_segments(struct roce_worker *worker, struct rte_mbuf **frame);
+
+/* Make a frame ready to be read. Returns its length. */
+static __rte_always_inline uint32_t
+roce_rx_prepare(struct roce_worker *worker, struct rte_mbuf **frame)
+{
+	if (unlikely((*frame)->nb_segs != 1))
+		roce_rx_join_segments(worker, frame);
+	roce_rx_prefetch(rte_pktmbuf_mtod(*frame, const uint8_t *), (*frame)->pkt_len);
+	return (*frame)->pkt_len;
+}
 
 /* Read ARP or ICMP that goes to someone else, and answer what is for us. */
 void roce_rx_overhear(struct roce_worker *worker, struct rte_mbuf *mbuf);

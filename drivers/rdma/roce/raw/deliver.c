@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * Takes a burst of raw frames to their WQs in three passes: steering, copying and queueing. In one
- * loop, each frame's stores would wait for its hash, and hold up the loads of the next.
- */
+/* Copies each WQ's frames into its pool, and queues them. */
 
-#include "raw/steer.h"
+#include "raw/burst.h"
 #include "roce_worker.h"
 
 #define SHORT_FRAME 64U
-
-_Static_assert(ROCE_BURST == 32, "a set of frames has 32 bits");
+#define AT(field) offsetof(struct rte_mbuf, field)
 
 /* Any worker may write these counters. */
 static void
@@ -20,23 +16,6 @@ count_loss(uint64_t *of_wq, uint64_t *of_worker, unsigned int nb_frames)
 	*of_worker += nb_frames;
 }
 
-static __rte_always_inline bool
-is_whole_and_private(const struct rte_mbuf *frame)
-{
-	return frame->nb_segs == 1 && rte_mbuf_refcnt_read(frame) == 1 && RTE_MBUF_DIRECT(frame);
-}
-
-static __rte_always_inline void
-describe(struct rte_mbuf *frame, struct roce_steering steering)
-{
-	frame->port = steering.wq->conf.port_id;
-	frame->packet_type = steering.packet_type;
-	frame->hash.rss = steering.hash;
-	/* A pool may have pinned buffers. */
-	frame->ol_flags = (frame->ol_flags & RTE_MBUF_F_EXTERNAL) |
-			  (steering.hash_flag & steering.wq->hash_flag);
-}
-
 /* Returns the frame in the WQ's pool; or NULL, counted. Either way it has taken the frame. */
 static struct rte_mbuf *
 move_any(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf *frame)
@@ -44,7 +23,7 @@ move_any(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf *fr
 	struct rte_mbuf *copy = NULL;
 
 	/* It came over a ring port. */
-	if (frame->pool == wq->conf.pool && is_whole_and_private(frame))
+	if (roce_is_private_mbuf_of(frame, wq->conf.pool))
 		return frame;
 	if (rte_ring_full(wq->ring)) {
 		count_loss(&wq->base.stats.missed, &counters->drop_wq_full, 1);
@@ -59,69 +38,81 @@ move_any(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf *fr
 	return copy;
 }
 
-static __rte_always_inline void
-copy_into(struct rte_mbuf *copy, const struct rte_mbuf *frame, struct roce_steering steering)
-{
-	const uint8_t *from = rte_pktmbuf_mtod(frame, const uint8_t *);
-	uint8_t *to = (uint8_t *)copy->buf_addr + RTE_PKTMBUF_HEADROOM;
-	const size_t length = frame->data_len;
-
-	describe(copy, steering);
-	/* A free mbuf has one segment and one user. */
-	copy->data_off = RTE_PKTMBUF_HEADROOM;
-	copy->pkt_len = (uint32_t)length;
-	copy->data_len = (uint16_t)length;
-	copy->vlan_tci = 0;
-	copy->vlan_tci_outer = 0;
-	copy->tx_offload = 0;
-	if (likely(length - SHORT_FRAME / 2 <= SHORT_FRAME / 2)) {
-		memcpy(to, from, SHORT_FRAME / 2);
-		memcpy(to + length - SHORT_FRAME / 2, from + length - SHORT_FRAME / 2,
-		       SHORT_FRAME / 2);
-	} else {
-		memcpy(to, from, length);
-	}
-}
-
-/* The straight path, for frames that go between the same two pools as the first. Returns how many.
- */
+/* Returns how many are in `moved`. */
 static __rte_noinline unsigned int
-move_alike(struct rte_mbuf **frames, const struct roce_steering *steerings, unsigned int nb_frames,
-	   struct rte_mbuf **moved)
+move_each(struct roce_counters *counters, struct roce_wq *wq, const struct roce_raw_burst *burst,
+	  uint32_t set, struct rte_mbuf **moved)
 {
-	struct rte_mempool *from = frames[0]->pool;
-	struct rte_mempool *to = steerings[0].wq->conf.pool;
-	const uint16_t room = steerings[0].wq->room;
 	unsigned int count = 0;
 
-	while (from != to && count < nb_frames && steerings[count].wq != NULL &&
-	       steerings[count].wq->conf.pool == to && frames[count]->pool == from &&
-	       is_whole_and_private(frames[count]) && frames[count]->data_len <= room)
-		count++;
-	if (count == 0 || rte_mempool_get_bulk(to, (void **)moved, count) != 0)
-		return 0;
-	for (unsigned int i = 0; i < count; i++)
-		copy_into(moved[i], frames[i], steerings[i]);
-	rte_mempool_put_bulk(from, (void **)frames, count);
+	for (; set != 0; set &= set - 1) {
+		const unsigned int index = rte_bsf32(set);
+		struct rte_mbuf *mbuf = move_any(counters, wq, burst->frames[index]);
+
+		if (mbuf == NULL)
+			continue;
+		mbuf->port = wq->stamp.port;
+		mbuf->ol_flags = wq->stamp.ol_flags;
+		if ((burst->unhashed & RTE_BIT32(index)) != 0)
+			mbuf->ol_flags &= ~RTE_MBUF_F_RX_RSS_HASH;
+		mbuf->packet_type = burst->packet_types[index];
+		mbuf->hash.rss = burst->hashes[index];
+		moved[count++] = mbuf;
+	}
 	return count;
 }
 
-/* Which of a burst's bytes have that value, which like them is below 128. */
-static __rte_always_inline uint32_t
-find_bytes(const uint8_t *bytes, uint8_t value)
+/* Like DPDK's vector drivers, it writes most of a free mbuf's fields with two stores. */
+static __rte_always_inline void
+describe(struct rte_mbuf *mbuf, struct roce_mbuf_stamp stamp, uint32_t packet_type, uint32_t length,
+	 uint32_t hash)
 {
-	const uint64_t ones = UINT64_C(0x0101010101010101);
-	uint32_t set = 0;
+	const uint32_t data_len_and_no_tag =
+		RTE_BYTE_ORDER == RTE_LITTLE_ENDIAN ? length : length << 16;
+	const uint32_t fields
+		__attribute__((vector_size(16))) = {packet_type, length, data_len_and_no_tag, hash};
 
-	for (unsigned int at = 0; at < ROCE_BURST; at += sizeof(uint64_t)) {
-		rte_le64_t word;
-		uint64_t tops;
+	RTE_BUILD_BUG_ON(AT(refcnt) != AT(data_off) + offsetof(struct roce_mbuf_stamp, refcnt) ||
+			 AT(nb_segs) != AT(data_off) + offsetof(struct roce_mbuf_stamp, nb_segs) ||
+			 AT(port) != AT(data_off) + offsetof(struct roce_mbuf_stamp, port) ||
+			 AT(ol_flags) != AT(data_off) + offsetof(struct roce_mbuf_stamp, ol_flags));
+	RTE_BUILD_BUG_ON(AT(pkt_len) != AT(packet_type) + 4 ||
+			 AT(data_len) != AT(packet_type) + 8 ||
+			 AT(vlan_tci) != AT(packet_type) + 10 || AT(hash) != AT(packet_type) + 12);
+	memcpy((char *)mbuf + AT(data_off), &stamp, sizeof(stamp));
+	memcpy((char *)mbuf + AT(packet_type), &fields, sizeof(fields));
+	mbuf->vlan_tci_outer = 0;
+	mbuf->tx_offload = 0;
+}
 
-		memcpy(&word, bytes + at, sizeof(word));
-		tops = (0x80 * ones - (rte_le_to_cpu_64(word) ^ value * ones)) & 0x80 * ones;
-		set |= (uint32_t)(tops * UINT64_C(0x0002040810204081) >> 56) << at;
+/* The frames are usual ones, and `copies` come straight from the WQ's pool. */
+static __rte_always_inline void
+copy_all(struct rte_mbuf *const *copies, const struct roce_raw_burst *burst, uint32_t set,
+	 struct roce_mbuf_stamp stamp)
+{
+	struct rte_mbuf *const *next = copies;
+
+	RTE_BUILD_BUG_ON(ROCE_SHORTCUT_REACH < SHORT_FRAME / 2);
+	for (uint64_t left = set; left != 0; left &= left - 1) {
+		const size_t index = rte_bsf64(left);
+		const size_t length = burst->lengths[index];
+		const uint8_t *from = burst->bytes[index];
+		struct rte_mbuf *copy = *next++;
+		uint8_t *to = (uint8_t *)copy->buf_addr + RTE_PKTMBUF_HEADROOM;
+
+		describe(copy, stamp, burst->packet_types[index], (uint32_t)length,
+			 burst->hashes[index]);
+		if (likely(length <= SHORT_FRAME)) {
+			memcpy(to, from, SHORT_FRAME / 2);
+			memcpy(to + length - SHORT_FRAME / 2, from + length - SHORT_FRAME / 2,
+			       SHORT_FRAME / 2);
+		} else {
+			memcpy(to, from, length);
+		}
 	}
-	return set;
+	for (uint32_t left = set & burst->unhashed; unlikely(left != 0); left &= left - 1)
+		copies[__builtin_popcount(set & ((left & -left) - 1))]->ol_flags &=
+			~RTE_MBUF_F_RX_RSS_HASH;
 }
 
 static __rte_always_inline void
@@ -142,57 +133,66 @@ enqueue(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf **fr
 	}
 }
 
-static __rte_noinline void
-enqueue_all(struct roce_counters *counters, struct rte_mbuf *const *frames,
-	    const struct roce_steering *steerings, uint32_t pending)
+/* The frames are usual ones. */
+static __rte_always_inline void
+free_originals(const struct roce_raw_burst *burst, uint32_t set, unsigned int lcore)
 {
-	uint8_t buckets[ROCE_BURST] = {0};
+	struct rte_mbuf *const *frames = burst->frames;
+	unsigned int count = burst->nb_frames;
+	struct rte_mbuf *some[ROCE_BURST];
 
-	for (uint32_t left = pending; left != 0; left &= left - 1)
-		buckets[rte_bsf32(left)] = steerings[rte_bsf32(left)].wq->bucket;
-	while (pending != 0) {
-		struct roce_wq *wq = steerings[rte_bsf32(pending)].wq;
-		struct rte_mbuf *own[ROCE_BURST];
-		unsigned int count = 0;
-
-		for (uint32_t set = find_bytes(buckets, wq->bucket) & pending; set != 0;
-		     set &= set - 1) {
-			if (likely(steerings[rte_bsf32(set)].wq == wq)) {
-				own[count++] = frames[rte_bsf32(set)];
-				pending ^= set & -set;
-			}
-		}
-		enqueue(counters, wq, own, count);
+	if (set != RTE_LEN2MASK(count, uint32_t)) {
+		for (count = 0; set != 0; set &= set - 1)
+			some[count++] = frames[rte_bsf32(set)];
+		frames = some;
 	}
+	rte_mempool_generic_put(burst->pool, (void *const *)frames, count,
+				rte_mempool_default_cache(burst->pool, lcore));
 }
 
-uint16_t
-roce_raw_deliver(struct roce_worker *worker, const struct roce_rule *rules,
-		 struct rte_mbuf **frames, uint16_t nb_frames)
+/* With no branch, so that it becomes vector code. */
+static __rte_always_inline uint32_t
+frames_of(const struct roce_raw_burst *burst, const struct roce_wq *wq)
+{
+	typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
+	pair set = {0};
+
+#pragma GCC unroll 16
+	for (unsigned int i = 0; i < ROCE_BURST; i += 2) {
+		pair wqs;
+
+		memcpy(&wqs, &burst->wqs[i], sizeof(wqs));
+		set |= (pair)(wqs == (uintptr_t)wq) & (pair){1U << i, 2U << i};
+	}
+	return (uint32_t)(set[0] | set[1]);
+}
+
+void
+roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst)
 {
 	struct roce_counters *counters = &worker->env.counters;
-	struct roce_steering steerings[ROCE_BURST];
-	struct rte_mbuf *moved[ROCE_BURST];
-	uint64_t pending = 0;
-	uint16_t nb_left = 0;
+	const unsigned int lcore = rte_lcore_id(); /* In a shared object, that is a call. */
+	uint32_t copied = 0;
 
-	roce_steer(worker, rules, frames, nb_frames, steerings);
-	for (unsigned int i = 0, count; i < nb_frames; i += RTE_MAX(count, 1U)) {
-		count = 0;
-		if (steerings[i].wq == NULL) {
-			frames[nb_left++] = frames[i];
-			continue;
+	for (uint32_t left = burst->taken; left != 0;) {
+		struct roce_wq *wq = burst->wqs[rte_bsf32(left)];
+		const uint32_t set = frames_of(burst, wq);
+		unsigned int count = (unsigned int)__builtin_popcount(set);
+		struct rte_mempool *pool = wq->conf.pool;
+		struct rte_mbuf *mbufs[ROCE_BURST];
+
+		if (likely((set & burst->odd) == 0 && pool != burst->pool &&
+			   burst->longest <= wq->room &&
+			   rte_mempool_generic_get(pool, (void **)mbufs, count,
+						   rte_mempool_default_cache(pool, lcore)) == 0)) {
+			copy_all(mbufs, burst, set, wq->stamp);
+			copied |= set;
+		} else {
+			count = move_each(counters, wq, burst, set, mbufs);
 		}
-		count = move_alike(frames + i, steerings + i, nb_frames - i, moved + i);
-		if (unlikely(count == 0)) {
-			moved[i] = move_any(counters, steerings[i].wq, frames[i]);
-			if (moved[i] == NULL)
-				continue;
-			describe(moved[i], steerings[i]);
-			count = 1;
-		}
-		pending |= ((UINT64_C(1) << count) - 1) << i;
+		enqueue(counters, wq, mbufs, count);
+		left ^= set;
 	}
-	enqueue_all(counters, moved, steerings, (uint32_t)pending);
-	return nb_left;
+	if (copied != 0)
+		free_originals(burst, copied, lcore);
 }

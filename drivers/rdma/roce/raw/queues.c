@@ -21,11 +21,25 @@ receive(struct rte_rdma_wq *base, struct rte_mbuf **frames, uint16_t room)
 	count = (uint16_t)rte_ring_sc_dequeue_burst(wq->ring, (void **)frames, room, NULL);
 	if (count == 0)
 		return 0;
-	for (uint16_t i = 0; i < count; i++)
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
 		nb_bytes += frames[i]->pkt_len;
 	base->stats.packets += count;
 	base->stats.bytes += nb_bytes;
 	return count;
+}
+
+static struct roce_mbuf_stamp
+stamp_for(const struct rte_rdma_wq_conf *conf)
+{
+	struct roce_mbuf_stamp stamp = {
+		.data_off = RTE_PKTMBUF_HEADROOM, .refcnt = 1, .nb_segs = 1, .port = conf->port_id};
+
+	if ((rte_pktmbuf_priv_flags(conf->pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0)
+		stamp.ol_flags |= RTE_MBUF_F_EXTERNAL;
+	if ((conf->flags & RTE_RDMA_WQ_F_HASH) != 0)
+		stamp.ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+	return stamp;
 }
 
 int
@@ -39,9 +53,8 @@ roce_wq_create(struct rte_rdma_wq *base)
 		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a WQ of %u",
 				   base->conf.depth);
 	wq->conf = base->conf;
-	wq->hash_flag = (base->conf.flags & RTE_RDMA_WQ_F_HASH) != 0 ? RTE_MBUF_F_RX_RSS_HASH : 0;
+	wq->stamp = stamp_for(&base->conf);
 	wq->room = rte_pktmbuf_data_room_size(base->conf.pool) - RTE_PKTMBUF_HEADROOM;
-	wq->bucket = __atomic_fetch_add(&dev->nb_wqs_made, 1, __ATOMIC_RELAXED) % ROCE_WQ_BUCKETS;
 	base->fp.recv = receive;
 	return 0;
 }
@@ -93,7 +106,7 @@ send_whole(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_fra
 static __rte_always_inline bool
 wants_checksums(const struct rte_rdma_raw_qp *qp, const struct rte_mbuf *frame)
 {
-	return (frame->ol_flags & RTE_RDMA_PMD_TX_CHECKSUMS) != 0 &&
+	return unlikely((frame->ol_flags & RTE_RDMA_PMD_TX_CHECKSUMS) != 0) &&
 	       (qp->conf.flags & RTE_RDMA_RAW_QP_F_CHECKSUM) != 0;
 }
 
@@ -111,15 +124,6 @@ static __rte_always_inline bool
 is_private(const struct rte_mbuf *frame)
 {
 	return RTE_MBUF_DIRECT(frame) && rte_mbuf_refcnt_read(frame) == 1;
-}
-
-/* Can it go as it is, once it has its checksums? */
-static __rte_always_inline bool
-prepare_in_place(const struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
-{
-	return likely(frame->nb_segs == 1) && rte_rdma_pmd_frame_is_sendable(qp, frame) &&
-	       (likely(!wants_checksums(qp, frame)) ||
-		(is_private(frame) && fill_checksums(frame)));
 }
 
 static bool
@@ -158,6 +162,27 @@ send_copy(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 	return true;
 }
 
+/* Returns how many, from the first on, can go as they are; and adds up their bytes. */
+static __rte_always_inline uint16_t
+prepare_run(const struct rte_rdma_raw_qp *qp, struct rte_mbuf *const *frames, size_t nb_frames,
+	    uint64_t *nb_bytes)
+{
+	const uint32_t longest_payload = qp->max_frame_size - RTE_ETHER_HDR_LEN;
+	size_t count = 0;
+
+	for (; count < nb_frames; count++) {
+		struct rte_mbuf *frame = frames[count];
+		const uint32_t length = frame->pkt_len;
+
+		if (unlikely(frame->nb_segs != 1) ||
+		    unlikely(length - RTE_ETHER_HDR_LEN > longest_payload) ||
+		    (wants_checksums(qp, frame) && !(is_private(frame) && fill_checksums(frame))))
+			break;
+		*nb_bytes += length;
+	}
+	return (uint16_t)count;
+}
+
 static uint16_t
 send_all(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
 {
@@ -169,8 +194,8 @@ send_all(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frame
 		uint64_t nb_bytes = 0;
 		uint16_t end = done;
 
-		while (end < nb_frames && likely(has_port) && prepare_in_place(qp, frames[end]))
-			nb_bytes += frames[end++]->pkt_len;
+		if (likely(has_port))
+			end += prepare_run(qp, &frames[done], nb_frames - done, &nb_bytes);
 		if (likely(end != done))
 			done += send_whole(qp, &frames[done], end - done, nb_bytes);
 		if (done != end || done == nb_frames || !send_copy(qp, frames[done]))

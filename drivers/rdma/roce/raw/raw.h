@@ -11,18 +11,25 @@
 
 #include <rte_rdmadev_pmd_rule.h>
 
+#include "raw/shortcut.h"
 #include "roce_dev.h"
 
-#define ROCE_WQ_BUCKETS 64U
+/* The fields of an mbuf from its rearm_data on, as a WQ gives it to a frame that was hashed. */
+struct roce_mbuf_stamp {
+	uint16_t data_off;
+	uint16_t refcnt;
+	uint16_t nb_segs;
+	uint16_t port;
+	uint64_t ol_flags;
+};
 
 struct roce_wq {
 	struct rte_rdma_wq base;
 	/* Off the line whose counters the WQ's own worker writes. */
 	struct rte_ring *ring __rte_cache_aligned;
 	struct rte_rdma_wq_conf conf;
-	uint64_t hash_flag; /* RTE_MBUF_F_RX_RSS_HASH, if it wants hashes. */
+	struct roce_mbuf_stamp stamp;
 	uint16_t room; /* For data, in one mbuf. */
-	uint8_t bucket; /* For sorting a burst; it differs between WQs made in a row. */
 };
 
 struct roce_rss_entries {
@@ -38,7 +45,7 @@ struct roce_rss_table {
 struct roce_rss_hasher {
 	const struct roce_rss_table *table;
 	uint32_t fields;
-	struct rte_rdma_pmd_toeplitz toeplitz;
+	struct roce_rss_key key;
 };
 
 struct roce_rss_qp {
@@ -55,11 +62,11 @@ struct roce_rule {
 extern const struct rte_rdma_raw_ops roce_raw_ops;
 
 /*
- * As the worker: deliver the frames of a burst that rules take. The others, for the engine, move to
- * its start. Returns how many those are.
+ * As the worker: count the bytes of a burst that is not empty, and deliver the frames that rules
+ * take. The others, made ready for the engine, move to its start. Returns how many those are.
  */
-uint16_t roce_raw_deliver(struct roce_worker *worker, const struct roce_rule *rules,
-			  struct rte_mbuf **frames, uint16_t nb_frames);
+uint16_t roce_raw_take(struct roce_worker *worker, const struct roce_rule *rules,
+		       struct rte_mbuf **frames, uint16_t nb_frames);
 
 /* queues.c: driver operations. */
 int roce_wq_create(struct rte_rdma_wq *base);

@@ -52,7 +52,7 @@ update_qp(struct rte_rdma_rss_qp *base)
 		return ROCE_REFUSE(ENOMEM, dev->name, "no memory for an RSS QP's hash tables");
 	hasher->table = container_of(base->table, struct roce_rss_table, base);
 	hasher->fields = base->fields;
-	rte_rdma_pmd_toeplitz_init(&hasher->toeplitz, base->key);
+	roce_rss_key_init(&hasher->key, base->key);
 	free_after_grace(dev, __atomic_exchange_n(&qp->hasher, hasher, __ATOMIC_RELEASE));
 	return 0;
 }

@@ -1,37 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "raw/steer.h"
+/* Finds each frame's rule, its hash and its WQ. */
+
 #include "port/rx.h"
 #include "port/sort.h"
+#include "raw/burst.h"
 
-#define PLAIN_IPV4 (RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN)
 #define IPV4_PORTS (RTE_RDMA_RSS_IPV4_TCP | RTE_RDMA_RSS_IPV4_UDP)
 
-/* By protocol. */
-static const uint16_t plain_ipv4_types[UINT8_MAX + 1] = {
-	[IPPROTO_TCP] = PLAIN_IPV4 | RTE_PTYPE_L4_TCP,
-	[IPPROTO_UDP] = PLAIN_IPV4 | RTE_PTYPE_L4_UDP,
+/* A shortcut, and where it leads. */
+struct way {
+	struct roce_shortcut shortcut;
+	const struct roce_rss_entries *entries; /* NULL until one is open. */
 };
-
-/*
- * Most frames of a burst are TCP or UDP in untagged IPv4, with no options. If the first one's RSS
- * QP was chosen by its Ethernet header alone, the others go there without a look at the rules.
- */
-struct shortcut {
-	uint64_t start, start_mask; /* Bytes 0 to 7. */
-	uint64_t type, type_mask; /* Bytes 8 to 15, which reach the IP header's length. */
-	const struct rte_rdma_pmd_toeplitz *toeplitz;
-	const struct roce_rss_entries *entries; /* NULL while there is no shortcut. */
-};
-
-static __rte_always_inline uint64_t
-word_at(const uint8_t *bytes)
-{
-	uint64_t word;
-
-	memcpy(&word, bytes, sizeof(word));
-	return word;
-}
 
 /* What the rules up to a frame's own have looked at. */
 struct looks {
@@ -56,114 +37,112 @@ find_rule(const struct roce_rule *rule, const uint8_t *frame,
 	return rule;
 }
 
-static void
-open_shortcut(struct shortcut *shortcut, const uint8_t *frame, const struct looks *looks,
-	      const struct roce_rss_hasher *hasher, const struct roce_rss_entries *entries)
+static bool
+can_be_a_model(const uint8_t *frame, const struct rte_rdma_pmd_headers *headers,
+	       const struct looks *looks, const struct roce_rss_hasher *hasher)
 {
-	static const uint8_t type_and_length[8] = {[4] = 0xff, 0xff, 0xff};
-
-	if ((looks->flags & RTE_RDMA_PMD_RULE_F_IP) != 0 ||
-	    (hasher->fields & IPV4_PORTS) != IPV4_PORTS ||
-	    rte_rdma_pmd_be16_at(frame + RTE_ETHER_HDR_LEN - RTE_ETHER_TYPE_LEN) !=
-		    RTE_ETHER_TYPE_IPV4 ||
-	    frame[RTE_ETHER_HDR_LEN] != RTE_IPV4_VHL_DEF)
-		return;
-	shortcut->start_mask = looks->macs[0];
-	shortcut->start = word_at(frame) & shortcut->start_mask;
-	shortcut->type_mask = looks->macs[1] | word_at(type_and_length);
-	shortcut->type = word_at(frame + 8) & shortcut->type_mask;
-	shortcut->toeplitz = &hasher->toeplitz;
-	shortcut->entries = entries;
+	return headers->ip == frame + RTE_ETHER_HDR_LEN && headers->ip[0] == RTE_IPV4_VHL_DEF &&
+	       headers->ports != NULL && (looks->flags & RTE_RDMA_PMD_RULE_F_IP) == 0 &&
+	       (hasher->fields & IPV4_PORTS) == IPV4_PORTS;
 }
 
-/* It may open a shortcut for the frames that are like this one. */
-static __rte_noinline struct roce_steering
-steer_any(struct roce_worker *worker, const struct roce_rule *rules, struct rte_mbuf *frame,
-	  struct shortcut *shortcut)
+static struct roce_wq *
+leave_unhashed(struct roce_raw_burst *burst, size_t index, struct roce_wq *wq)
 {
+	burst->hashes[index] = 0;
+	burst->unhashed |= RTE_BIT32(index);
+	return wq;
+}
+
+/* Returns NULL if the frame is left to the engine. Given a way, it opens that if it can. */
+static __rte_always_inline struct roce_wq *
+find_wq(struct roce_worker *worker, const struct roce_rule *rules, struct roce_raw_burst *burst,
+	size_t index, struct way *way)
+{
+	struct rte_mbuf *frame = burst->frames[index];
 	const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
 	const struct roce_rss_entries *entries;
 	const struct roce_rss_hasher *hasher;
-	struct roce_steering steering = {0};
 	struct rte_rdma_pmd_headers headers;
 	const struct roce_rule *rule;
 	struct looks looks = {0};
 	uint32_t fields;
 
 	if (unlikely(frame->data_len < RTE_ETHER_HDR_LEN))
-		return steering;
+		return NULL;
 	headers = rte_rdma_pmd_headers_parse(bytes, frame->data_len);
 	if (roce_frame_is_ours(worker, bytes, &headers))
-		return steering;
+		return NULL;
 	rule = find_rule(rules, bytes, &headers, &looks);
 	if (rule == NULL)
-		return steering;
+		return NULL;
 	if (unlikely(roce_frame_may_be_control(&headers)))
 		roce_rx_overhear(worker, frame);
-	steering.packet_type = (uint16_t)headers.packet_type;
-	if (rule->base.conf.wq != NULL) {
-		steering.wq = container_of(rule->base.conf.wq, struct roce_wq, base);
-		return steering;
-	}
+	burst->packet_types[index] = headers.packet_type;
+	if (rule->base.conf.wq != NULL)
+		return leave_unhashed(burst, index,
+				      container_of(rule->base.conf.wq, struct roce_wq, base));
 	hasher = __atomic_load_n(
 		&container_of(rule->base.conf.rss_qp, struct roce_rss_qp, base)->hasher,
 		__ATOMIC_ACQUIRE);
 	entries = __atomic_load_n(&hasher->table->entries, __ATOMIC_ACQUIRE);
 	fields = hasher->fields & headers.rss_fields;
-	if (likely(fields != 0)) {
-		steering.hash = rte_rdma_pmd_toeplitz_hash(&hasher->toeplitz, &headers, fields);
-		steering.hash_flag = RTE_MBUF_F_RX_RSS_HASH;
-		open_shortcut(shortcut, bytes, &looks, hasher, entries);
+	if (unlikely(fields == 0))
+		return leave_unhashed(burst, index, entries->wqs[0]);
+	burst->hashes[index] = rte_rdma_pmd_toeplitz_hash(&hasher->key.toeplitz, &headers, fields);
+	if (way != NULL && can_be_a_model(bytes, &headers, &looks, hasher)) {
+		roce_shortcut_init(&way->shortcut, bytes, looks.macs, &hasher->key);
+		way->entries = entries;
 	}
-	steering.wq = entries->wqs[steering.hash & entries->mask];
-	return steering;
+	return entries->wqs[burst->hashes[index] & entries->mask];
 }
 
-/* Returns how many frames could take it. */
-static __rte_noinline unsigned int
-steer_alike(const struct shortcut *way, struct rte_mbuf *const *frames, unsigned int nb_frames,
-	    struct roce_steering *steerings)
+static __rte_noinline void
+steer_any(struct roce_worker *worker, const struct roce_rule *rules, struct roce_raw_burst *burst,
+	  size_t index, struct way *way)
 {
-	const struct shortcut shortcut = *way;
-	const uint32_t mask = shortcut.entries->mask;
-	unsigned int count = 0;
+	struct roce_wq *wq = find_wq(worker, rules, burst, index, way);
 
-	for (; count < nb_frames; count++) {
-		const uint8_t *bytes = rte_pktmbuf_mtod(frames[count], const uint8_t *);
-		const struct rte_ipv4_hdr *ip = (const void *)(bytes + RTE_ETHER_HDR_LEN);
-		const struct rte_udp_hdr *udp = (const void *)(ip + 1);
-		uint32_t hash;
+	burst->wqs[index] = wq;
+	burst->taken |= (uint32_t)(wq != NULL) << index;
+}
 
-		if (unlikely(frames[count]->data_len <
-				     RTE_ETHER_HDR_LEN + sizeof(*ip) + sizeof(struct rte_tcp_hdr) ||
-			     (word_at(bytes) & shortcut.start_mask) != shortcut.start ||
-			     (word_at(bytes + 8) & shortcut.type_mask) != shortcut.type ||
-			     (ip->fragment_offset &
-			      RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) != 0 ||
-			     udp->dst_port == RTE_BE16(ROCE_UDP_PORT) ||
-			     plain_ipv4_types[ip->next_proto_id] == 0))
-			break;
-		/* The ports follow the addresses. */
-		hash = rte_rdma_pmd_toeplitz_part(
-			shortcut.toeplitz, 0,
-			(const uint8_t *)ip + offsetof(struct rte_ipv4_hdr, src_addr), 12);
-		steerings[count] = (struct roce_steering){shortcut.entries->wqs[hash & mask], hash,
-							  plain_ipv4_types[ip->next_proto_id],
-							  RTE_MBUF_F_RX_RSS_HASH};
-	}
-	return count;
+/* Returns the set of those, from `first` on, that could not take it. Their WQs are arbitrary. */
+static __rte_always_inline uint32_t
+take_shortcut(struct roce_worker *worker, const struct way *way, struct roce_raw_burst *burst,
+	      unsigned int first)
+{
+	const size_t nb_frames = burst->nb_frames;
+	const unsigned int count = burst->nb_frames - first;
+	struct roce_wq *const *wqs = way->entries->wqs;
+	const uint32_t mask = way->entries->mask;
+	const uint32_t taken =
+		worker->dev->shortcut->take(&way->shortcut, burst->bytes + first, count,
+					    burst->hashes + first, burst->packet_types + first);
+
+#pragma GCC unroll 4
+	for (size_t i = first; i < nb_frames; i++)
+		burst->wqs[i] = wqs[burst->hashes[i] & mask];
+	burst->taken |= taken << first;
+	return (RTE_LEN2MASK(count, uint32_t) ^ taken) << first;
 }
 
 void
-roce_steer(struct roce_worker *worker, const struct roce_rule *rules,
-	   struct rte_mbuf *const *frames, uint16_t nb_frames, struct roce_steering *steerings)
+roce_raw_steer(struct roce_worker *worker, const struct roce_rule *rules,
+	       struct roce_raw_burst *burst)
 {
-	struct shortcut shortcut = {0};
+	unsigned int done = 0;
+	struct way way;
 
-	for (unsigned int i = 0; i < nb_frames;) {
-		steerings[i] = steer_any(worker, rules, frames[i], &shortcut);
-		i++;
-		if (shortcut.entries != NULL)
-			i += steer_alike(&shortcut, frames + i, nb_frames - i, steerings + i);
-	}
+	way.entries = NULL;
+	burst->taken = 0;
+	burst->unhashed = 0;
+	for (unsigned int i = burst->nb_frames; i < ROCE_BURST; i++)
+		burst->wqs[i] = NULL;
+	while (done < burst->nb_frames && way.entries == NULL)
+		steer_any(worker, rules, burst, done++, &way);
+	if (done == burst->nb_frames)
+		return;
+	for (uint32_t left = take_shortcut(worker, &way, burst, done); left != 0; left &= left - 1)
+		steer_any(worker, rules, burst, rte_bsf32(left), NULL);
 }

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef ROCE_RAW_SHORTCUT_H
+#define ROCE_RAW_SHORTCUT_H
+
+/*
+ * Most frames of a burst are TCP or UDP in untagged IPv4, with no options. If one such frame's RSS
+ * QP was chosen by its Ethernet header alone, those like it go there without a look at the rules.
+ * A kernel finds and hashes them.
+ */
+
+#include <rte_rdmadev_pmd_frame.h>
+
+#define ROCE_SHORTCUT_STEP 8U /* A kernel may round its count of frames up to a multiple. */
+/* What it may read of each. No shorter frame may take the shortcut: it could be cut off TCP. */
+#define ROCE_SHORTCUT_REACH \
+	(RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
+
+#define ROCE_PTYPE_PLAIN_IPV4 (RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN)
+
+/* An RSS key, in the form that each kernel needs. */
+struct roce_rss_key {
+	/* Bit N+1 is the key's bit N, counted from the top of its first byte. */
+	uint64_t reflected[2];
+	struct rte_rdma_pmd_toeplitz toeplitz;
+};
+
+void roce_rss_key_init(struct roce_rss_key *key, const uint8_t bytes[RTE_RDMA_RSS_KEY_SIZE]);
+
+struct roce_shortcut {
+	/* A frame starts with `value` in the bits of `mask`. */
+	union {
+		uint8_t bytes[32];
+		uint64_t words[4];
+	} value, mask;
+	const struct roce_rss_key *key;
+};
+
+/*
+ * For frames that have the model's MAC addresses in the bits of `mac_mask`. The model is no
+ * fragment, and is in untagged IPv4 with no options.
+ */
+void roce_shortcut_init(struct roce_shortcut *shortcut, const uint8_t *model,
+			const uint64_t mac_mask[2], const struct roce_rss_key *key);
+
+struct roce_shortcut_kernel {
+	const char *name;
+	/*
+	 * Returns the set of those, among 1 to 32 frames, that fit the shortcut and are TCP or UDP
+	 * to any port but RoCE's. The hashes and types of the others are arbitrary.
+	 */
+	uint32_t (*take)(const struct roce_shortcut *shortcut, const uint8_t *const *frames,
+			 unsigned int nb_frames, uint32_t *hashes, uint32_t *packet_types);
+};
+
+/* The kernels that this CPU runs, fastest first; then NULL. */
+const struct roce_shortcut_kernel *roce_shortcut_kernel(unsigned int index);
+
+#ifdef RTE_ARCH_X86_64
+extern const struct roce_shortcut_kernel roce_shortcut_avx2;
+#endif
+
+#endif /* ROCE_RAW_SHORTCUT_H */
