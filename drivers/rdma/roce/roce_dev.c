@@ -146,7 +146,7 @@ set_up(struct roce_dev *dev, struct rte_device *device, const struct roce_args *
 	*info = limits;
 	info->device = device;
 	dev->icrc = roce_icrc_kernel(0);
-	dev->shortcut = roce_shortcut_kernel(0);
+	dev->shortcut = roce_shortcut_kernel_at(0);
 	dev->ns_per_cycle = ((uint64_t)NS_PER_S << 32) / rte_get_tsc_hz();
 	dev->neighbour_ns = (uint64_t)args->neighbour_ms * (NS_PER_S / MS_PER_S);
 	dev->settings.addresses = args->addresses;

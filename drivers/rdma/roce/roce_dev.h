@@ -45,6 +45,7 @@ struct roce_dev {
 	struct roce_capture *capture; /* NULL while none runs. */
 	struct roce_cm_dev *cm;
 	struct roce_rule *rules; /* For raw frames. */
+	uint64_t steering_version; /* Moves after each change to a rule, an RSS QP or a table. */
 	const struct roce_shortcut_kernel *shortcut;
 	/* By index. A worker that finds another here may use it until its own poll ends. */
 	struct roce_worker *workers[ROCE_MAX_WORKERS];

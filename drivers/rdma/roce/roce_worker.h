@@ -13,6 +13,7 @@
 #include "port/share.h"
 #include "port/timer.h"
 #include "port/tx.h"
+#include "raw/way.h"
 #include "roce_dev.h"
 #include "roce_ledger.h"
 #include "transport/env.h"
@@ -49,6 +50,7 @@ struct roce_worker {
 	struct roce_neighbours neighbours;
 	struct roce_wheel wheel;
 	struct roce_ledger ledger;
+	struct roce_way way;
 };
 
 static inline struct roce_worker *

@@ -376,14 +376,12 @@ prepare_burst(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_
 void
 roce_rx_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames)
 {
-	const struct roce_rule *rules = __atomic_load_n(&worker->dev->rules, __ATOMIC_ACQUIRE);
-
 	worker->env.counters.rx_packets += nb_frames;
 	roce_capture(worker->dev, frames, nb_frames, false);
-	if (rules == NULL)
+	if (__atomic_load_n(&worker->dev->rules, __ATOMIC_RELAXED) == NULL)
 		worker->env.counters.rx_bytes += prepare_burst(worker, frames, nb_frames);
 	else
-		nb_frames = roce_raw_take(worker, rules, frames, nb_frames);
+		nb_frames = roce_raw_take(worker, frames, nb_frames);
 	if (nb_frames != 0)
 		take_burst(worker, frames, nb_frames);
 }

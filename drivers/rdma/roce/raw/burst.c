@@ -57,8 +57,7 @@ survey(struct roce_worker *worker, struct roce_raw_burst *burst)
 }
 
 uint16_t
-roce_raw_take(struct roce_worker *worker, const struct roce_rule *rules, struct rte_mbuf **frames,
-	      uint16_t nb_frames)
+roce_raw_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames)
 {
 	struct roce_raw_burst burst;
 	uint16_t nb_left = 0;
@@ -66,7 +65,7 @@ roce_raw_take(struct roce_worker *worker, const struct roce_rule *rules, struct 
 	burst.frames = frames;
 	burst.nb_frames = nb_frames;
 	worker->env.counters.rx_bytes += survey(worker, &burst);
-	roce_raw_steer(worker, rules, &burst);
+	roce_raw_steer(worker, &burst);
 	if (burst.taken == 0)
 		return nb_frames;
 	roce_raw_deliver(worker, &burst);

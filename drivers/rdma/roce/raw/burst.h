@@ -46,8 +46,7 @@ roce_is_private_mbuf_of(const struct rte_mbuf *frame, const struct rte_mempool *
 }
 
 /* steer.c: find each frame's rule, hash and WQ. */
-void roce_raw_steer(struct roce_worker *worker, const struct roce_rule *rules,
-		    struct roce_raw_burst *burst);
+void roce_raw_steer(struct roce_worker *worker, struct roce_raw_burst *burst);
 
 /* deliver.c: give each WQ its frames. */
 void roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst);

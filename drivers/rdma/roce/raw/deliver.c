@@ -5,7 +5,7 @@
 #include "raw/burst.h"
 #include "roce_worker.h"
 
-#define SHORT_FRAME 64U
+#define HALF 32U /* A short frame is copied as two halves, which may overlap. */
 #define AT(field) offsetof(struct rte_mbuf, field)
 
 /* Any worker may write these counters. */
@@ -85,16 +85,28 @@ describe(struct rte_mbuf *mbuf, struct roce_mbuf_stamp stamp, uint32_t packet_ty
 	mbuf->tx_offload = 0;
 }
 
+static __rte_always_inline void
+copy_half(uint8_t *to, const uint8_t *from, bool has_avx2)
+{
+	typedef uint8_t half __attribute__((vector_size(HALF), aligned(1), may_alias));
+
+	/* GCC never gives memcpy() a wide register; and with none, it spills a vector. */
+	if (has_avx2)
+		*(half *)to = *(const half *)from;
+	else
+		memcpy(to, from, HALF);
+}
+
 /* The frames are usual ones, and `copies` come straight from the WQ's pool. */
 static __rte_always_inline void
 copy_all(struct rte_mbuf *const *copies, const struct roce_raw_burst *burst, uint32_t set,
-	 struct roce_mbuf_stamp stamp)
+	 struct roce_mbuf_stamp stamp, bool has_avx2)
 {
 	struct rte_mbuf *const *next = copies;
 
-	RTE_BUILD_BUG_ON(ROCE_SHORTCUT_REACH < SHORT_FRAME / 2);
+	RTE_BUILD_BUG_ON(ROCE_SHORTCUT_REACH < HALF);
 	for (uint64_t left = set; left != 0; left &= left - 1) {
-		const size_t index = rte_bsf64(left);
+		const size_t index = (size_t)__builtin_ctzll(left);
 		const size_t length = burst->lengths[index];
 		const uint8_t *from = burst->bytes[index];
 		struct rte_mbuf *copy = *next++;
@@ -102,10 +114,9 @@ copy_all(struct rte_mbuf *const *copies, const struct roce_raw_burst *burst, uin
 
 		describe(copy, stamp, burst->packet_types[index], (uint32_t)length,
 			 burst->hashes[index]);
-		if (likely(length <= SHORT_FRAME)) {
-			memcpy(to, from, SHORT_FRAME / 2);
-			memcpy(to + length - SHORT_FRAME / 2, from + length - SHORT_FRAME / 2,
-			       SHORT_FRAME / 2);
+		if (likely(length <= (size_t)2 * HALF)) {
+			copy_half(to, from, has_avx2);
+			copy_half(to + length - HALF, from + length - HALF, has_avx2);
 		} else {
 			memcpy(to, from, length);
 		}
@@ -125,7 +136,9 @@ enqueue(struct roce_counters *counters, struct roce_wq *wq, struct rte_mbuf **fr
 		for (unsigned int i = 0; i < count; i++)
 			frames[i]->ol_flags |= rte_rdma_pmd_checksums_verify(frames[i]);
 	}
-	taken = rte_ring_mp_enqueue_burst(wq->ring, (void **)frames, count, NULL);
+	taken = wq->has_one_producer ?
+			rte_ring_sp_enqueue_burst(wq->ring, (void **)frames, count, NULL) :
+			rte_ring_mp_enqueue_burst(wq->ring, (void **)frames, count, NULL);
 	counters->rx_raw += taken;
 	if (unlikely(taken != count)) {
 		count_loss(&wq->base.stats.missed, &counters->drop_wq_full, count - taken);
@@ -143,39 +156,38 @@ free_originals(const struct roce_raw_burst *burst, uint32_t set, unsigned int lc
 
 	if (set != RTE_LEN2MASK(count, uint32_t)) {
 		for (count = 0; set != 0; set &= set - 1)
-			some[count++] = frames[rte_bsf32(set)];
+			some[count++] = frames[__builtin_ctz(set)];
 		frames = some;
 	}
 	rte_mempool_generic_put(burst->pool, (void *const *)frames, count,
 				rte_mempool_default_cache(burst->pool, lcore));
 }
 
-/* With no branch, so that it becomes vector code. */
+/* In a form that becomes vector code. Sorting frame by frame would stall on its own stores. */
 static __rte_always_inline uint32_t
 frames_of(const struct roce_raw_burst *burst, const struct roce_wq *wq)
 {
-	typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
-	pair set = {0};
+#define FOUR_BITS(first) \
+	RTE_BIT32(first), RTE_BIT32((first) + 1), RTE_BIT32((first) + 2), RTE_BIT32((first) + 3)
+	static const uintptr_t bits[ROCE_BURST] = {FOUR_BITS(0),  FOUR_BITS(4),	 FOUR_BITS(8),
+						   FOUR_BITS(12), FOUR_BITS(16), FOUR_BITS(20),
+						   FOUR_BITS(24), FOUR_BITS(28)};
+	uintptr_t set = 0;
 
-#pragma GCC unroll 16
-	for (unsigned int i = 0; i < ROCE_BURST; i += 2) {
-		pair wqs;
-
-		memcpy(&wqs, &burst->wqs[i], sizeof(wqs));
-		set |= (pair)(wqs == (uintptr_t)wq) & (pair){1U << i, 2U << i};
-	}
-	return (uint32_t)(set[0] | set[1]);
+	for (unsigned int i = 0; i < ROCE_BURST; i++)
+		set |= bits[i] & -(uintptr_t)(burst->wqs[i] == wq);
+	return (uint32_t)set;
 }
 
-void
-roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst)
+static __rte_always_inline void
+deliver(struct roce_worker *worker, const struct roce_raw_burst *burst, unsigned int lcore,
+	bool has_avx2)
 {
 	struct roce_counters *counters = &worker->env.counters;
-	const unsigned int lcore = rte_lcore_id(); /* In a shared object, that is a call. */
 	uint32_t copied = 0;
 
 	for (uint32_t left = burst->taken; left != 0;) {
-		struct roce_wq *wq = burst->wqs[rte_bsf32(left)];
+		struct roce_wq *wq = burst->wqs[__builtin_ctz(left)];
 		const uint32_t set = frames_of(burst, wq);
 		unsigned int count = (unsigned int)__builtin_popcount(set);
 		struct rte_mempool *pool = wq->conf.pool;
@@ -185,7 +197,7 @@ roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst)
 			   burst->longest <= wq->room &&
 			   rte_mempool_generic_get(pool, (void **)mbufs, count,
 						   rte_mempool_default_cache(pool, lcore)) == 0)) {
-			copy_all(mbufs, burst, set, wq->stamp);
+			copy_all(mbufs, burst, set, wq->stamp, has_avx2);
 			copied |= set;
 		} else {
 			count = move_each(counters, wq, burst, set, mbufs);
@@ -195,4 +207,28 @@ roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst)
 	}
 	if (copied != 0)
 		free_originals(burst, copied, lcore);
+}
+
+#ifdef RTE_ARCH_X86_64
+/* With the old CPU that DPDK tunes for, GCC would split each unaligned load and store in two. */
+static __attribute__((target("avx2,bmi,tune=znver2"))) void
+deliver_with_avx2(struct roce_worker *worker, const struct roce_raw_burst *burst,
+		  unsigned int lcore)
+{
+	deliver(worker, burst, lcore, true);
+}
+#endif
+
+void
+roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst)
+{
+	const unsigned int lcore = rte_lcore_id(); /* In a shared object, each use is a call. */
+
+#ifdef RTE_ARCH_X86_64
+	if (likely(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi"))) {
+		deliver_with_avx2(worker, burst, lcore);
+		return;
+	}
+#endif
+	deliver(worker, burst, lcore, false);
 }

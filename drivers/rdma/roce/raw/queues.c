@@ -55,6 +55,7 @@ roce_wq_create(struct rte_rdma_wq *base)
 	wq->conf = base->conf;
 	wq->stamp = stamp_for(&base->conf);
 	wq->room = rte_pktmbuf_data_room_size(base->conf.pool) - RTE_PKTMBUF_HEADROOM;
+	wq->has_one_producer = dev->port.nb_queues == 1;
 	base->fp.recv = receive;
 	return 0;
 }

@@ -30,6 +30,7 @@ struct roce_wq {
 	struct rte_rdma_wq_conf conf;
 	struct roce_mbuf_stamp stamp;
 	uint16_t room; /* For data, in one mbuf. */
+	bool has_one_producer; /* The port has one queue, which one worker at a time reads. */
 };
 
 struct roce_rss_entries {
@@ -65,8 +66,7 @@ extern const struct rte_rdma_raw_ops roce_raw_ops;
  * As the worker: count the bytes of a burst that is not empty, and deliver the frames that rules
  * take. The others, made ready for the engine, move to its start. Returns how many those are.
  */
-uint16_t roce_raw_take(struct roce_worker *worker, const struct roce_rule *rules,
-		       struct rte_mbuf **frames, uint16_t nb_frames);
+uint16_t roce_raw_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames);
 
 /* queues.c: driver operations. */
 int roce_wq_create(struct rte_rdma_wq *base);

@@ -7,10 +7,18 @@
 #include "raw/raw.h"
 #include "roce_log.h"
 
+/* After a change, and before the grace period that lets what it replaced be freed. */
+static void
+close_ways(struct rte_rdma_dev *dev)
+{
+	__atomic_fetch_add(&roce_dev_of(dev)->steering_version, 1, __ATOMIC_RELEASE);
+}
+
 /* If a worker is stuck inside a poll, losing the memory is the lesser harm. */
 static void
 free_after_grace(struct rte_rdma_dev *dev, void *hidden)
 {
+	close_ways(dev);
 	if (hidden != NULL && rte_rdma_pmd_synchronize(dev) == 0)
 		rte_free(hidden);
 }
@@ -89,6 +97,7 @@ create_rule(struct rte_rdma_flow *base)
 	rule->flags = rte_rdma_pmd_rule_flags(&base->conf.mask);
 	rule->next = *link;
 	__atomic_store_n(link, rule, __ATOMIC_RELEASE);
+	close_ways(base->dev);
 	return 0;
 }
 
@@ -102,6 +111,7 @@ destroy_rule(struct rte_rdma_flow *base)
 	while (&(*link)->base != base)
 		link = &(*link)->next;
 	__atomic_store_n(link, (*link)->next, __ATOMIC_RELEASE);
+	close_ways(base->dev);
 	if (takes_foreign_frames(base))
 		roce_port_narrow(dev);
 }

@@ -3,9 +3,6 @@
 /* A shortcut's pattern, the portable kernel, and the choice among kernels. */
 
 #include "raw/shortcut.h"
-#include "wire/frame.h"
-
-#define IP_AT(field) (RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv4_hdr, field))
 
 void
 roce_rss_key_init(struct roce_rss_key *key, const uint8_t bytes[RTE_RDMA_RSS_KEY_SIZE])
@@ -19,15 +16,6 @@ roce_rss_key_init(struct roce_rss_key *key, const uint8_t bytes[RTE_RDMA_RSS_KEY
 	rte_rdma_pmd_toeplitz_init(&key->toeplitz, bytes);
 }
 
-static __rte_always_inline uint64_t
-word_at(const uint8_t *frame, size_t index)
-{
-	uint64_t word;
-
-	memcpy(&word, frame + index * sizeof(word), sizeof(word));
-	return word;
-}
-
 void
 roce_shortcut_init(struct roce_shortcut *shortcut, const uint8_t *model, const uint64_t mac_mask[2],
 		   const struct roce_rss_key *key)
@@ -35,15 +23,16 @@ roce_shortcut_init(struct roce_shortcut *shortcut, const uint8_t *model, const u
 	static const uint8_t always[sizeof(shortcut->mask)] = {
 		[offsetof(struct rte_ether_hdr, ether_type)] = 0xff,
 		0xff,
-		[IP_AT(version_ihl)] = 0xff,
-		[IP_AT(fragment_offset)] = (RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK) >> 8,
+		[ROCE_IPV4_AT(version_ihl)] = 0xff,
+		[ROCE_IPV4_AT(fragment_offset)] =
+			(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK) >> 8,
 		0xff,
 	};
 
 #pragma GCC unroll 4
 	for (unsigned int i = 0; i < RTE_DIM(shortcut->mask.words); i++) {
-		shortcut->mask.words[i] = word_at(always, i) | (i < 2 ? mac_mask[i] : 0);
-		shortcut->value.words[i] = word_at(model, i) & shortcut->mask.words[i];
+		shortcut->mask.words[i] = roce_word_at(always, i) | (i < 2 ? mac_mask[i] : 0);
+		shortcut->value.words[i] = roce_word_at(model, i) & shortcut->mask.words[i];
 	}
 	shortcut->key = key;
 }
@@ -52,40 +41,29 @@ static uint32_t
 take_by_tables(const struct roce_shortcut *pattern, const uint8_t *const *frames,
 	       unsigned int nb_frames, uint32_t *hashes, uint32_t *packet_types)
 {
-	static const uint16_t types_by_protocol[UINT8_MAX + 1] = {
-		[IPPROTO_TCP] = ROCE_PTYPE_PLAIN_IPV4 | RTE_PTYPE_L4_TCP,
-		[IPPROTO_UDP] = ROCE_PTYPE_PLAIN_IPV4 | RTE_PTYPE_L4_UDP,
-	};
 	const struct roce_shortcut shortcut = *pattern;
 	uint32_t taken = 0;
 
 	for (unsigned int i = 0; i < nb_frames; i++) {
 		const uint8_t *frame = frames[i];
-		const uint8_t *ports = frame + RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
-		const uint16_t type = types_by_protocol[frame[IP_AT(next_proto_id)]];
 
 		hashes[i] = 0;
-		/* The mask has no bit in its last word. */
-		if (unlikely((word_at(frame, 0) & shortcut.mask.words[0]) !=
-				     shortcut.value.words[0] ||
-			     (word_at(frame, 1) & shortcut.mask.words[1]) !=
-				     shortcut.value.words[1] ||
-			     (word_at(frame, 2) & shortcut.mask.words[2]) !=
-				     shortcut.value.words[2] ||
-			     type == 0 ||
-			     rte_rdma_pmd_be16_at(ports + sizeof(rte_be16_t)) == ROCE_UDP_PORT))
+		if (unlikely(!roce_shortcut_admits(&shortcut, frame)))
 			continue;
 		/* The ports follow the addresses. */
 		hashes[i] = rte_rdma_pmd_toeplitz_part(&shortcut.key->toeplitz, 0,
-						       frame + IP_AT(src_addr), 12);
-		packet_types[i] = type;
+						       frame + ROCE_IPV4_AT(src_addr), 12);
+		packet_types[i] =
+			ROCE_PTYPE_PLAIN_IPV4 |
+			(frame[ROCE_IPV4_AT(next_proto_id)] == IPPROTO_TCP ? RTE_PTYPE_L4_TCP :
+									     RTE_PTYPE_L4_UDP);
 		taken |= RTE_BIT32(i);
 	}
 	return taken;
 }
 
 const struct roce_shortcut_kernel *
-roce_shortcut_kernel(unsigned int index)
+roce_shortcut_kernel_at(unsigned int index)
 {
 	static const struct roce_shortcut_kernel tables = {"tables", take_by_tables};
 	const struct roce_shortcut_kernel *kernels[2];

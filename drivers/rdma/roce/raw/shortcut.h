@@ -11,11 +11,14 @@
 
 #include <rte_rdmadev_pmd_frame.h>
 
+#include "wire/frame.h"
+
 #define ROCE_SHORTCUT_STEP 8U /* A kernel may round its count of frames up to a multiple. */
 /* What it may read of each. No shorter frame may take the shortcut: it could be cut off TCP. */
 #define ROCE_SHORTCUT_REACH \
 	(RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
 
+#define ROCE_IPV4_AT(field) (RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv4_hdr, field))
 #define ROCE_PTYPE_PLAIN_IPV4 (RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN)
 
 /* An RSS key, in the form that each kernel needs. */
@@ -43,18 +46,41 @@ struct roce_shortcut {
 void roce_shortcut_init(struct roce_shortcut *shortcut, const uint8_t *model,
 			const uint64_t mac_mask[2], const struct roce_rss_key *key);
 
+static __rte_always_inline uint64_t
+roce_word_at(const uint8_t *bytes, size_t index)
+{
+	uint64_t word;
+
+	memcpy(&word, bytes + index * sizeof(word), sizeof(word));
+	return word;
+}
+
+/* It must fit the pattern, whose last word is empty, and be TCP or UDP to any port but RoCE's. */
+static __rte_always_inline bool
+roce_shortcut_admits(const struct roce_shortcut *shortcut, const uint8_t *frame)
+{
+	const uint8_t protocol = frame[ROCE_IPV4_AT(next_proto_id)];
+	const uint8_t *ports = frame + RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
+
+	return (roce_word_at(frame, 0) & shortcut->mask.words[0]) == shortcut->value.words[0] &&
+	       (roce_word_at(frame, 1) & shortcut->mask.words[1]) == shortcut->value.words[1] &&
+	       (roce_word_at(frame, 2) & shortcut->mask.words[2]) == shortcut->value.words[2] &&
+	       (protocol == IPPROTO_TCP) + (protocol == IPPROTO_UDP) != 0 &&
+	       rte_rdma_pmd_be16_at(ports + sizeof(rte_be16_t)) != ROCE_UDP_PORT;
+}
+
 struct roce_shortcut_kernel {
 	const char *name;
 	/*
-	 * Returns the set of those, among 1 to 32 frames, that fit the shortcut and are TCP or UDP
-	 * to any port but RoCE's. The hashes and types of the others are arbitrary.
+	 * Returns the set of those, among 1 to 32 frames, that the shortcut admits. The others get
+	 * arbitrary hashes and types.
 	 */
 	uint32_t (*take)(const struct roce_shortcut *shortcut, const uint8_t *const *frames,
 			 unsigned int nb_frames, uint32_t *hashes, uint32_t *packet_types);
 };
 
 /* The kernels that this CPU runs, fastest first; then NULL. */
-const struct roce_shortcut_kernel *roce_shortcut_kernel(unsigned int index);
+const struct roce_shortcut_kernel *roce_shortcut_kernel_at(unsigned int index);
 
 #ifdef RTE_ARCH_X86_64
 extern const struct roce_shortcut_kernel roce_shortcut_avx2;

@@ -12,13 +12,12 @@
 #include <immintrin.h>
 
 #include "raw/shortcut.h"
-#include "wire/frame.h"
 
 /* With the old CPU that DPDK tunes for, GCC would split each unaligned load and store in two. */
 #define AVX2 __attribute__((target("avx2,pclmul,tune=znver2")))
 
 /* Four words start here: TTL, protocol and checksum; the two addresses; and the ports. */
-#define TUPLE_OFFSET (RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv4_hdr, time_to_live))
+#define TUPLE_OFFSET ROCE_IPV4_AT(time_to_live)
 
 /* Returns those words, with the two terms of the hash in place of the addresses. */
 static __rte_always_inline AVX2 __m128i

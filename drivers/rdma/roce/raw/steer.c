@@ -8,12 +8,6 @@
 
 #define IPV4_PORTS (RTE_RDMA_RSS_IPV4_TCP | RTE_RDMA_RSS_IPV4_UDP)
 
-/* A shortcut, and where it leads. */
-struct way {
-	struct roce_shortcut shortcut;
-	const struct roce_rss_entries *entries; /* NULL until one is open. */
-};
-
 /* What the rules up to a frame's own have looked at. */
 struct looks {
 	uint64_t macs[2];
@@ -57,7 +51,7 @@ leave_unhashed(struct roce_raw_burst *burst, size_t index, struct roce_wq *wq)
 /* Returns NULL if the frame is left to the engine. Given a way, it opens that if it can. */
 static __rte_always_inline struct roce_wq *
 find_wq(struct roce_worker *worker, const struct roce_rule *rules, struct roce_raw_burst *burst,
-	size_t index, struct way *way)
+	size_t index, struct roce_way *way)
 {
 	struct rte_mbuf *frame = burst->frames[index];
 	const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
@@ -99,7 +93,7 @@ find_wq(struct roce_worker *worker, const struct roce_rule *rules, struct roce_r
 
 static __rte_noinline void
 steer_any(struct roce_worker *worker, const struct roce_rule *rules, struct roce_raw_burst *burst,
-	  size_t index, struct way *way)
+	  size_t index, struct roce_way *way)
 {
 	struct roce_wq *wq = find_wq(worker, rules, burst, index, way);
 
@@ -109,7 +103,7 @@ steer_any(struct roce_worker *worker, const struct roce_rule *rules, struct roce
 
 /* Returns the set of those, from `first` on, that could not take it. Their WQs are arbitrary. */
 static __rte_always_inline uint32_t
-take_shortcut(struct roce_worker *worker, const struct way *way, struct roce_raw_burst *burst,
+take_shortcut(struct roce_worker *worker, const struct roce_way *way, struct roce_raw_burst *burst,
 	      unsigned int first)
 {
 	const size_t nb_frames = burst->nb_frames;
@@ -127,22 +121,35 @@ take_shortcut(struct roce_worker *worker, const struct way *way, struct roce_raw
 	return (RTE_LEN2MASK(count, uint32_t) ^ taken) << first;
 }
 
-void
-roce_raw_steer(struct roce_worker *worker, const struct roce_rule *rules,
-	       struct roce_raw_burst *burst)
+/* Close the way unless it is still right, and likely to suit the burst. */
+static void
+check_way(struct roce_way *way, const struct roce_dev *dev, const uint8_t *first_frame)
 {
-	unsigned int done = 0;
-	struct way way;
+	const uint64_t version = __atomic_load_n(&dev->steering_version, __ATOMIC_ACQUIRE);
 
-	way.entries = NULL;
+	if (way->version != version || !roce_shortcut_admits(&way->shortcut, first_frame))
+		way->entries = NULL;
+	way->version = version;
+}
+
+void
+roce_raw_steer(struct roce_worker *worker, struct roce_raw_burst *burst)
+{
+	struct roce_way *way = &worker->way;
+	const struct roce_rule *rules;
+	unsigned int done = 0;
+
+	/* The version comes first: a way must not be older than it says. */
+	check_way(way, worker->dev, burst->bytes[0]);
+	rules = __atomic_load_n(&worker->dev->rules, __ATOMIC_ACQUIRE);
 	burst->taken = 0;
 	burst->unhashed = 0;
 	for (unsigned int i = burst->nb_frames; i < ROCE_BURST; i++)
 		burst->wqs[i] = NULL;
-	while (done < burst->nb_frames && way.entries == NULL)
-		steer_any(worker, rules, burst, done++, &way);
+	while (done < burst->nb_frames && way->entries == NULL)
+		steer_any(worker, rules, burst, done++, way);
 	if (done == burst->nb_frames)
 		return;
-	for (uint32_t left = take_shortcut(worker, &way, burst, done); left != 0; left &= left - 1)
+	for (uint32_t left = take_shortcut(worker, way, burst, done); left != 0; left &= left - 1)
 		steer_any(worker, rules, burst, rte_bsf32(left), NULL);
 }
