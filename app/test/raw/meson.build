@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 sources = files(
+    'bursts.cc',
     'changes.cc',
     'checksum.cc',
     'fixture.cc',
@@ -27,6 +28,12 @@ test('raw', raw,
     suite: 'raw',
     timeout: 600,
 )
+
+shortcut = executable('test-raw-shortcut', 'shortcut.cc',
+    dependencies: [driver_rdma_roce_internals, gtest_main],
+    kwargs: quick_to_compile,
+)
+test('shortcut', shortcut, protocol: 'gtest', suite: 'raw')
 
 test('net_rdma-testpmd', python,
     args: [run_unittest, files('test_testpmd.py')],

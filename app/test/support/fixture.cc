@@ -213,4 +213,16 @@ TargetTest::mbuf_pool(unsigned int nb_mbufs, uint16_t room)
 		name.c_str(), nb_mbufs, 0, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY)));
 }
 
+rte_mempool *
+TargetTest::pinned_pool(unsigned int nb_mbufs, uint16_t room)
+{
+	const std::string name = "test_pool" + std::to_string(pools_.size());
+	const uint16_t size = RTE_PKTMBUF_HEADROOM + room;
+	Buffer &area = buffer(size_t{nb_mbufs} * size);
+	const rte_pktmbuf_extmem memory = {area.at(), RTE_BAD_IOVA, area.size(), size};
+
+	return pools_.emplace_back(MUST(rte_pktmbuf_pool_create_extbuf(
+		name.c_str(), nb_mbufs, 0, 0, size, SOCKET_ID_ANY, &memory, 1)));
+}
+
 } // namespace rdma_test

@@ -100,6 +100,8 @@ protected:
 	Buffer &buffer(size_t size, size_t misalign = 0);
 	/* `room` is what an mbuf holds after its headroom. The pool has no cache. */
 	rte_mempool *mbuf_pool(unsigned int nb_mbufs, uint16_t room);
+	/* Likewise, with pinned external buffers. */
+	rte_mempool *pinned_pool(unsigned int nb_mbufs, uint16_t room);
 
 	Side a;
 	Side b;

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Long bursts of plain IPv4 frames, which the software driver steers and copies together. */
+
+#include <random>
+
+#include "fixture.h"
+
+using namespace rdma_test;
+
+namespace {
+
+class Burst : public RawTest {
+protected:
+	static std::vector<Packet> plain_flows(size_t count)
+	{
+		std::vector<Packet> packets;
+
+		for (const Packet &packet : many_flows(2 * count))
+			if (packet.is_ipv4())
+				packets.push_back(packet);
+		return packets;
+	}
+
+	/* Send the frames in one call. Each must come to its queue intact, in order, and hashed
+	 * right. */
+	void expect_steered(std::vector<Packet> packets,
+			    const std::function<size_t(uint32_t)> &queue_for,
+			    const uint8_t *key = rte_rdma_rss_default_key)
+	{
+		std::vector<size_t> nb_before(wqs.size());
+		std::vector<rte_mbuf *> frames;
+		size_t nb_sent = 0;
+
+		for (Packet &packet : packets) {
+			packet.number = frames.size();
+			frames.push_back(to_mbuf(packet.bytes(), send_pool));
+		}
+		poll_until(
+			[&] {
+				nb_sent += rte_rdma_raw_qp_send(sender, &frames[nb_sent],
+								frames.size() - nb_sent);
+				return nb_sent == frames.size();
+			},
+			"room to send");
+		found = arrivals(packets.size());
+		ASSERT_EQ(found.size(), packets.size());
+		for (const Arrival &arrival : found) {
+			const Packet &packet = packets.at(number_of(arrival.bytes));
+			uint32_t hash = 0;
+			const bool hashed = packet.hash(key, RTE_RDMA_RSS_ALL, &hash);
+
+			SCOPED_TRACE(packet.number);
+			ASSERT_EQ(arrival.bytes, packet.bytes());
+			ASSERT_EQ(arrival.queue, queue_for(hash));
+			ASSERT_GE(packet.number, nb_before[arrival.queue]);
+			nb_before[arrival.queue] = packet.number + 1;
+			ASSERT_EQ((arrival.flags & RTE_MBUF_F_RX_RSS_HASH) != 0, hashed);
+			ASSERT_EQ(hashed ? arrival.hash : 0, hash);
+		}
+	}
+
+	std::vector<Arrival> found;
+};
+
+RUN_ON_TARGETS(Burst);
+
+} // namespace
+
+TEST_P(Burst, KeepsEachQueuesOrderWhateverIsMixedIn)
+{
+	std::mt19937 random(1);
+
+	spread({.table = make_table(5, 16)});
+	for (size_t count = 1; count <= 48 && !HasFailure(); count++) {
+		std::vector<Packet> packets = plain_flows(count);
+
+		for (Packet &packet : packets) {
+			const Packet others[] = {
+				ipv6(), ipv4(IPPROTO_GRE), {.ether_type = ETHER_TYPE_LOCAL}};
+			const size_t choice = random() % 16;
+
+			if (choice < RTE_DIM(others))
+				packet = others[choice];
+			else
+				packet.size = 60 + random() % (choice % 2 == 0 ? 8 : 1400);
+			/* A NIC would pad it. */
+			if (choice == 3 && link() != nullptr && packet.protocol == IPPROTO_UDP)
+				packet.size = 48;
+		}
+		expect_steered(packets, [](uint32_t hash) { return hash % 16 % 5; });
+	}
+}
+
+TEST_P(Burst, FollowsEachChangeFromItsFirstFrameOn)
+{
+	const std::vector<Packet> packets = plain_flows(32);
+	const Key key = random_key(9);
+	rte_rdma_rss_qp_conf conf = {.table = make_table(4, 4)};
+	rte_rdma_rss_qp *qp = spread(conf);
+	const auto among_three = [](uint32_t hash) { return hash % 8 % 3; };
+
+	expect_steered(packets, [](uint32_t hash) { return hash % 4; });
+	MUST(rte_rdma_rss_table_modify(conf.table, dealt(3, 8).data(), 8));
+	expect_steered(packets, among_three);
+	conf.key = key.data();
+	conf.key_size = key.size();
+	MUST(rte_rdma_rss_qp_modify(qp, &conf));
+	expect_steered(packets, among_three, key.data());
+
+	rte_rdma_wq *const lone = wqs[3];
+	const rte_rdma_rss_qp_conf lone_conf = {.table = MUST(rte_rdma_rss_table_create(&lone, 1))};
+	const rte_rdma_flow_conf rule = {.rss_qp = MUST(rte_rdma_rss_qp_create(&lone_conf)),
+					 .value = {.ether_type = 0x0800},
+					 .mask = {.ether_type = 0xffff}};
+
+	expect_steered(packets, among_three, key.data());
+
+	rte_rdma_flow *flow = MUST(rte_rdma_flow_create(&rule));
+
+	expect_steered(packets, [](uint32_t) { return 3; });
+	MUST(rte_rdma_flow_destroy(flow));
+	expect_steered(packets, among_three, key.data());
+}
+
+TEST_P(Burst, GivesEachWqMbufsOfItsOwnPoolAndPort)
+{
+	rte_mempool *const pools[] = {recv_pool, mbuf_pool(255, ROOM), pinned_pool(255, ROOM)};
+
+	for (rte_mempool *pool : pools)
+		make_wq({.pool = pool,
+			 .depth = 64,
+			 .flags = RTE_RDMA_WQ_F_HASH,
+			 .port_id = static_cast<uint16_t>(10 + wqs.size())});
+	spread({.table = make_table(3, 8)});
+	expect_steered(plain_flows(48), [](uint32_t hash) { return hash % 8 % 3; });
+	for (const Arrival &arrival : found) {
+		EXPECT_EQ(arrival.pool, pools[arrival.queue]);
+		EXPECT_EQ(arrival.port, 10 + arrival.queue);
+		EXPECT_EQ(arrival.headroom, RTE_PKTMBUF_HEADROOM);
+		EXPECT_EQ((arrival.flags & RTE_MBUF_F_EXTERNAL) != 0, arrival.queue == 2);
+	}
+}
+
+TEST_P(Burst, LeavesNothingOfAnMbufsLastUse)
+{
+	SKIP_WITHOUT_LINK();
+	std::vector<rte_mbuf *> mbufs(recv_pool->size);
+	size_t count = 0;
+
+	MUST(rte_pktmbuf_alloc_bulk(recv_pool, mbufs.data(), mbufs.size()));
+	for (rte_mbuf *mbuf : mbufs) {
+		mbuf->data_off = mbuf->vlan_tci = mbuf->vlan_tci_outer = 7;
+		mbuf->ol_flags = RTE_MBUF_F_TX_VLAN;
+		mbuf->tx_offload = UINT64_MAX;
+	}
+	rte_pktmbuf_free_bulk(mbufs.data(), mbufs.size());
+	spread({.table = make_table(1, 1)});
+	for (const Packet &packet : plain_flows(32))
+		send(packet.bytes());
+	poll_until([&] { return (count += rte_rdma_wq_recv(wqs[0], &mbufs[count], 32)) == 32; },
+		   "frames");
+	for (size_t i = 0; i < count; i++) {
+		EXPECT_EQ(mbufs[i]->data_off, RTE_PKTMBUF_HEADROOM);
+		EXPECT_EQ(mbufs[i]->vlan_tci | mbufs[i]->vlan_tci_outer | mbufs[i]->tx_offload, 0U);
+		EXPECT_EQ(mbufs[i]->ol_flags, RTE_MBUF_F_RX_RSS_HASH);
+		EXPECT_EQ(mbufs[i]->packet_type & RTE_PTYPE_L4_MASK,
+			  i % 2 == 0 ? RTE_PTYPE_L4_UDP : RTE_PTYPE_L4_TCP);
+	}
+	rte_pktmbuf_free_bulk(mbufs.data(), count);
+}
