@@ -6,7 +6,7 @@
  * it was set up with and frees those that it sends; a callback writes a header into each. So the
  * RDMA device has to copy every frame from its own pool to the application's.
  *
- * usage: dpdk-bench-net-rdma [EAL options] -- FRAME_SIZE NB_PAIRS NB_FRAMES
+ * usage: dpdk-bench-net-rdma [EAL options] -- IP_VERSION FRAME_SIZE NB_PAIRS NB_FRAMES
  * Each pair of runs gives a line: ns a frame of the bare port, then of net_rdma.
  */
 
@@ -26,8 +26,7 @@
 
 struct header {
 	struct rte_ether_hdr ethernet;
-	struct rte_ipv4_hdr ip;
-	struct rte_udp_hdr udp;
+	uint8_t rest[sizeof(struct rte_ipv6_hdr) + sizeof(struct rte_udp_hdr)];
 } __rte_cache_aligned;
 
 struct contender {
@@ -45,25 +44,49 @@ check(int ret, const char *what)
 		rte_exit(EXIT_FAILURE, "%s: %s\n", what, rte_strerror(-ret));
 }
 
+/* These return where the UDP header goes. */
+static uint8_t *
+put_ipv4(struct header *header, uint16_t size)
+{
+	struct rte_ipv4_hdr ip = {.version_ihl = RTE_IPV4_VHL_DEF,
+				  .total_length = rte_cpu_to_be_16(size),
+				  .next_proto_id = IPPROTO_UDP};
+
+	ip.src_addr = (uint32_t)rte_rand();
+	ip.dst_addr = (uint32_t)rte_rand();
+	header->ethernet.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	return mempcpy(header->rest, &ip, sizeof(ip));
+}
+
+static uint8_t *
+put_ipv6(struct header *header, uint16_t size)
+{
+	struct rte_ipv6_hdr ip = {.vtc_flow = RTE_BE32(6U << 28),
+				  .payload_len = rte_cpu_to_be_16(size - sizeof(ip)),
+				  .proto = IPPROTO_UDP};
+
+	for (size_t at = offsetof(struct rte_ipv6_hdr, src_addr); at < sizeof(ip); at++)
+		((uint8_t *)&ip)[at] = (uint8_t)rte_rand();
+	header->ethernet.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	return mempcpy(header->rest, &ip, sizeof(ip));
+}
+
 static void
-make_flows(uint16_t port, uint16_t size)
+make_flows(uint16_t port, bool is_ipv6, uint16_t size)
 {
 	const uint16_t ip_size = size - RTE_ETHER_HDR_LEN;
 
 	rte_srand(1);
 	for (unsigned int i = 0; i < NB_FLOWS; i++) {
 		struct header *header = &headers[i];
+		uint8_t *next = is_ipv6 ? put_ipv6(header, ip_size) : put_ipv4(header, ip_size);
+		struct rte_udp_hdr udp = {
+			.dgram_len = rte_cpu_to_be_16(ip_size - (next - header->rest))};
 
 		check(rte_eth_macaddr_get(port, &header->ethernet.dst_addr), "MAC address");
-		header->ethernet.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
-		header->ip.version_ihl = RTE_IPV4_VHL_DEF;
-		header->ip.total_length = rte_cpu_to_be_16(ip_size);
-		header->ip.next_proto_id = IPPROTO_UDP;
-		header->ip.src_addr = (uint32_t)rte_rand();
-		header->ip.dst_addr = (uint32_t)rte_rand();
-		header->udp.src_port = (uint16_t)rte_rand();
-		header->udp.dst_port = (uint16_t)rte_rand();
-		header->udp.dgram_len = rte_cpu_to_be_16(ip_size - sizeof(header->ip));
+		udp.src_port = (uint16_t)rte_rand();
+		udp.dst_port = (uint16_t)rte_rand();
+		memcpy(next, &udp, sizeof(udp));
 	}
 }
 
@@ -172,11 +195,12 @@ main(int argc, char **argv)
 	unsigned long size, nb_frames;
 	char null_args[32];
 
-	if (nb_eal_args < 0 || argc - nb_eal_args != 4)
-		rte_exit(EXIT_FAILURE, "usage: [EAL options] -- FRAME_SIZE NB_PAIRS NB_FRAMES\n");
+	if (nb_eal_args < 0 || argc - nb_eal_args != 5)
+		rte_exit(EXIT_FAILURE,
+			 "usage: [EAL options] -- IP_VERSION FRAME_SIZE NB_PAIRS NB_FRAMES\n");
 	argv += nb_eal_args;
-	size = strtoul(argv[1], NULL, 0);
-	nb_frames = strtoul(argv[3], NULL, 0);
+	size = strtoul(argv[2], NULL, 0);
+	nb_frames = strtoul(argv[4], NULL, 0);
 	snprintf(null_args, sizeof(null_args), "size=%lu", size);
 	plug("net_null0", null_args);
 	plug("net_null1", null_args);
@@ -184,11 +208,11 @@ main(int argc, char **argv)
 	plug("net_rdma0", "rdma=rdma_roce0");
 	start(&bare, "net_null0", "net_null0", 1);
 	start(&ours, "net_rdma0", "net_null1", NB_QUEUES);
-	make_flows(ours.port, (uint16_t)size);
+	make_flows(ours.port, strcmp(argv[1], "6") == 0, (uint16_t)size);
 
 	forward(&bare, nb_frames / 10);
 	forward(&ours, nb_frames / 10);
-	for (unsigned long left = strtoul(argv[2], NULL, 0); left != 0; left--) {
+	for (unsigned long left = strtoul(argv[3], NULL, 0); left != 0; left--) {
 		const double bare_ns = forward(&bare, nb_frames);
 
 		printf("%.3f %.3f\n", bare_ns, forward(&ours, nb_frames));

@@ -5,31 +5,46 @@ import os
 import subprocess
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from table import Table
 
 NB_PAIRS = 15
 NB_FRAMES = 4_000_000
-# For each size of frame: the most nanoseconds that may be added, if there is a goal.
-GOALS = {64: 20, 1500: None}
+MEMORIES = {"huge": ["--in-memory"], "4 KiB": ["--no-huge", "-m", "256", "--no-shconf"]}
 
 
-def measure(build: Path, size: int) -> list[tuple[float, float]]:
+class Case(NamedTuple):
+    ip_version: int
+    size: int
+    pages: str
+    goal: int | None = None  # The most nanoseconds that may be added.
+
+
+CASES = [Case(4, 64, "huge", 20), Case(4, 64, "4 KiB", 20), Case(6, 64, "huge"),
+         Case(4, 1500, "huge")]
+
+
+def measure(build: Path, case: Case) -> list[tuple[float, float]]:
     """Nanoseconds a frame, of the bare port and of net_rdma, for each pair of runs."""
     output = subprocess.check_output(
-        [build / "app/bench/dpdk-bench-net-rdma", "--no-huge", "-m", "256", "--no-pci",
-         "--no-shconf", "--no-telemetry", f"--lcores=0@{max(os.sched_getaffinity(0))}",
-         "--log-level", "lib.*:warning", "--", str(size), str(NB_PAIRS), str(NB_FRAMES)],
+        [build / "app/bench/dpdk-bench-net-rdma", *MEMORIES[case.pages], "--no-pci",
+         "--no-telemetry", f"--lcores=0@{max(os.sched_getaffinity(0))}",
+         "--log-level", "lib.*:error", "--",
+         *map(str, (case.ip_version, case.size, NB_PAIRS, NB_FRAMES))],
         text=True, timeout=600)
     return [(float(bare), float(ours)) for bare, ours in map(str.split, output.splitlines())]
 
 
 def run(build: Path) -> bool:
-    table = Table("Frame, bytes", "Bare port, ns", "net_rdma, ns", "Added, ns", "Range", "Goal")
-    for size, goal in GOALS.items():
-        pairs = measure(build, size)
+    table = Table("Frame, bytes", "Pages", "Bare port, ns", "net_rdma, ns", "Added, ns", "Range",
+                  "Goal")
+    for case in CASES:
+        pairs = measure(build, case)
         added = [ours - bare for bare, ours in pairs]
-        table.add(size, *(f"{median(times):.1f}" for times in (*zip(*pairs), added)),
-                  f"{min(added):.1f} to {max(added):.1f}", f"at most {goal}" if goal else "",
-                  met=goal is None or median(added) <= goal)
+        table.add(f"{case.size}, IPv{case.ip_version}", case.pages,
+                  *(f"{median(times):.1f}" for times in (*zip(*pairs), added)),
+                  f"{min(added):.1f} to {max(added):.1f}",
+                  f"at most {case.goal}" if case.goal else "",
+                  met=case.goal is None or median(added) <= case.goal)
     return table.show()
