@@ -43,7 +43,10 @@ net_rdma_rx_burst(void *arg, struct rte_mbuf **frames, uint16_t room)
 	if (unlikely(!__atomic_load_n(&queue->started, __ATOMIC_ACQUIRE) ||
 		     rte_rdma_worker_acquire(queue->worker) != 0))
 		return 0;
-	/* In software a poll moves frames from the port to the WQs: one that lags drains first. */
+	/*
+	 * In software a poll moves frames from the port to the WQs, so one that lags drains first.
+	 * A call with no room still drives the worker.
+	 */
 	count = queue->lags ? rte_rdma_wq_recv(queue->wq, frames, room) : 0;
 	if (count < room || room == 0) {
 		rte_rdma_worker_poll(queue->worker);

@@ -17,7 +17,7 @@ struct roce_worker;
 /* Take a burst from the inbox and from each queue owned. Returns how many frames. */
 int roce_rx_poll(struct roce_worker *worker);
 
-/* Take up to ROCE_BURST frames that came from the port. */
+/* Take 1 to ROCE_BURST frames that came from the port. */
 void roce_rx_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames);
 
 static __rte_always_inline void

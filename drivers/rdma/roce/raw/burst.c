@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Surveys a burst, so that later passes need not read its mbufs, and takes it through them. */
+/* Takes a burst through its passes. The first, a survey, spares the others reading its mbufs. */
 
 #include "raw/burst.h"
 #include "port/rx.h"
@@ -15,8 +15,12 @@ prepare_odd_frames(struct roce_worker *worker, struct roce_raw_burst *burst)
 	uint64_t nb_bytes = 0;
 
 	for (uint32_t left = burst->odd; left != 0; left &= left - 1) {
-		burst->bytes[rte_bsf32(left)] = zeros;
-		nb_bytes += roce_rx_prepare(worker, &burst->frames[rte_bsf32(left)]);
+		struct rte_mbuf **frame = &burst->frames[rte_bsf32(left)];
+
+		nb_bytes += roce_rx_prepare(worker, frame);
+		burst->bytes[rte_bsf32(left)] = (*frame)->data_len >= ROCE_SHORTCUT_REACH ?
+							rte_pktmbuf_mtod(*frame, const uint8_t *) :
+							zeros;
 	}
 	return nb_bytes;
 }

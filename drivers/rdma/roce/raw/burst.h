@@ -22,7 +22,7 @@ struct roce_raw_burst {
 
 	/*
 	 * From the survey. A usual frame is one private mbuf of `pool`, and long enough for the
-	 * shortcut. For the odd ones, `bytes` leads to zeros, which take no shortcut.
+	 * shortcut. The rest are odd. For one that is too short, `bytes` leads to zeros.
 	 */
 	struct rte_mempool *pool;
 	uint32_t odd;

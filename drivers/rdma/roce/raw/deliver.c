@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Copies each WQ's frames into its pool, and queues them. */
+/*
+ * Copies each WQ's frames into its pool, and queues them. The straight path is compiled twice, and
+ * uses builtins where the AVX2 build could not inline DPDK's functions.
+ */
 
 #include "raw/burst.h"
 #include "roce_worker.h"
@@ -57,6 +60,9 @@ move_each(struct roce_counters *counters, struct roce_wq *wq, const struct roce_
 			mbuf->ol_flags &= ~RTE_MBUF_F_RX_RSS_HASH;
 		mbuf->packet_type = burst->packet_types[index];
 		mbuf->hash.rss = burst->hashes[index];
+		mbuf->vlan_tci = 0;
+		mbuf->vlan_tci_outer = 0;
+		mbuf->tx_offload = 0;
 		moved[count++] = mbuf;
 	}
 	return count;
@@ -179,6 +185,20 @@ frames_of(const struct roce_raw_burst *burst, const struct roce_wq *wq)
 	return (uint32_t)set;
 }
 
+/* Those of a WQ's frames that need more than a copy into one fresh mbuf. */
+static __rte_always_inline uint32_t
+awkward_among(const struct roce_raw_burst *burst, const struct roce_wq *wq, uint32_t set)
+{
+	uint32_t awkward = wq->conf.pool == burst->pool ? set : set & burst->odd;
+
+	if (unlikely(burst->longest > wq->room)) {
+		for (uint32_t left = set ^ awkward; left != 0; left &= left - 1)
+			if (burst->lengths[__builtin_ctz(left)] > wq->room)
+				awkward |= left & -left;
+	}
+	return awkward;
+}
+
 static __rte_always_inline void
 deliver(struct roce_worker *worker, const struct roce_raw_burst *burst, unsigned int lcore,
 	bool has_avx2)
@@ -188,13 +208,21 @@ deliver(struct roce_worker *worker, const struct roce_raw_burst *burst, unsigned
 
 	for (uint32_t left = burst->taken; left != 0;) {
 		struct roce_wq *wq = burst->wqs[__builtin_ctz(left)];
-		const uint32_t set = frames_of(burst, wq);
-		unsigned int count = (unsigned int)__builtin_popcount(set);
 		struct rte_mempool *pool = wq->conf.pool;
+		uint32_t set = frames_of(burst, wq) & left;
+		const uint32_t awkward = awkward_among(burst, wq, set);
 		struct rte_mbuf *mbufs[ROCE_BURST];
+		unsigned int count;
 
-		if (likely((set & burst->odd) == 0 && pool != burst->pool &&
-			   burst->longest <= wq->room &&
+		/* To keep their order, go only as far as the first frame of the other sort. */
+		if (unlikely(awkward != 0)) {
+			const uint32_t others =
+				(awkward & set & -set) != 0 ? set ^ awkward : awkward;
+
+			set &= (others & -others) - 1;
+		}
+		count = (unsigned int)__builtin_popcount(set);
+		if (likely((set & awkward) == 0 &&
 			   rte_mempool_generic_get(pool, (void **)mbufs, count,
 						   rte_mempool_default_cache(pool, lcore)) == 0)) {
 			copy_all(mbufs, burst, set, wq->stamp, has_avx2);

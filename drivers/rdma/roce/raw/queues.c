@@ -168,6 +168,7 @@ static __rte_always_inline uint16_t
 prepare_run(const struct rte_rdma_raw_qp *qp, struct rte_mbuf *const *frames, size_t nb_frames,
 	    uint64_t *nb_bytes)
 {
+	/* For one segment, this is all of rte_rdma_pmd_frame_is_sendable(). */
 	const uint32_t longest_payload = qp->max_frame_size - RTE_ETHER_HDR_LEN;
 	size_t count = 0;
 

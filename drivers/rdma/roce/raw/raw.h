@@ -5,8 +5,8 @@
 
 /*
  * Raw frames. The worker that reads a port's queue steers each frame and copies it into a WQ, as a
- * NIC would. It finds rules, keys and tables with no lock: a change swaps one pointer, and frees
- * what that pointed to after a grace period.
+ * NIC would. It finds rules, keys and tables with no lock: a change swaps one pointer, moves the
+ * device's steering_version, and frees what was replaced after a grace period.
  */
 
 #include <rte_rdmadev_pmd_rule.h>
@@ -14,7 +14,7 @@
 #include "raw/shortcut.h"
 #include "roce_dev.h"
 
-/* The fields of an mbuf from its rearm_data on, as a WQ gives it to a frame that was hashed. */
+/* The mbuf fields that are the same for all of a WQ's hashed frames, laid out as in the mbuf. */
 struct roce_mbuf_stamp {
 	uint16_t data_off;
 	uint16_t refcnt;

@@ -14,9 +14,10 @@ close_ways(struct rte_rdma_dev *dev)
 	__atomic_fetch_add(&roce_dev_of(dev)->steering_version, 1, __ATOMIC_RELEASE);
 }
 
-/* If a worker is stuck inside a poll, losing the memory is the lesser harm. */
+/* Free it once no worker can reach it. If one is stuck in a poll, losing the memory is the lesser
+ * harm. */
 static void
-free_after_grace(struct rte_rdma_dev *dev, void *hidden)
+retire(struct rte_rdma_dev *dev, void *hidden)
 {
 	close_ways(dev);
 	if (hidden != NULL && rte_rdma_pmd_synchronize(dev) == 0)
@@ -37,15 +38,14 @@ update_table(struct rte_rdma_rss_table *base)
 	entries->mask = base->size - 1;
 	for (uint32_t i = 0; i < base->size; i++)
 		entries->wqs[i] = container_of(base->wqs[i], struct roce_wq, base);
-	free_after_grace(base->dev,
-			 __atomic_exchange_n(&table->entries, entries, __ATOMIC_RELEASE));
+	retire(base->dev, __atomic_exchange_n(&table->entries, entries, __ATOMIC_RELEASE));
 	return 0;
 }
 
 static void
 destroy_table(struct rte_rdma_rss_table *base)
 {
-	free_after_grace(base->dev, container_of(base, struct roce_rss_table, base)->entries);
+	retire(base->dev, container_of(base, struct roce_rss_table, base)->entries);
 }
 
 static int
@@ -61,14 +61,14 @@ update_qp(struct rte_rdma_rss_qp *base)
 	hasher->table = container_of(base->table, struct roce_rss_table, base);
 	hasher->fields = base->fields;
 	roce_rss_key_init(&hasher->key, base->key);
-	free_after_grace(dev, __atomic_exchange_n(&qp->hasher, hasher, __ATOMIC_RELEASE));
+	retire(dev, __atomic_exchange_n(&qp->hasher, hasher, __ATOMIC_RELEASE));
 	return 0;
 }
 
 static void
 destroy_qp(struct rte_rdma_rss_qp *base)
 {
-	free_after_grace(base->table->dev, container_of(base, struct roce_rss_qp, base)->hasher);
+	retire(base->table->dev, container_of(base, struct roce_rss_qp, base)->hasher);
 }
 
 /* The port passes on our own address, and every group's. */

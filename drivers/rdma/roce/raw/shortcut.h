@@ -14,7 +14,7 @@
 #include "wire/frame.h"
 
 #define ROCE_SHORTCUT_STEP 8U /* A kernel may round its count of frames up to a multiple. */
-/* What it may read of each. No shorter frame may take the shortcut: it could be cut off TCP. */
+/* What it may read of each. A shorter frame may lack a whole TCP header, and so hash no ports. */
 #define ROCE_SHORTCUT_REACH \
 	(RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
 

@@ -7,6 +7,8 @@
 #include "raw/burst.h"
 
 #define IPV4_PORTS (RTE_RDMA_RSS_IPV4_TCP | RTE_RDMA_RSS_IPV4_UDP)
+/* The first model may be a stray, such as a broadcast. Each try reads the rest of the burst. */
+#define WAYS_PER_BURST 2U
 
 /* What the rules up to a frame's own have looked at. */
 struct looks {
@@ -101,24 +103,28 @@ steer_any(struct roce_worker *worker, const struct roce_rule *rules, struct roce
 	burst->taken |= (uint32_t)(wq != NULL) << index;
 }
 
-/* Returns the set of those, from `first` on, that could not take it. Their WQs are arbitrary. */
-static __rte_always_inline uint32_t
-take_shortcut(struct roce_worker *worker, const struct roce_way *way, struct roce_raw_burst *burst,
-	      unsigned int first)
+/* Steer from `first` up to the last frame that the way admits. Returns the next frame's index. */
+static __rte_always_inline unsigned int
+take_shortcut(struct roce_worker *worker, const struct roce_rule *rules,
+	      struct roce_raw_burst *burst, unsigned int first)
 {
-	const size_t nb_frames = burst->nb_frames;
-	const unsigned int count = burst->nb_frames - first;
+	const struct roce_way *way = &worker->way;
 	struct roce_wq *const *wqs = way->entries->wqs;
 	const uint32_t mask = way->entries->mask;
-	const uint32_t taken =
-		worker->dev->shortcut->take(&way->shortcut, burst->bytes + first, count,
-					    burst->hashes + first, burst->packet_types + first);
+	const uint32_t taken = worker->dev->shortcut->take(
+		&way->shortcut, burst->bytes + first, burst->nb_frames - first,
+		burst->hashes + first, burst->packet_types + first);
+	const unsigned int count = (unsigned int)rte_fls_u32(taken);
 
+	if (count == 0)
+		return first;
 #pragma GCC unroll 4
-	for (size_t i = first; i < nb_frames; i++)
+	for (size_t i = first; i < (size_t)first + count; i++)
 		burst->wqs[i] = wqs[burst->hashes[i] & mask];
 	burst->taken |= taken << first;
-	return (RTE_LEN2MASK(count, uint32_t) ^ taken) << first;
+	for (uint32_t left = RTE_LEN2MASK(count, uint32_t) ^ taken; left != 0; left &= left - 1)
+		steer_any(worker, rules, burst, first + rte_bsf32(left), NULL);
+	return first + count;
 }
 
 /* Close the way unless it is still right, and likely to suit the burst. */
@@ -146,10 +152,14 @@ roce_raw_steer(struct roce_worker *worker, struct roce_raw_burst *burst)
 	burst->unhashed = 0;
 	for (unsigned int i = burst->nb_frames; i < ROCE_BURST; i++)
 		burst->wqs[i] = NULL;
-	while (done < burst->nb_frames && way->entries == NULL)
-		steer_any(worker, rules, burst, done++, way);
-	if (done == burst->nb_frames)
-		return;
-	for (uint32_t left = take_shortcut(worker, way, burst, done); left != 0; left &= left - 1)
-		steer_any(worker, rules, burst, rte_bsf32(left), NULL);
+	for (unsigned int tries = 0; tries < WAYS_PER_BURST && done < burst->nb_frames; tries++) {
+		if (tries != 0)
+			way->entries = NULL;
+		while (done < burst->nb_frames && way->entries == NULL)
+			steer_any(worker, rules, burst, done++, way);
+		if (done < burst->nb_frames)
+			done = take_shortcut(worker, rules, burst, done);
+	}
+	while (done < burst->nb_frames)
+		steer_any(worker, rules, burst, done++, NULL);
 }
