@@ -126,14 +126,18 @@ TEST_P(Burst, FollowsEachChangeFromItsFirstFrameOn)
 TEST_P(Burst, GivesEachWqMbufsOfItsOwnPoolAndPort)
 {
 	rte_mempool *const pools[] = {recv_pool, mbuf_pool(255, ROOM), pinned_pool(255, ROOM)};
+	std::vector<Packet> packets = plain_flows(48);
 
+	/* Every other one is UDP. */
+	for (size_t i = 24; link() != nullptr && i < packets.size(); i += 2)
+		packets[i].size = 48;
 	for (rte_mempool *pool : pools)
 		make_wq({.pool = pool,
 			 .depth = 64,
 			 .flags = RTE_RDMA_WQ_F_HASH,
 			 .port_id = static_cast<uint16_t>(10 + wqs.size())});
 	spread({.table = make_table(3, 8)});
-	expect_steered(plain_flows(48), [](uint32_t hash) { return hash % 8 % 3; });
+	expect_steered(packets, [](uint32_t hash) { return hash % 8 % 3; });
 	for (const Arrival &arrival : found) {
 		EXPECT_EQ(arrival.pool, pools[arrival.queue]);
 		EXPECT_EQ(arrival.port, 10 + arrival.queue);
@@ -156,8 +160,15 @@ TEST_P(Burst, LeavesNothingOfAnMbufsLastUse)
 	}
 	rte_pktmbuf_free_bulk(mbufs.data(), mbufs.size());
 	spread({.table = make_table(1, 1)});
-	for (const Packet &packet : plain_flows(32))
-		send(packet.bytes());
+	for (Packet packet : plain_flows(32)) {
+		if (packet.number == 20)
+			packet.size = 48;
+
+		rte_mbuf *frame = to_mbuf(packet.bytes(), send_pool);
+
+		frame->vlan_tci = frame->vlan_tci_outer = frame->l2_len = 14;
+		send(frame);
+	}
 	poll_until([&] { return (count += rte_rdma_wq_recv(wqs[0], &mbufs[count], 32)) == 32; },
 		   "frames");
 	for (size_t i = 0; i < count; i++) {
@@ -168,4 +179,76 @@ TEST_P(Burst, LeavesNothingOfAnMbufsLastUse)
 			  i % 2 == 0 ? RTE_PTYPE_L4_UDP : RTE_PTYPE_L4_TCP);
 	}
 	rte_pktmbuf_free_bulk(mbufs.data(), count);
+}
+
+TEST_P(Burst, HashesNoPortsOfATransportHeaderThatIsCutShort)
+{
+	SKIP_WITHOUT_LINK();
+	spread({.table = make_table(1, 1)});
+
+	const uint64_t bytes_before = stats_of(b.dev_id).rx_bytes;
+	uint64_t nb_bytes = 0;
+
+	for (const Packet &packet : plain_flows(2)) {
+		const size_t whole =
+			packet.transport_offset() + (packet.protocol == IPPROTO_TCP ? 20 : 8);
+		uint32_t of_addresses = 0;
+
+		packet.hash(rte_rdma_rss_default_key, RTE_RDMA_RSS_IPV4, &of_addresses);
+		for (size_t size = packet.transport_offset(); size <= 66; size++) {
+			rte_mbuf *cut = to_mbuf(packet.bytes(), send_pool);
+			Bytes expected = packet.bytes();
+
+			/* The rest of the header is still in the buffer. */
+			MUST(rte_pktmbuf_trim(cut, packet.size - size));
+			expected.resize(size);
+			send(packet.bytes());
+			send(cut);
+			nb_bytes += packet.size + size;
+			found = arrivals(2);
+			ASSERT_EQ(found[1].bytes, expected);
+			ASSERT_EQ(found[1].hash, size < whole ? of_addresses : packet.hash())
+				<< size;
+		}
+	}
+	EXPECT_EQ(stats_of(b.dev_id).rx_bytes - bytes_before, nb_bytes);
+}
+
+TEST_P(Burst, KeepsOrderWhereOnlySomeFramesFitOneMbuf)
+{
+	std::vector<Packet> packets = plain_flows(32);
+
+	make_wq({.pool = mbuf_pool(511, 512),
+		 .depth = 64,
+		 .max_segs = 4,
+		 .flags = RTE_RDMA_WQ_F_HASH});
+	spread({.table = make_table(2, 2)});
+	for (size_t i = 0; i < packets.size(); i++)
+		packets[i].size = i % 5 < 2 ? 513 + i : 512;
+	expect_steered(packets, [](uint32_t hash) { return hash % 2; });
+}
+
+TEST_P(Burst, GivesEachRulesFramesItsOwnHash)
+{
+	const Key key = random_key(4);
+	const rte_rdma_rss_qp_conf keyed = {
+		.table = make_table(1, 1), .key = key.data(), .key_size = key.size()};
+	const rte_rdma_flow_fields odd_source = {.source_mac = {0, 0, 0, 0, 0, 1}};
+	const rte_rdma_flow_conf rule = {.rss_qp = MUST(rte_rdma_rss_qp_create(&keyed)),
+					 .value = odd_source,
+					 .mask = odd_source};
+	std::vector<Packet> packets = plain_flows(32);
+
+	spread({.table = keyed.table});
+	MUST(rte_rdma_flow_create(&rule));
+	for (const size_t run : {1, 2, 7, 12, 31}) {
+		for (size_t i = 0; i < packets.size(); i++)
+			packets[i].source_mac[5] = (i + run - 1) / run;
+		found = carry(packets);
+		for (size_t i = 0; i < packets.size(); i++)
+			ASSERT_EQ(found[i].hash, packets[i].source_mac[5] % 2 != 0 ?
+							 packets[i].hash(key.data()) :
+							 packets[i].hash())
+				<< "frame " << i << " in runs of " << run;
+	}
 }

@@ -183,3 +183,22 @@ TEST_P(PortTraffic, SharesItsLinkWithRdma)
 		ASSERT_TRUE(dest.holds(seed));
 	}
 }
+
+TEST_P(PortTraffic, FillsABurstFromThePortOnceItsQueueIsDrained)
+{
+	if (GetParam().link_queues != 1)
+		GTEST_SKIP() << "needs a link whose one queue each poll reads";
+
+	Packet packet = ipv4();
+	rte_mbuf *frames[24];
+	uint32_t next = 0;
+
+	start(1);
+	for (packet.number = 0; packet.number < 60; packet.number++)
+		send(packet.bytes());
+	for (const uint16_t count : {24, 24, 12}) {
+		ASSERT_EQ(rte_eth_rx_burst(port, 0, frames, RTE_DIM(frames)), count);
+		for (uint16_t i = 0; i < count; i++)
+			EXPECT_EQ(number_of(Arrival(0, frames[i]).bytes), next++);
+	}
+}

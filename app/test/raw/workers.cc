@@ -79,6 +79,54 @@ TEST_P(Worker, OnEachThreadGetsItsShare)
 	}
 }
 
+TEST_P(Worker, ThatReadAQueueEachCanFeedOneWq)
+{
+	if (GetParam().link_queues < 2)
+		GTEST_SKIP() << "needs a link with two queues";
+
+	constexpr uint32_t MOST_EACH = 40000;
+	rte_rdma_worker *const senders[] = {a.worker, make_worker(a, 0)};
+	rte_rdma_worker *const readers[] = {b.worker, make_worker(b, 0)};
+	rte_rdma_raw_qp *const qps[] = {sender, MUST(rte_rdma_raw_qp_create(senders[1], nullptr))};
+	const Bytes frames[] = {Packet{.ether_type = ETHER_TYPE_LOCAL, .size = 60}.bytes(),
+				Packet{.ether_type = ETHER_TYPE_LOCAL, .size = 61}.bytes()};
+	std::atomic<uint32_t> nb_found[2] = {};
+	uint32_t nb_sent[2] = {};
+	const auto feed = [&](size_t side) {
+		if (nb_sent[side] == MOST_EACH || nb_sent[side] - nb_found[side] >= DEPTH / 2)
+			return false;
+		send(to_mbuf(frames[side], send_pool), qps[side]);
+		nb_sent[side]++;
+		poll_held();
+		return true;
+	};
+
+	catch_all(make_wq());
+
+	Thread other([&](const Thread &self) {
+		hold(senders[1]);
+		hold(readers[1]);
+		while (!self.stopping())
+			poll_until([&] { return feed(1) || self.stopping(); }, "room");
+	});
+
+	const auto take_some = [&] {
+		for (const Arrival &arrival : arrivals(1))
+			nb_found[arrival.bytes == frames[1]]++;
+	};
+
+	/* Threads that share a CPU would take minutes, and could not collide. */
+	for (const auto end = Clock::now() + std::chrono::seconds(1);
+	     nb_found[0] < MOST_EACH && Clock::now() < end; take_some())
+		feed(0);
+	other.join();
+	while (nb_found[0] + nb_found[1] < nb_sent[0] + nb_sent[1])
+		take_some();
+	EXPECT_EQ(nb_found[0], nb_sent[0]);
+	EXPECT_EQ(nb_found[1], nb_sent[1]);
+	EXPECT_EQ(late_arrivals().size(), 0U);
+}
+
 TEST_P(Worker, IntermittentOnesNeedNoOtherAndHoldUpNone)
 {
 	rte_rdma_worker *sending = make_worker(a, RTE_RDMA_WORKER_F_INTERMITTENT);
