@@ -115,6 +115,7 @@ copy_all(struct rte_mbuf *const *copies, const struct roce_raw_burst *burst, uin
 		const size_t index = (size_t)__builtin_ctzll(left);
 		const size_t length = burst->lengths[index];
 		const uint8_t *from = burst->bytes[index];
+		/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): one for each bit. */
 		struct rte_mbuf *copy = *next++;
 		uint8_t *to = (uint8_t *)copy->buf_addr + RTE_PKTMBUF_HEADROOM;
 

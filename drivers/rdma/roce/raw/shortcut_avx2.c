@@ -118,7 +118,7 @@ take(const struct roce_shortcut *shortcut, const uint8_t *const *frames, unsigne
 		taken |= (hash_eight(frames + i, key, hashes + i, packet_types + i) & ~misfits)
 			 << i;
 	}
-	return taken & UINT32_MAX >> (32 - nb_frames);
+	return taken & (uint32_t)(RTE_BIT64(nb_frames) - 1);
 }
 
 const struct roce_shortcut_kernel roce_shortcut_avx2 = {"avx2", take};
