@@ -9,6 +9,7 @@ sources = files(
     'rdma_cm.c',
     'rdma_cm_conn.c',
     'rdma_cm_listen.c',
+    'rdma_cm_lobby.c',
     'rdma_command.c',
     'rdma_context.c',
     'rdma_control.c',

@@ -16,6 +16,8 @@
 #include "rdma_sized.h"
 
 #define DEFAULT_TIMEOUT_MS 5000
+#define DEFAULT_PEER_TIMEOUT_MS 60000
+#define MIN_PEER_TIMEOUT_MS 100U
 
 /* Each end of the CM's exchange names its own QP, and the first PSN that it will receive. */
 #define SET_BY_PEER (RTE_RDMA_QP_ATTR_DEST_QP_NUM | RTE_RDMA_QP_ATTR_SEND_PSN)
@@ -128,13 +130,18 @@ take_conf(struct rte_rdma_conn_call *call, const struct rte_rdma_conn_conf *thei
 		ret = check_numbers(dev, conf, accepting);
 	if (ret != 0)
 		return ret;
-	if (!rdma_is_zero(conf->reserved, sizeof(conf->reserved)))
+	if (!rdma_is_zero(conf->reserved, sizeof(conf->reserved)) || conf->reserved1 != 0)
 		return RDMA_REFUSE(dev, EINVAL, "rte_rdma_conn_conf::reserved is not zero");
 	if (call->qp->type == RTE_RDMA_QP_UC)
 		return RDMA_REFUSE(dev, EINVAL, "QP %#x is UC; only RC and UD connect by address",
 				   call->qp->qp_num);
 	if (conf->timeout_ms == 0)
 		conf->timeout_ms = DEFAULT_TIMEOUT_MS;
+	if (conf->peer_timeout_ms == 0)
+		conf->peer_timeout_ms = DEFAULT_PEER_TIMEOUT_MS;
+	if (conf->peer_timeout_ms < MIN_PEER_TIMEOUT_MS)
+		return RDMA_REFUSE(dev, EINVAL, "peer_timeout_ms is %u; the least is %u ms",
+				   conf->peer_timeout_ms, MIN_PEER_TIMEOUT_MS);
 	return check_data(dev, conf->private_data, conf->private_data_len,
 			  data_limit(call->qp, accepting));
 }

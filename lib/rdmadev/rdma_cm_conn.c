@@ -7,17 +7,50 @@
 #include "rdma_sized.h"
 #include "rdma_wait.h"
 
-void
-rte_rdma_pmd_conn_request(struct rte_rdma_conn *request, struct rte_rdma_backlog *backlog)
+static void
+offer(struct rte_rdma_conn *request)
 {
+	struct rte_rdma_backlog *backlog = request->backlog;
+
 	request->phase = RDMA_CONN_REQUESTED;
-	request->backlog = backlog;
 	TAILQ_INSERT_TAIL(&backlog->requests, request, link);
 	backlog->nb_requests++;
 	request->events.object = request;
 	request->events.user = backlog->listener->user;
 	rte_rdma_pmd_event_raise(request->worker, &request->events, RTE_RDMA_EVENT_CONNECT_REQUEST,
 				 0);
+}
+
+bool
+rte_rdma_pmd_conn_request(struct rte_rdma_conn *request, struct rte_rdma_backlog *backlog,
+			  uint32_t room)
+{
+	const bool waits = backlog->nb_requests >= backlog->listener->max_requests;
+
+	if (waits && !rte_rdma_pmd_lobby_enter(&backlog->lobby, &request->ticket,
+					       &request->info->peer_addr, room))
+		return false;
+	request->backlog = backlog;
+	if (!waits)
+		offer(request);
+	return true;
+}
+
+static void
+leave_backlog(struct rte_rdma_conn *request)
+{
+	struct rte_rdma_backlog *backlog = request->backlog;
+	struct rte_rdma_pmd_ticket *next;
+
+	if (request->ticket.party != NULL) {
+		rte_rdma_pmd_lobby_leave(&backlog->lobby, &request->ticket);
+		return;
+	}
+	TAILQ_REMOVE(&backlog->requests, request, link);
+	backlog->nb_requests--;
+	next = rte_rdma_pmd_lobby_next(&backlog->lobby);
+	if (next != NULL)
+		offer(container_of(next, struct rte_rdma_conn, ticket));
 }
 
 /* rte_rdma_qp_conn() reads it from any thread; the release orders the connection before it. */
@@ -31,10 +64,8 @@ void
 rte_rdma_pmd_conn_unbind(struct rte_rdma_conn *conn)
 {
 	rte_rdma_pmd_event_withdraw(conn->worker, &conn->events);
-	if (conn->backlog != NULL) {
-		TAILQ_REMOVE(&conn->backlog->requests, conn, link);
-		conn->backlog->nb_requests--;
-	}
+	if (conn->backlog != NULL)
+		leave_backlog(conn);
 	if (conn->qp != NULL)
 		set_qp_conn(conn->qp, NULL);
 	conn->backlog = NULL;
@@ -45,7 +76,7 @@ rte_rdma_pmd_conn_unbind(struct rte_rdma_conn *conn)
 bool
 rte_rdma_pmd_conn_retract(struct rte_rdma_conn *request)
 {
-	if (request->events.pending == 0)
+	if (request->events.pending == 0 && request->ticket.party == NULL)
 		return false;
 	rte_rdma_pmd_conn_unbind(request);
 	return true;

@@ -88,6 +88,7 @@ make_listener(struct rte_rdma_worker *worker, const struct rte_rdma_listen_conf 
 		listener->backlogs[i].listener = listener;
 		listener->backlogs[i].worker = conf->workers[i];
 		TAILQ_INIT(&listener->backlogs[i].requests);
+		rte_rdma_pmd_lobby_init(&listener->backlogs[i].lobby);
 	}
 	return listener;
 }

@@ -2,8 +2,10 @@
 
 /* Why a QP has failed: what the library knows of any QP, around what its driver has seen. */
 
-#include "rdma_explain.h"
+#include <rte_cycles.h>
+
 #include "rdma_addr.h"
+#include "rdma_explain.h"
 #include "rdma_log.h"
 #include "rdma_qp_attr.h"
 
@@ -57,6 +59,14 @@ describe_peer(const struct rte_rdma_qp *qp, char *text, size_t size)
 		 attr->send_psn, attr->mtu, retries);
 }
 
+int64_t
+rdma_qp_silence_ms(struct rte_rdma_qp *qp)
+{
+	const struct rte_rdma_dev_ops *ops = qp->worker->dev->ops;
+
+	return ops->qp_silence_ms != NULL ? ops->qp_silence_ms(qp) : -1;
+}
+
 static const char *
 outcome(const struct rte_rdma_qp *qp)
 {
@@ -72,10 +82,14 @@ rdma_qp_explain(struct rte_rdma_qp *qp, char *text, size_t size)
 {
 	const struct rte_rdma_dev_ops *ops = qp->worker->dev->ops;
 	struct rte_rdma_pmd_explanation seen = {0};
-	char peer[176] = "";
+	const int64_t silence_ms = rdma_qp_silence_ms(qp);
+	char peer[224] = "";
 	const char *cause;
 
 	describe_peer(qp, peer, sizeof(peer));
+	if (silence_ms >= 0)
+		snprintf(peer + strlen(peer), sizeof(peer) - strlen(peer),
+			 " It was last heard %.1f s ago.", (double)silence_ms / MS_PER_S);
 	if (ops->qp_explain != NULL)
 		ops->qp_explain(qp, &seen);
 	cause = seen.cause[0] != '\0' ? seen.cause : usual_causes(qp->failure);

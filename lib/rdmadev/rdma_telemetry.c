@@ -166,6 +166,7 @@ struct qp_snapshot {
 	struct rte_rdma_qp qp;
 	struct rte_rdma_xstat xstats[MAX_XSTATS];
 	unsigned int nb_xstats;
+	int64_t silence_ms;
 	char explanation[RTE_RDMA_EXPLANATION_SIZE];
 };
 
@@ -176,6 +177,7 @@ snapshot_counters(struct rte_rdma_qp *qp, void *arg)
 	struct qp_snapshot *snapshot = arg;
 
 	snapshot->qp = *qp;
+	snapshot->silence_ms = rdma_qp_silence_ms(qp);
 	if (ops->qp_xstats_get != NULL)
 		snapshot->nb_xstats = ops->qp_xstats_get(qp, snapshot->xstats, MAX_XSTATS);
 }
@@ -229,6 +231,8 @@ show_qp(struct rte_rdma_dev *dev, const char *rest, struct rte_tel_data *reply)
 		rte_tel_data_add_dict_uint(reply, "dest_qp_num", qp->attr.dest_qp_num);
 		rte_tel_data_add_dict_uint(reply, "mtu", qp->attr.mtu);
 	}
+	if (snapshot.silence_ms >= 0)
+		rte_tel_data_add_dict_uint(reply, "last_heard_ms_ago", snapshot.silence_ms);
 	return add_xstats(reply, snapshot.xstats, (int)snapshot.nb_xstats);
 }
 

@@ -52,7 +52,11 @@ struct rte_rdma_listen_conf {
 	uint16_t port; /**< The port; 0 picks a free one. */
 	uint16_t nb_workers; /**< Length of workers. */
 	uint32_t qp_type; /**< RTE_RDMA_QP_RC or RTE_RDMA_QP_UD; each has its own ports. */
-	uint32_t backlog; /**< Most unanswered requests on each worker. Default 128. */
+	/**
+	 * Most unanswered requests that the application is shown on each worker. Default 128.
+	 * Further ones wait for room, and their senders' addresses take turns.
+	 */
+	uint32_t backlog;
 	uint32_t flags; /**< None is defined; zero. */
 	struct rte_rdma_context *context; /**< Its owner, whose QPs alone may accept; or NULL. */
 };
@@ -95,6 +99,9 @@ int rte_rdma_listener_destroy(struct rte_rdma_listener *listener);
 /** Return at once, and report the outcome as an event. */
 #define RTE_RDMA_CONN_F_ASYNC (1U << 0)
 
+/** For rte_rdma_conn_conf::peer_timeout_ms: send no probes, and keep the connection. */
+#define RTE_RDMA_PEER_TIMEOUT_NEVER 0xffffffffU
+
 /** How to connect or accept. */
 struct rte_rdma_conn_conf {
 	void *user; /**< Comes back in the connection's events. */
@@ -120,6 +127,14 @@ struct rte_rdma_conn_conf {
 	/** Connect: the port that the peer sees, or 0. Needs RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS. */
 	uint16_t local_port;
 	uint16_t reserved[3]; /**< Zero. */
+	/**
+	 * RC: a peer that has gone is found within this time, with no traffic of the application's.
+	 * The QP then goes to ERR, and RTE_RDMA_EVENT_DISCONNECTED gives the reason. A peer that is
+	 * silent for less than a third of it is safe. Default 60000, and at least 100; or
+	 * RTE_RDMA_PEER_TIMEOUT_NEVER.
+	 */
+	uint32_t peer_timeout_ms;
+	uint32_t reserved1; /**< Zero. */
 };
 
 /** See rte_rdma_connect(). */

@@ -153,6 +153,12 @@ const char *rte_rdma_status_name(uint32_t status);
 #define RTE_RDMA_COMPLETION_F_SOLICITED (1U << 2) /**< The sender marked it solicited. */
 #define RTE_RDMA_COMPLETION_F_TIMESTAMP (1U << 3) /**< timestamp_ns is valid. */
 #define RTE_RDMA_COMPLETION_F_INVALIDATED (1U << 4) /**< invalidated_rkey is valid. */
+/**
+ * UC receive: something that was sent since the last such completion may be missing, whatever the
+ * cause. Without it, all that has arrived whole. A device without RTE_RDMA_CAPA_QP_STATS cannot
+ * tell, and always sets it.
+ */
+#define RTE_RDMA_COMPLETION_F_GAP (1U << 5)
 /** @} */
 
 /** The end of a request. Its size is fixed. */

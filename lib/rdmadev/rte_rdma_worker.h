@@ -44,7 +44,8 @@ struct rte_rdma_worker_conf {
 	int32_t socket_id; /**< NUMA node for the worker and its queues. */
 	uint32_t ctrl_depth; /**< Most commands, and asynchronous calls, pending. Default 64. */
 	uint32_t ctrl_timeout_ms; /**< How long a control call waits for a poll. Default 5000. */
-	uint32_t max_conns; /**< Most connections made by rte_rdma_cm.h. Default 1024. */
+	/** Most connections made by rte_rdma_cm.h. They take memory as they come. Default 2^20. */
+	uint32_t max_conns;
 	uint32_t reserved; /**< Zero. */
 };
 
@@ -146,7 +147,11 @@ enum rte_rdma_event_type {
 	RTE_RDMA_EVENT_CONNECTED = 2,
 	/** It failed; status is the error that the blocking form returns. As above. */
 	RTE_RDMA_EVENT_CONNECT_FAILED = 3,
-	/** The peer, or an asynchronous disconnect, ended the connection. As above. */
+	/**
+	 * The connection has ended. As above. status is 0 after a disconnect by either end;
+	 * -ETIMEDOUT if the peer has gone silent; -ECONNRESET if it has restarted, or its host
+	 * says that it is gone; or -ENODEV if our own device or port was removed.
+	 */
 	RTE_RDMA_EVENT_DISCONNECTED = 4,
 	/** A QP went to the error state by itself; status is an enum rte_rdma_status. */
 	RTE_RDMA_EVENT_QP_FATAL = 5,

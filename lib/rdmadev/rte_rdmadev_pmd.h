@@ -280,7 +280,8 @@ struct rte_rdma_dev_ops {
 			 const struct rte_rdma_qp_attr *attr);
 	/* As the worker: has every request of the send queue finished? */
 	bool (*qp_sends_done)(struct rte_rdma_qp *qp);
-	/* These three run as the worker. */
+	/* These four run as the worker. The first is negative if the driver knows of no packet. */
+	int64_t (*qp_silence_ms)(struct rte_rdma_qp *qp); /* Since its peer was last heard. */
 	void (*qp_stats_get)(struct rte_rdma_qp *qp, struct rte_rdma_qp_stats *stats);
 	unsigned int (*qp_xstats_get)(struct rte_rdma_qp *qp, struct rte_rdma_xstat *xstats,
 				      unsigned int nb_xstats);

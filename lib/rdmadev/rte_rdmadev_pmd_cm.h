@@ -12,6 +12,39 @@
  */
 
 #include <rte_rdmadev_pmd.h>
+#include <rte_rdmadev_pmd_hash.h>
+
+#define RTE_RDMA_PMD_LOBBY_SIZE 131072U
+
+/* A request's place in a lobby. */
+struct rte_rdma_pmd_ticket {
+	struct rdma_party *party; /* NULL unless it waits. */
+	TAILQ_ENTRY(rte_rdma_pmd_ticket) link;
+};
+
+/* Requests that wait for room in a backlog, for one thread at a time. Empty, it holds no memory. */
+struct rte_rdma_pmd_lobby {
+	struct rte_rdma_pmd_hash parties;
+	TAILQ_HEAD(, rdma_party) turns;
+	uint32_t nb_tickets;
+	uint32_t hash_seed;
+};
+
+__rte_internal void rte_rdma_pmd_lobby_init(struct rte_rdma_pmd_lobby *lobby);
+
+/*
+ * `room` is how many more requests the caller could keep. A source may have no more waiting than
+ * there is room left, so it never keeps others out. Returns false if the request is turned away.
+ */
+__rte_internal bool rte_rdma_pmd_lobby_enter(struct rte_rdma_pmd_lobby *lobby,
+					     struct rte_rdma_pmd_ticket *ticket,
+					     const struct rte_rdma_addr *source, uint32_t room);
+__rte_internal void rte_rdma_pmd_lobby_leave(struct rte_rdma_pmd_lobby *lobby,
+					     struct rte_rdma_pmd_ticket *ticket);
+
+/* Take out the oldest request of the source whose turn it is. Returns NULL if none waits. */
+__rte_internal struct rte_rdma_pmd_ticket *
+rte_rdma_pmd_lobby_next(struct rte_rdma_pmd_lobby *lobby);
 
 /* What a listener has on one of its workers. It belongs to that worker. */
 struct rte_rdma_backlog {
@@ -20,6 +53,7 @@ struct rte_rdma_backlog {
 	/* The rest is the library's. */
 	TAILQ_HEAD(, rte_rdma_conn) requests; /* Oldest first. */
 	uint32_t nb_requests;
+	struct rte_rdma_pmd_lobby lobby;
 } __rte_cache_aligned;
 
 struct rte_rdma_listener {
@@ -44,6 +78,7 @@ struct rte_rdma_conn {
 	struct rte_rdma_qp *qp;
 	struct rte_rdma_backlog *backlog; /* While it is an unanswered request. */
 	TAILQ_ENTRY(rte_rdma_conn) link;
+	struct rte_rdma_pmd_ticket ticket;
 	struct rte_rdma_event_source events;
 	uint32_t timeout_ms;
 	int32_t status; /* Of the last step that ended. */
@@ -54,7 +89,7 @@ struct rte_rdma_conn {
 /* A connect or an accept, checked and complete. */
 struct rte_rdma_conn_call {
 	struct rte_rdma_qp *qp;
-	struct rte_rdma_conn_conf conf; /* With its timeout, and without its attr. */
+	struct rte_rdma_conn_conf conf; /* With its timeouts, and without its attr. */
 	/*
 	 * What the QP has, with what the caller set, as the mask says. recv_psn is always given.
 	 * For a connect, so is the path.
@@ -95,20 +130,17 @@ struct rte_rdma_cm_ops {
 /* The rest runs as the connection's worker. */
 
 static inline bool
-rte_rdma_pmd_backlog_has_room(const struct rte_rdma_backlog *backlog)
-{
-	return backlog->nb_requests < backlog->listener->max_requests;
-}
-
-static inline bool
 rte_rdma_pmd_conn_is_request(const struct rte_rdma_conn *conn)
 {
 	return conn->backlog != NULL;
 }
 
-/* Hand a new request to the application. */
-__rte_internal void rte_rdma_pmd_conn_request(struct rte_rdma_conn *request,
-					      struct rte_rdma_backlog *backlog);
+/*
+ * Hand a new request to the application, now or once the backlog has room. Returns false, with the
+ * request unbound, if it cannot wait; `room` is as for rte_rdma_pmd_lobby_enter().
+ */
+__rte_internal bool rte_rdma_pmd_conn_request(struct rte_rdma_conn *request,
+					      struct rte_rdma_backlog *backlog, uint32_t room);
 
 /*
  * The peer has given up. Returns true, with the request unbound, if the application has not seen

@@ -224,16 +224,13 @@ TEST_F(Passive, RefusesAnUnknownIpHeader)
 	}
 }
 
-TEST_F(Passive, FullBacklogLeavesThePeerToAskAgain)
+TEST_F(Passive, IgnoredRequestCountsAsNewWhenThePeerAsksAgain)
 {
-	requested(req(0));
-	node.port_state = ROCE_CM_PORT_BUSY;
-	EXPECT_EQ(give(req(1)), nullptr);
+	roce_cm_ignore(&node, requested(req(0)), node.now_ns);
 	EXPECT_EQ(node.counters.drop_cm_backlog, 1U);
-	give(req(0));
-	node.take(ROCE_CM_MRA);
-	node.port_state = ROCE_CM_PORT_OPEN;
-	EXPECT_NE(give(req(1)), nullptr);
+	EXPECT_EQ(node.nb_owned, 0U);
+	EXPECT_TRUE(node.take_sent().empty());
+	EXPECT_NE(give(req(0)), nullptr);
 }
 
 TEST_F(Passive, FullPoolRefuses)

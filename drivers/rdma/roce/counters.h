@@ -47,6 +47,8 @@
 	X(cm_refusals) \
 	X(cm_stale) \
 	X(cm_broadcasts) \
+	X(peer_probes) \
+	X(dead_peers) \
 	X(drop_not_roce) \
 	X(drop_not_for_us) \
 	X(drop_truncated) \
@@ -62,6 +64,7 @@
 	X(drop_wrong_source) \
 	X(drop_out_of_sequence) \
 	X(drop_stale_response) \
+	X(drop_stale_read) \
 	X(drop_bad_response) \
 	X(drop_invalid_request) \
 	X(drop_access_denied) \
@@ -111,6 +114,7 @@
 	X(drop_wrong_source) \
 	X(drop_out_of_sequence) \
 	X(drop_stale_response) \
+	X(drop_stale_read) \
 	X(drop_bad_response) \
 	X(drop_invalid_request) \
 	X(drop_access_denied) \

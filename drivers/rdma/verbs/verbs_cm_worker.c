@@ -93,7 +93,7 @@ take_request(struct verbs_conn *request, bool abandoned)
 		__atomic_exchange_n(&request->offered_to, NULL, __ATOMIC_RELAXED);
 
 	if (backlog != NULL && !abandoned && verbs_conn_admit(request))
-		rte_rdma_pmd_conn_request(&request->base, backlog);
+		rte_rdma_pmd_conn_request(&request->base, backlog, 0);
 	else
 		hand_back(request);
 }

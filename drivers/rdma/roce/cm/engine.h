@@ -89,7 +89,6 @@ TAILQ_HEAD(roce_cm_queue, roce_cm_conn);
 enum roce_cm_port_state {
 	ROCE_CM_PORT_CLOSED,
 	ROCE_CM_PORT_OPEN,
-	ROCE_CM_PORT_BUSY, /* Its backlog is full. */
 };
 
 /* How a message came. */
@@ -165,6 +164,13 @@ void roce_cm_init(struct roce_cm *cm, const struct roce_cm_conf *conf);
 /* Give it a zeroed slot. It needs more than max_owned of them. */
 void roce_cm_add_slot(struct roce_cm *cm, struct roce_cm_conn *conn);
 
+/* How many more connections may be owned. */
+static inline uint32_t
+roce_cm_room(const struct roce_cm *cm)
+{
+	return cm->conf.max_owned - cm->nb_owned;
+}
+
 /* A new owned connection, for roce_cm_connect(); or NULL if there are max_owned. */
 struct roce_cm_conn *roce_cm_take_slot(struct roce_cm *cm);
 
@@ -200,6 +206,9 @@ void roce_cm_accept(struct roce_cm *cm, struct roce_cm_conn *request,
 /* This releases the request. */
 void roce_cm_reject(struct roce_cm *cm, struct roce_cm_conn *request, const void *data,
 		    uint16_t length, uint64_t now_ns);
+
+/* Release a request as if it had never come, so that the peer's next try counts as new. */
+void roce_cm_ignore(struct roce_cm *cm, struct roce_cm_conn *request, uint64_t now_ns);
 
 /* Send the RTU, if it is being held. */
 void roce_cm_confirm(struct roce_cm *cm, struct roce_cm_conn *conn);

@@ -61,10 +61,8 @@ take_request(struct roce_worker *worker, const struct roce_cm_message *request,
 	/* A looped frame may have waited while its address was removed. */
 	if (backlog == NULL || roce_addresses_find(&worker->settings.addresses, &origin->dest) < 0)
 		origin->port_state = ROCE_CM_PORT_CLOSED;
-	else if (rte_rdma_pmd_backlog_has_room(backlog))
-		origin->port_state = ROCE_CM_PORT_OPEN;
 	else
-		origin->port_state = ROCE_CM_PORT_BUSY;
+		origin->port_state = ROCE_CM_PORT_OPEN;
 	admitted = roce_cm_receive(&worker->cm->engine, request, origin, worker->now_ns);
 	if (admitted == NULL)
 		return NULL;
@@ -72,7 +70,8 @@ take_request(struct roce_worker *worker, const struct roce_cm_message *request,
 	conn = roce_cm_adopt(worker, admitted);
 	/* With a local source of the peer's family and a given MAC address, there is a route. */
 	roce_cm_route_init(worker, &admitted->attr.path, &conn->route);
-	rte_rdma_pmd_conn_request(&conn->base, backlog);
+	if (!rte_rdma_pmd_conn_request(&conn->base, backlog, roce_cm_room(&worker->cm->engine) + 1))
+		roce_cm_ignore(&worker->cm->engine, admitted, worker->now_ns);
 	return NULL;
 }
 

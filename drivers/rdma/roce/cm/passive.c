@@ -202,14 +202,8 @@ admit(struct roce_cm *cm, const struct roce_cm_message *request,
       const struct roce_cm_origin *origin, uint64_t now_ns)
 {
 	bool is_lookup = request->type == ROCE_CM_SIDR_REQ;
-	struct roce_cm_conn *conn;
+	struct roce_cm_conn *conn = roce_cm_take_slot(cm);
 
-	/* A backlog soon drains, and the peer will ask again. */
-	if (origin->port_state == ROCE_CM_PORT_BUSY) {
-		cm->conf.counters->drop_cm_backlog++;
-		return NULL;
-	}
-	conn = roce_cm_take_slot(cm);
 	if (conn == NULL) {
 		refuse(cm, request, origin,
 		       is_lookup ? ROCE_CM_SIDR_NO_QP : ROCE_CM_REJ_NO_RESOURCES);
@@ -297,6 +291,15 @@ roce_cm_reject(struct roce_cm *cm, struct roce_cm_conn *request, const void *dat
 		roce_cm_enter_time_wait(cm, request, now_ns);
 		roce_cm_send_verdict(cm, request, ROCE_CM_ABOUT_REQ);
 	}
+	roce_cm_disown(cm, request);
+}
+
+void
+roce_cm_ignore(struct roce_cm *cm, struct roce_cm_conn *request, uint64_t now_ns)
+{
+	cm->conf.counters->drop_cm_backlog++;
+	roce_cm_enter_time_wait(cm, request, now_ns);
+	request->give_up_at_ns = now_ns;
 	roce_cm_disown(cm, request);
 }
 
