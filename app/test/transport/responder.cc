@@ -87,6 +87,16 @@ TEST_F(RcResponder, EmptyWritesAndReadsNeedNoKey)
 	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 2).with_key(0xbad)), "ack 2 msn=3");
 }
 
+TEST_F(RcResponder, AnswersAnEmptyWriteWhateverTheQpAllows)
+{
+	attr.access = 0;
+	restart();
+	EXPECT_EQ(give({Packet(ROCE_WRITE_ONLY, 0), Packet(ROCE_WRITE_ONLY, 1).with_key(0xbad)}),
+		  "ack 1 msn=2");
+	EXPECT_EQ(counted(), "tx_acks=1");
+	EXPECT_EQ(completions() + events(), "");
+}
+
 TEST_F(RcResponder, AnswersInPsnOrder)
 {
 	EXPECT_EQ(give({Packet(ROCE_WRITE_ONLY, 0), read_request(1, source, 2049),
@@ -185,7 +195,10 @@ TEST_F(RcResponder, ChecksTheKeyOfARepeatedRead)
 {
 	give(read_request(0, source, 8));
 	host.keys.revoke(source.key);
+	/* Only a requester that still lacks the response heeds this, and it must not wait. */
 	EXPECT_EQ(give(read_request(0, source, 8)), "nak_access 0 msn=1");
+	EXPECT_EQ(counted(), "rx_duplicates=1, drop_stale_read=1");
+	EXPECT_EQ(events(), "");
 	/* The network may have made the duplicate, so the connection goes on. */
 	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 1)), "ack 1 msn=2");
 }
@@ -405,7 +418,7 @@ TEST_F(RcResponder, DeniesWhatTheQpDoesNotAllow)
 {
 	const std::vector<std::pair<uint32_t, Packet>> cases = {
 		{RTE_RDMA_ACCESS_REMOTE_WRITE, Packet(ROCE_WRITE_ONLY, 0, 8).to(target, 8)},
-		{RTE_RDMA_ACCESS_REMOTE_WRITE, Packet(ROCE_WRITE_ONLY, 0)},
+		{RTE_RDMA_ACCESS_REMOTE_WRITE, Packet(ROCE_WRITE_ONLY_IMM, 0)},
 		{RTE_RDMA_ACCESS_REMOTE_READ, read_request(0, target, 8)},
 		{RTE_RDMA_ACCESS_REMOTE_READ, read_request(0, target, 0)},
 		{RTE_RDMA_ACCESS_REMOTE_ATOMIC, fetch_add(0, target, 1)},

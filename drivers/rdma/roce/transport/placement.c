@@ -225,13 +225,19 @@ place_write(struct roce_qp *qp, const struct roce_packet *packet, uint16_t trait
 	if (unlikely(left > ROCE_MAX_MESSAGE ||
 		     ((traits & ROCE_ENDS_MESSAGE) != 0 ? length != left : length >= left)))
 		return ROCE_INVALID;
-	/* An empty write names no memory, so its key is not checked (IBA C9-88). */
-	if (likely(left != 0))
+	/*
+	 * An empty write names no memory, so its key is not checked (IBA C9-88). With no immediate
+	 * data it touches nothing and needs no right: peers send it to learn whether we are alive.
+	 */
+	if (likely(left != 0)) {
 		target = roce_remote_range(qp, responder->rkey, responder->va + responder->offset,
 					   left, RTE_RDMA_ACCESS_REMOTE_WRITE);
-	if (unlikely(target.addr == NULL) &&
-	    (left != 0 || (responder->access & RTE_RDMA_ACCESS_REMOTE_WRITE) == 0))
+		if (unlikely(target.addr == NULL))
+			return ROCE_DENIED;
+	} else if ((traits & ROCE_HAS_IMM) != 0 &&
+		   (responder->access & RTE_RDMA_ACCESS_REMOTE_WRITE) == 0) {
 		return ROCE_DENIED;
+	}
 	if ((traits & ROCE_HAS_IMM) != 0 && !hold_for_write(qp))
 		return ROCE_NOT_READY;
 	if (likely(target.addr != NULL) && !copy_write(qp, target, packet->payload, length))

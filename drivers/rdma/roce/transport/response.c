@@ -40,16 +40,18 @@ deny_read(struct roce_qp *qp, const struct roce_response *response, struct roce_
 
 	start_packet(qp, packet, ROCE_ACKNOWLEDGE, response->seq, response->msn);
 	packet->syndrome = ROCE_NAK_ACCESS;
-	ROCE_COUNT(qp, drop_access_denied, 1);
-	ROCE_COUNT(qp, tx_fatal_naks, 1);
 	/*
-	 * The network may have made the duplicate, of a read that ended before the revocation. The
-	 * requester then ignores this NAK, and the connection is sound.
+	 * A repeat is most often of a read that ended before the revocation. Its requester ignores
+	 * this NAK, and the connection is sound. One whose response was lost learns from it why no
+	 * other will come; with no timeout, it would wait for ever in silence.
 	 */
 	if (response->is_duplicate) {
+		ROCE_COUNT(qp, drop_stale_read, 1);
 		roce_response_pop(responder);
 		return;
 	}
+	ROCE_COUNT(qp, drop_access_denied, 1);
+	ROCE_COUNT(qp, tx_fatal_naks, 1);
 	responder->nb_responses = 0;
 	responder->ack_due = false;
 	responder->nak = 0;
