@@ -165,10 +165,11 @@ next_event(rte_rdma_worker *worker, rte_rdma_event_type type)
 std::vector<rte_rdma_event>
 late_events(rte_rdma_worker *worker)
 {
-	std::vector<rte_rdma_event> events(1024);
+	std::vector<rte_rdma_event> events;
 
 	settle();
-	events.resize(rte_rdma_event_poll(worker, events.data(), events.size()));
+	for (rte_rdma_event event; rte_rdma_event_poll(worker, &event, 1) == 1;)
+		events.push_back(event);
 	return events;
 }
 

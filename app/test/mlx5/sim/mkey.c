@@ -11,6 +11,7 @@
 #define KNOWN_ACCESS \
 	(CHANGES_REMOTELY | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND | \
 	 IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB | IB_UVERBS_ACCESS_OPTIONAL_RANGE)
+#define MAX_PINNED (1 << 20)
 
 /* The low byte of the next key at each index. */
 static uint8_t next_tags[(NB_OBJECT_KINDS + 1) * MAX_OBJECTS_OF_A_KIND];
@@ -36,7 +37,7 @@ create(struct context *context, enum object_kind kind, struct object *pd)
 	return mkey;
 }
 
-/* The kernel would fault in every page. We see that all are mapped, and try those at the ends. */
+/* The kernel faults in every page. Of a large region, we only try those at the ends. */
 static bool
 can_pin(uint64_t address, uint64_t length, uint32_t access)
 {
@@ -49,8 +50,10 @@ can_pin(uint64_t address, uint64_t length, uint32_t access)
 	if (msync(pointer_of(first), last - first + 1, MS_ASYNC) != 0)
 		return false;
 	/* Linux before 5.14 refuses this advice even for no bytes. */
-	return madvise(NULL, 0, advice) != 0 || (madvise(pointer_of(first), 1, advice) == 0 &&
-						 madvise(pointer_of(last), 1, advice) == 0);
+	return madvise(NULL, 0, advice) != 0 ||
+	       (madvise(pointer_of(first), length <= MAX_PINNED ? last - first + 1 : 1, advice) ==
+			0 &&
+		madvise(pointer_of(last), 1, advice) == 0);
 }
 
 static int
