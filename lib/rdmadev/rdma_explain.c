@@ -68,13 +68,15 @@ rdma_qp_silence_ms(struct rte_rdma_qp *qp)
 }
 
 static const char *
-outcome(const struct rte_rdma_qp *qp)
+outcome(const struct rte_rdma_qp *qp, const struct rte_rdma_pmd_explanation *seen)
 {
 	if (qp->failure != RTE_RDMA_SUCCESS)
 		return rte_rdma_status_name(qp->failure);
-	return qp->state == RTE_RDMA_QP_ERR ?
-		       "a call, the end of its connection, or an unreported fault stopped it" :
-		       "no failure";
+	if (qp->state == RTE_RDMA_QP_ERR)
+		return "a call, the end of its connection, or an unreported fault stopped it";
+	/* An unreliable QP outlives what it drops. */
+	return qp->type != RTE_RDMA_QP_RC && seen->cause[0] != '\0' ? "it may have lost data" :
+								      "no failure";
 }
 
 void
@@ -94,7 +96,7 @@ rdma_qp_explain(struct rte_rdma_qp *qp, char *text, size_t size)
 		ops->qp_explain(qp, &seen);
 	cause = seen.cause[0] != '\0' ? seen.cause : usual_causes(qp->failure);
 	snprintf(text, size, "%s QP %#x is in %s: %s.%s%s%s%s%s%s", rdma_qp_type_name(qp->type),
-		 qp->qp_num, rdma_qp_state_name(qp->state), outcome(qp), peer,
+		 qp->qp_num, rdma_qp_state_name(qp->state), outcome(qp, &seen), peer,
 		 seen.facts[0] != '\0' ? " " : "", seen.facts,
 		 cause != NULL ? " Likeliest cause: " : "", cause != NULL ? cause : "",
 		 cause != NULL ? "." : "");

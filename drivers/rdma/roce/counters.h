@@ -36,6 +36,7 @@
 	X(cq_overruns) \
 	X(uc_lost_packets) \
 	X(uc_lost_messages) \
+	X(uc_sequence_jumps) \
 	X(tx_no_mbuf) \
 	X(neighbour_probes) \
 	X(neighbour_replies) \
@@ -105,6 +106,7 @@
 	X(rate_cuts) \
 	X(mtu_mismatches) \
 	X(completion_errors) \
+	X(uc_sequence_jumps) \
 	X(drop_not_for_us) \
 	X(drop_bad_opcode) \
 	X(drop_bad_icrc) \

@@ -36,6 +36,8 @@ plan_memory(const struct roce_qp_queues *queues)
 	if (conf->type == RTE_RDMA_QP_RC)
 		plan.end += rte_align32pow2(conf->max_rd_atomic) *
 			    (sizeof(struct roce_response) + sizeof(struct roce_atomic_result));
+	else if (conf->type == RTE_RDMA_QP_UC)
+		plan.end += sizeof(struct roce_uc_history);
 	return plan;
 }
 
@@ -63,7 +65,9 @@ reset(struct roce_qp *qp)
 	qp->retransmits = 0;
 	qp->lost_messages = 0;
 	stop_timers(&qp->requester);
-	if (qp->responses != NULL)
+	if (qp->service == ROCE_UC)
+		*qp->history = (struct roce_uc_history){0};
+	else if (qp->responses != NULL)
 		memset(roce_result_at(qp, 0), 0,
 		       (qp->fetch_mask + 1U) * sizeof(struct roce_atomic_result));
 }

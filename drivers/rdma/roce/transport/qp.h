@@ -86,6 +86,19 @@ enum roce_inbound {
 	ROCE_INBOUND_LOST, /* UC: the rest of a message that is already counted as lost. */
 };
 
+#define ROCE_UC_FINGERPRINTS 16U
+
+/* What tells a late or repeated UC packet from one of a sender that has started again. */
+struct roce_uc_history {
+	uint64_t period_start_ns;
+	uint32_t period_seq; /* The first seq of this period. */
+	uint32_t recent_seq; /* The oldest whose packet may still be under way. */
+	uint32_t first_seq; /* Where the sender was first heard, or heard again. */
+	uint32_t fingerprints[ROCE_UC_FINGERPRINTS]; /* Of the packets from there on, or 0. */
+	bool has_heard;
+	bool follows_stale; /* The last packet was dropped as late or repeated. */
+};
+
 /* Carries out the peer's requests. */
 struct roce_responder {
 	uint32_t expected_seq;
@@ -104,6 +117,7 @@ struct roce_responder {
 	bool ack_due;
 	bool gap_reported : 1; /* The requester has been told to resend from expected_seq. */
 	bool has_read : 1;
+	bool has_gap : 1; /* UC: something since the last completion may be missing. */
 	bool holds_recv;
 	uint8_t recv_failure; /* In state ERR, the status for the receive held. */
 	uint8_t max_responses;
@@ -145,8 +159,11 @@ struct roce_qp {
 	struct roce_cq *send_cq;
 	struct roce_cq *recv_cq;
 	struct roce_rq *rq; /* own_rq, or a shared one. */
-	/* RC only. A ring by fetch_mask, and behind it one as long of struct roce_atomic_result. */
-	struct roce_response *responses;
+	union {
+		/* RC: a ring by fetch_mask, and then one as long of struct roce_atomic_result. */
+		struct roce_response *responses;
+		struct roce_uc_history *history; /* UC */
+	};
 	struct roce_sq sq;
 	struct roce_requester requester;
 	struct roce_responder responder;
