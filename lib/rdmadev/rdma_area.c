@@ -75,8 +75,12 @@ area_destroy(struct rte_rdma_pd *pd, struct rdma_area *area)
 static int
 area_map(struct rte_rdma_pd *pd, struct rdma_area *area)
 {
-	int ret = 0;
+	int ret = rdma_pages_check(pd, area->spans, area->nb_spans, true);
 
+	if (ret != 0) {
+		free(area);
+		return ret;
+	}
 	rdma_map_lock(pd);
 	for (size_t i = 0; ret == 0 && i < area->nb_spans; i++)
 		ret = rdma_regions_add(pd, area->spans[i], true);
@@ -143,11 +147,6 @@ rte_rdma_pd_map(struct rte_rdma_pd *pd, void *addr, size_t length)
 	int ret = range_check(pd, addr, length);
 	struct rdma_area *area;
 
-	if (ret == 0 && rdma_library_picks_keys(pd->dev))
-		ret = rdma_mr_probe(&(struct rte_rdma_mr){.pd = pd,
-							  .addr = addr,
-							  .length = length,
-							  .access = RTE_RDMA_ACCESS_LOCAL_WRITE});
 	if (ret != 0)
 		return ret;
 	area = area_new(pd, (struct rte_rdma_range){addr, length}, 1);

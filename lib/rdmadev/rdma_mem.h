@@ -7,6 +7,7 @@
 
 #include <rte_rdmadev_pmd.h>
 
+struct rdma_span;
 struct rte_mempool;
 
 /* rdma_pd.c */
@@ -58,8 +59,12 @@ int rdma_key_reserve(struct rte_rdma_dev *dev, uint32_t *key);
 void rdma_key_point(struct rte_rdma_dev *dev, uint32_t key, const void *from, void *to);
 void rdma_key_release(struct rte_rdma_dev *dev, uint32_t key, const void *entry);
 
-/* rdma_probe.c: can workers use the region's memory? Returns 0, or -EFAULT, logged. */
-int rdma_mr_probe(const struct rte_rdma_mr *mr);
+/* rdma_pages.c: can workers use all of this memory? Both return 0 or a negative errno, logged. */
+
+/* It sorts the spans, which need not be whole pages. */
+int rdma_pages_check(const struct rte_rdma_pd *pd, struct rdma_span *spans, size_t nb_spans,
+		     bool writes);
+int rdma_pages_check_mr(const struct rte_rdma_mr *mr);
 
 /* rdma_mr.c. The memory callback may call these. */
 

@@ -226,6 +226,8 @@ mr_expose(struct rte_rdma_pd *pd, const struct rte_rdma_mr_conf *conf, bool owns
 	if (ret == 0)
 		ret = rdma_mr_set_terms(mr, conf);
 	if (ret == 0)
+		ret = rdma_pages_check_mr(mr);
+	if (ret == 0)
 		ret = rdma_context_charge(rdma_context_of(pd), 0, charge_for(mr));
 	if (ret != 0)
 		goto discard;
@@ -406,7 +408,13 @@ draft_fill(struct rte_rdma_mr *draft, const struct rte_rdma_mr *mr,
 	}
 	draft->owns_memory = mr->owns_memory;
 	draft->nb_windows = CLOSED;
-	return ret == 0 ? rdma_mr_set_terms(draft, conf) : ret;
+	if (ret == 0)
+		ret = rdma_mr_set_terms(draft, conf);
+	/* Withdrawing rights must not depend on the memory. */
+	if (ret == 0 && (rdma_mr_conf_names_memory(conf) ||
+			 (draft->access & ~mr->access & RTE_RDMA_ACCESS_LOCAL_WRITE) != 0))
+		ret = rdma_pages_check_mr(draft);
+	return ret;
 }
 
 /* The draft's keys come alive and the region's die, for good; or nothing changes. */

@@ -164,5 +164,5 @@ rdma_mr_set_terms(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf)
 		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_CHOOSE_NUMBERS, "keys chosen by hand");
 	mr->access = conf->access;
 	mr->rkey = conf->rkey;
-	return ret == 0 && rdma_library_picks_keys(dev) ? rdma_mr_probe(mr) : ret;
+	return ret;
 }

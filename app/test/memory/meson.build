@@ -8,6 +8,7 @@ sources = files(
     'map.cc',
     'model.cc',
     'modify.cc',
+    'pages.cc',
     'process.cc',
     'reference.cc',
     'region.cc',
