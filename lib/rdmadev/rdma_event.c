@@ -129,10 +129,10 @@ rte_rdma_event_poll(struct rte_rdma_worker *worker, struct rte_rdma_event *event
 		return 0;
 	}
 	while (count < nb_events && (take_answer(worker->priv, &events[count]) ||
-				     take_broadcast(worker->priv, &events[count]) ||
-				     take_raised(worker->priv, &events[count])))
+				     take_broadcast(worker->priv, &events[count])))
 		count++;
-	return count;
+	/* Handling any event may destroy any object, so an event that names one comes alone. */
+	return count == 0 && nb_events != 0 ? take_raised(worker->priv, events) : count;
 }
 
 const char *

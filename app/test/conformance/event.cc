@@ -2,11 +2,12 @@
 
 /* The queue of events: none is lost, repeats merge, and none outlives its object. */
 
+#include <atomic>
 #include <set>
 
 #include <rte_ethdev.h>
 
-#include "shorthand.h"
+#include "connect.h"
 
 namespace rdma_test {
 
@@ -149,6 +150,106 @@ TEST_P(Event, LinkChangeTellsEveryWorker)
 		EXPECT_EQ(a.info.link_up, up);
 	}
 	EXPECT_TRUE(carries(pair, a.cq, b.cq));
+}
+
+/* The obvious loop, whose handler destroys what a second pending event names. */
+class EventLoop : public ConnectionTest {
+protected:
+	/* Returns how many events it was handed. */
+	unsigned int run(const std::function<void(const rte_rdma_event &)> &handle)
+	{
+		rte_rdma_event events[8];
+		unsigned int nb_handed = 0;
+
+		settle();
+		for (uint16_t count; (count = rte_rdma_event_poll(b.worker, events, 8)) != 0;) {
+			for (uint16_t i = 0; i < count; i++)
+				if (nb_handed++ == 0)
+					handle(events[i]);
+		}
+		return nb_handed;
+	}
+
+	/* b's QP fails, and then hears of a disconnect. */
+	rte_rdma_qp *failed_and_disconnected()
+	{
+		listen();
+
+		const Pair pair = join_new();
+
+		perform(pair.b, b.cq, write_wr(buffer(8).at(), 8, {8, 0x100}));
+		MUST(rte_rdma_disconnect(pair.a, 0));
+		return pair.b;
+	}
+};
+RUN_ON_TARGETS(EventLoop);
+
+TEST_P(EventLoop, SeesBothEventsOfAQpThatItKeeps)
+{
+	failed_and_disconnected();
+	EXPECT_EQ(run([](const rte_rdma_event &) {}), 2U);
+}
+
+TEST_P(EventLoop, MayDestroyAQpAtItsFirstEvent)
+{
+	rte_rdma_qp *qp = failed_and_disconnected();
+
+	EXPECT_EQ(run([qp](const rte_rdma_event &) { MUST(rte_rdma_qp_destroy(qp)); }), 1U);
+}
+
+TEST_P(EventLoop, MayResetAQpAtItsFirstEvent)
+{
+	rte_rdma_qp *qp = failed_and_disconnected();
+
+	EXPECT_EQ(run([qp](const rte_rdma_event &) { MUST(move_to(qp, RTE_RDMA_QP_RESET)); }), 1U);
+}
+
+TEST_P(EventLoop, MayDestroyAQpAndThenItsCq)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_CQ_NOTIFY);
+
+	MUST(rte_rdma_cq_arm(b.cq, 0));
+
+	rte_rdma_qp *qp = failed_and_disconnected();
+	const auto destroy_both = [&](const rte_rdma_event &) {
+		MUST(rte_rdma_qp_destroy(qp));
+		MUST(rte_rdma_cq_destroy(b.cq));
+	};
+
+	EXPECT_EQ(run(destroy_both), 1U);
+}
+
+TEST_P(EventLoop, MayDestroyAListenerAtItsFirstRequest)
+{
+	listen();
+	call(to_listener());
+	call(to_listener());
+	EXPECT_EQ(
+		run([this](const rte_rdma_event &) { MUST(rte_rdma_listener_destroy(listener)); }),
+		1U);
+}
+
+TEST_P(EventLoop, MayDestroyAQpAtAnEventWithoutAnObject)
+{
+	rte_rdma_qp *qp = failed_and_disconnected();
+	const auto destroy = [qp](const rte_rdma_event &event) {
+		EXPECT_EQ(event.type, RTE_RDMA_EVENT_ASYNC_DONE);
+		MUST(rte_rdma_qp_destroy(qp));
+	};
+	std::atomic<bool> answered{false};
+
+	/* Calls run in order, so the first has its answer once another worker's has run. */
+	MUST(rte_rdma_async_call(
+		b.worker, [](void *) { return 0; }, nullptr));
+	MUST(rte_rdma_async_call(
+		open_side(b.dev_id).worker,
+		[](void *flag) {
+			*static_cast<std::atomic<bool> *>(flag) = true;
+			return 0;
+		},
+		&answered));
+	poll_until([&] { return answered.load(); }, "the calls");
+	EXPECT_EQ(run(destroy), 1U);
 }
 
 } // namespace rdma_test

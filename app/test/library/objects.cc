@@ -192,7 +192,8 @@ TEST_F(Objects, EventsOfOneSourceComeInOrderEachWithItsOwnStatus)
 	mock_raise(cq, RTE_RDMA_EVENT_CQ_NOTIFY, 0);
 	mock_raise(cq, RTE_RDMA_EVENT_QP_FATAL, 7);
 	mock_raise(cq, RTE_RDMA_EVENT_CONNECTED, 0);
-	ASSERT_EQ(rte_rdma_event_poll(worker, events, 4), 3);
+	for (int i = 0; i < 4; i++)
+		ASSERT_EQ(rte_rdma_event_poll(worker, &events[i], 4 - i), i < 3 ? 1 : 0);
 	EXPECT_EQ(events[0].type, RTE_RDMA_EVENT_CONNECTED);
 	EXPECT_EQ(events[0].status, 0);
 	EXPECT_EQ(events[1].type, RTE_RDMA_EVENT_QP_FATAL);
