@@ -19,7 +19,11 @@
 #define FIRST_RECALL_MS 10U
 #define NB_RECALLS 6
 
+/* About Linux's, which is twice the time that a packet may live. */
+#define TIMEWAIT_MS 1000U
+
 static struct preload_ids recalls;
+static TAILQ_HEAD(, preload_id) timewaits = TAILQ_HEAD_INITIALIZER(timewaits);
 
 static const struct rdma_conn_param default_param = {
 	.responder_resources = RDMA_MAX_RESP_RES,
@@ -261,6 +265,21 @@ rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
 	return preload_result(PRELOAD_OF(id, id)->state == PRELOAD_ID_ACCEPTING ? 0 : EINVAL);
 }
 
+static uint64_t
+cycles_after(uint64_t delay_ms)
+{
+	return rte_get_timer_cycles() + rte_get_timer_hz() / MS_PER_S * delay_ms;
+}
+
+static void
+tell_disconnected(struct preload_id *id, int status)
+{
+	id->state = PRELOAD_ID_ENDED;
+	preload_id_raise(id, RDMA_CM_EVENT_DISCONNECTED, status);
+	id->timewait_ends_at = cycles_after(TIMEWAIT_MS);
+	TAILQ_INSERT_TAIL(&timewaits, id, timewait_link);
+}
+
 static int
 start_disconnect(struct preload_id *id, bool *has_event)
 {
@@ -276,7 +295,7 @@ start_disconnect(struct preload_id *id, bool *has_event)
 	} else if (id->state == PRELOAD_ID_ACCEPTING) {
 		/* The peer has yet to confirm, and now need not. */
 		preload_id_hang_up(id);
-		preload_id_raise(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		tell_disconnected(id, 0);
 	} else if (id->state != PRELOAD_ID_ENDED) {
 		return EINVAL;
 	}
@@ -296,6 +315,14 @@ rdma_disconnect(struct rdma_cm_id *id)
 }
 
 static void
+cancel_timewait(struct preload_id *id)
+{
+	if (id->timewait_ends_at != 0)
+		TAILQ_REMOVE(&timewaits, id, timewait_link);
+	id->timewait_ends_at = 0;
+}
+
+static void
 cancel_recall(struct preload_id *id)
 {
 	if (id->recall_at != 0)
@@ -310,13 +337,18 @@ plan_recall(struct preload_id *id)
 
 	rte_rdma_qp_destroy(id->carrier);
 	id->carrier = NULL;
-	id->recall_at = rte_get_timer_cycles() + rte_get_timer_hz() / MS_PER_S * delay_ms;
+	id->recall_at = cycles_after(delay_ms);
 	LIST_INSERT_HEAD(&recalls, id, recall_link);
 }
 
 void
-preload_cm_recall(void)
+preload_cm_run_timers(void)
 {
+	for (struct preload_id *id; (id = TAILQ_FIRST(&timewaits)) != NULL &&
+				    id->timewait_ends_at <= rte_get_timer_cycles();) {
+		cancel_timewait(id);
+		preload_id_raise(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
+	}
 	for (struct preload_id *id = LIST_FIRST(&recalls), *next; id != NULL; id = next) {
 		int error;
 
@@ -336,6 +368,7 @@ void
 preload_id_hang_up(struct preload_id *id)
 {
 	cancel_recall(id);
+	cancel_timewait(id);
 	if (id->request != NULL)
 		rte_rdma_reject(id->request, NULL, 0);
 	preload_id_leave_listener(id);
@@ -401,8 +434,6 @@ preload_cm_take_event(const struct rte_rdma_event *event)
 		else
 			take_failure(id, event->status);
 	} else {
-		id->state = PRELOAD_ID_ENDED;
-		preload_id_raise(id, RDMA_CM_EVENT_DISCONNECTED,
-				 event->status == -ETIMEDOUT ? -ETIMEDOUT : 0);
+		tell_disconnected(id, event->status);
 	}
 }

@@ -12,6 +12,7 @@ sources = files(
     'preload_address.c',
     'preload_eal.c',
     'preload_engine.c',
+    'preload_fanout.c',
     'preload_iface.c',
     'preload_progress.c',
     'preload_queue.c',

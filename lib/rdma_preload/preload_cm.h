@@ -66,6 +66,8 @@ struct preload_id {
 	uint8_t nb_recalls;
 	uint64_t recall_at; /* In timer cycles; 0 unless it waits for that. */
 	LIST_ENTRY(preload_id) recall_link;
+	uint64_t timewait_ends_at; /* In timer cycles; 0 unless it waits for that. */
+	TAILQ_ENTRY(preload_id) timewait_link;
 	bool makes_qps; /* rdma_get_request() gives each ID a QP with qp_attr. */
 	struct ibv_qp_init_attr qp_attr;
 };
@@ -130,8 +132,8 @@ int preload_id_change_channel(struct preload_id *id, struct rdma_event_channel *
 /* Move its events to another channel, or for NULL drop them. */
 void preload_id_move_events(struct preload_id *id, struct rdma_event_channel *to);
 
-/* Repeat the connects that are due. */
-void preload_cm_recall(void);
+/* Repeat the connects that are due, and end the time-waits. */
+void preload_cm_run_timers(void);
 void preload_cm_take_event(const struct rte_rdma_event *event);
 void preload_listener_take_request(struct preload_listener *listener,
 				   struct rte_rdma_conn *request);

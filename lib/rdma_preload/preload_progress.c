@@ -50,7 +50,6 @@ us_since(uint64_t cycles)
 	return (rte_get_timer_cycles() - cycles) / progress.cycles_per_us;
 }
 
-/* One event at a time, because handling one may destroy the object of the next. */
 void
 preload_pass_events(void)
 {
@@ -70,7 +69,7 @@ poll_worker(void)
 {
 	bool worked;
 
-	preload_cm_recall();
+	preload_cm_run_timers();
 	worked = rte_rdma_worker_poll(preload_engine.worker) > 0;
 	preload_pass_events();
 	if (worked)

@@ -33,8 +33,10 @@ void *preload_real(const char *name);
 	return ((__typeof__(function) *)preload_real(#function))(__VA_ARGS__)
 #define PRELOAD_PASS(context, ...) PRELOAD_PASS_IF((context)->device != preload_device, __VA_ARGS__)
 
+/* Closing ends its objects in the device. It stays until the program has destroyed them too. */
 struct preload_context {
-	struct rte_rdma_context *owner;
+	struct rte_rdma_context *owner; /* NULL once it is closed. */
+	unsigned int nb_objects; /* With one more while it is open. */
 	struct preload_queue events;
 	LIST_ENTRY(preload_context) link;
 	struct verbs_context verbs; /* It grows towards lower addresses. */
@@ -48,6 +50,27 @@ preload_context_of(struct ibv_context *context)
 {
 	return container_of(context, struct preload_context, verbs.context);
 }
+
+/* With the lock. It sets errno to EPERM if the context is closed. */
+static inline bool
+preload_is_open(struct ibv_context *context)
+{
+	if (likely(preload_context_of(context)->owner != NULL))
+		return true;
+	errno = EPERM;
+	return false;
+}
+
+/* As PRELOAD_LOCK(), for a call that needs its context to be open. */
+#define PRELOAD_LOCK_OPEN(context, ...) \
+	PRELOAD_LOCK(__VA_ARGS__); \
+	if (!preload_is_open(context)) \
+	return __VA_ARGS__
+
+/* Count an object that the program is about to get. Returns it. */
+void *preload_object_publish(struct ibv_context *context, void *object);
+/* Count it no more, and free `memory`, which may be NULL. */
+void preload_object_release(struct ibv_context *context, void *memory);
 
 struct preload_pd {
 	struct ibv_pd verbs;

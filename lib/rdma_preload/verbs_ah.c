@@ -12,7 +12,7 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	int error;
 
 	PRELOAD_PASS(pd->context, ibv_create_ah, pd, attr);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(pd->context, NULL);
 	error = preload_path_of_verbs(attr, &path);
 	if (error != 0)
 		return preload_fail(error);
@@ -21,23 +21,27 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return NULL;
 	ah->verbs = (struct ibv_ah){.context = pd->context, .pd = pd};
 	ah->rte = rte_rdma_ah_create(PRELOAD_OF(pd, pd)->rte, &path);
-	return ah->rte != NULL ? &ah->verbs : preload_discard(ah, preload_creation_error());
+	if (ah->rte == NULL)
+		return preload_discard(ah, preload_creation_error());
+	return preload_object_publish(pd->context, ah);
 }
 
 void
 preload_pd_reap(struct preload_pd *pd)
 {
-	const struct preload_qp *qp;
+	const bool is_open = preload_is_open(pd->verbs.context);
 
-	LIST_FOREACH(qp, &pd->ud_qps, ud_link)
+	for (const struct preload_qp *qp = is_open ? LIST_FIRST(&pd->ud_qps) : NULL; qp != NULL;
+	     qp = LIST_NEXT(qp, ud_link))
 		if (preload_qp_queued_sends(qp) != 0)
 			return;
 	while (!SLIST_EMPTY(&pd->dead_ahs)) {
 		struct preload_ah *ah = SLIST_FIRST(&pd->dead_ahs);
 
 		SLIST_REMOVE_HEAD(&pd->dead_ahs, link);
-		rte_rdma_ah_destroy(ah->rte);
-		free(ah);
+		if (is_open)
+			rte_rdma_ah_destroy(ah->rte);
+		preload_object_release(ah->verbs.context, ah);
 	}
 }
 
@@ -49,6 +53,10 @@ ibv_destroy_ah(struct ibv_ah *ah)
 
 	PRELOAD_PASS(ah->context, ibv_destroy_ah, ah);
 	PRELOAD_LOCK(EPERM);
+	if (!preload_is_open(ah->context)) {
+		preload_object_release(ah->context, ah);
+		return 0;
+	}
 	SLIST_INSERT_HEAD(&pd->dead_ahs, PRELOAD_OF(ah, ah), link);
 	preload_pd_reap(pd);
 	return 0;

@@ -16,7 +16,7 @@ ibv_create_comp_channel(struct ibv_context *context)
 	if (error != 0)
 		return preload_discard(channel, error);
 	channel->verbs = (struct ibv_comp_channel){.context = context, .fd = channel->events.fd};
-	return &channel->verbs;
+	return preload_object_publish(context, channel);
 }
 
 int
@@ -27,7 +27,7 @@ ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 	if (channel->refcnt != 0)
 		return errno = EBUSY;
 	preload_queue_close(&PRELOAD_OF(channel, channel)->events);
-	free(channel);
+	preload_object_release(channel->context, channel);
 	return 0;
 }
 

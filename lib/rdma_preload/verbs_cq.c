@@ -17,7 +17,7 @@ ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 	if (cqe < 1 || cqe > PRELOAD_MAX_CQE || comp_vector != 0 ||
 	    (channel != NULL && channel->context != context))
 		return preload_fail(EINVAL);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(context, NULL);
 	conf.context = preload_context_of(context)->owner;
 	conf.user = cq = calloc(1, sizeof(*cq));
 	if (cq == NULL)
@@ -31,7 +31,7 @@ ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 	pthread_mutex_init(&cq->poll_lock, NULL);
 	if (channel != NULL)
 		channel->refcnt++;
-	return &cq->verbs;
+	return preload_object_publish(context, cq);
 }
 
 static int
@@ -41,7 +41,7 @@ retire(struct preload_cq *cq)
 	int ret;
 
 	PRELOAD_LOCK(EPERM);
-	ret = rte_rdma_cq_destroy(cq->rte);
+	ret = preload_is_open(cq->verbs.context) ? rte_rdma_cq_destroy(cq->rte) : 0;
 	if (ret != 0)
 		return -ret;
 	preload_events_withdraw(cq->verbs.context, cq);
@@ -68,7 +68,7 @@ ibv_destroy_cq(struct ibv_cq *cq)
 	preload_await_acks(&cq->mutex, &cq->cond, &cq->async_events_completed,
 			   ours->nb_events_taken);
 	free(ours->stash);
-	free(ours);
+	preload_object_release(cq->context, ours);
 	return 0;
 }
 
@@ -126,7 +126,7 @@ ibv_resize_cq(struct ibv_cq *cq, int cqe)
 	int error = EINVAL;
 
 	PRELOAD_PASS(cq->context, ibv_resize_cq, cq, cqe);
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_OPEN(cq->context, EPERM);
 	stash_all(ours);
 	if (cqe >= (int)ours->stash_end && cqe <= PRELOAD_MAX_CQE)
 		error = -rte_rdma_cq_resize(ours->rte, (uint32_t)cqe);
@@ -215,7 +215,7 @@ poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wcs)
 {
 	int count;
 
-	PRELOAD_LOCK(-EPERM);
+	PRELOAD_LOCK_OPEN(cq->context, -EPERM);
 	count = take(PRELOAD_OF(cq, cq), room, wcs);
 	if (count == room)
 		return count;
@@ -228,7 +228,7 @@ req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
 	struct preload_cq *ours = PRELOAD_OF(cq, cq);
 
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_OPEN(cq->context, EPERM);
 	ours->wants_any |= solicited_only == 0;
 	return -rte_rdma_cq_arm(ours->rte, solicited_only != 0 ? RTE_RDMA_ARM_F_SOLICITED : 0);
 }

@@ -140,7 +140,22 @@ ibv_open_device(struct ibv_device *device)
 	}
 	set_up(context);
 	LIST_INSERT_HEAD(&preload_contexts, context, link);
-	return &context->verbs.context;
+	return preload_object_publish(&context->verbs.context, &context->verbs.context);
+}
+
+void *
+preload_object_publish(struct ibv_context *context, void *object)
+{
+	__atomic_fetch_add(&preload_context_of(context)->nb_objects, 1, __ATOMIC_RELAXED);
+	return object;
+}
+
+void
+preload_object_release(struct ibv_context *context, void *memory)
+{
+	free(memory);
+	if (__atomic_sub_fetch(&preload_context_of(context)->nb_objects, 1, __ATOMIC_ACQ_REL) == 0)
+		free(preload_context_of(context));
 }
 
 /* As in the kernel, what the program has left is revoked and destroyed. */
@@ -151,13 +166,14 @@ ibv_close_device(struct ibv_context *context)
 	int ret;
 
 	PRELOAD_PASS(context, ibv_close_device, context);
-	PRELOAD_LOCK(-1);
+	PRELOAD_LOCK_OPEN(context, -1);
 	ret = rte_rdma_context_destroy(ours->owner);
 	if (ret != 0)
 		return preload_result(-ret);
 	LIST_REMOVE(ours, link);
 	preload_events_withdraw(context, NULL);
 	preload_queue_close(&ours->events);
-	free(ours);
+	ours->owner = NULL;
+	preload_object_release(context, NULL);
 	return 0;
 }

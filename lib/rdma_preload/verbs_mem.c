@@ -25,7 +25,7 @@ ibv_alloc_pd(struct ibv_context *context)
 	struct preload_pd *pd;
 
 	PRELOAD_PASS(context, ibv_alloc_pd, context);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(context, NULL);
 	pd = calloc(1, sizeof(*pd));
 	if (pd == NULL)
 		return NULL;
@@ -34,7 +34,12 @@ ibv_alloc_pd(struct ibv_context *context)
 	if (pd->rte == NULL)
 		return preload_discard(pd, preload_creation_error());
 	pd->verbs.context = context;
-	return &pd->verbs;
+	return preload_object_publish(context, pd);
+}
+
+static void
+leave_alone(void *mr __rte_unused)
+{
 }
 
 int
@@ -45,10 +50,11 @@ ibv_dealloc_pd(struct ibv_pd *pd)
 	PRELOAD_PASS(pd->context, ibv_dealloc_pd, pd);
 	PRELOAD_LOCK(EPERM);
 	preload_pd_reap(PRELOAD_OF(pd, pd));
-	ret = rte_rdma_pd_destroy(PRELOAD_OF(pd, pd)->rte);
+	ret = preload_is_open(pd->context) ? rte_rdma_pd_destroy(PRELOAD_OF(pd, pd)->rte) : 0;
 	if (ret != 0)
 		return errno = -ret;
-	free(pd);
+	tdestroy(PRELOAD_OF(pd, pd)->shifted_mrs, leave_alone);
+	preload_object_release(pd->context, pd);
 	return 0;
 }
 
@@ -118,7 +124,7 @@ ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, un
 	int error;
 
 	PRELOAD_PASS(pd->context, ibv_reg_mr_iova2, pd, addr, length, iova, access);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(pd->context, NULL);
 	mr = malloc(sizeof(*mr));
 	if (mr == NULL)
 		return NULL;
@@ -134,7 +140,7 @@ ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, un
 	if (mr->rte == NULL)
 		return preload_discard(mr, preload_creation_error());
 	if (note_keys(mr))
-		return &mr->verbs;
+		return preload_object_publish(pd->context, mr);
 	rte_rdma_mr_destroy(mr->rte);
 	return preload_discard(mr, ENOMEM);
 }
@@ -173,7 +179,7 @@ ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t
 	struct preload_mr wanted;
 
 	PRELOAD_PASS(mr->context, ibv_rereg_mr, mr, flags, pd, addr, length, access);
-	PRELOAD_LOCK(IBV_REREG_MR_ERR_INPUT);
+	PRELOAD_LOCK_OPEN(mr->context, IBV_REREG_MR_ERR_INPUT);
 	wanted = *PRELOAD_OF(mr, mr);
 	if ((flags & IBV_REREG_MR_CHANGE_PD) != 0)
 		wanted.verbs.pd = pd;
@@ -195,15 +201,16 @@ ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t
 int
 ibv_dereg_mr(struct ibv_mr *mr)
 {
-	int ret;
-
 	PRELOAD_PASS(mr->context, ibv_dereg_mr, mr);
 	PRELOAD_LOCK(EPERM);
-	ret = rte_rdma_mr_destroy(PRELOAD_OF(mr, mr)->rte);
-	if (ret != 0)
-		return errno = -ret;
-	tdelete(mr, shifted_mrs_of(PRELOAD_OF(mr, mr)), compare_lkeys);
-	free(mr);
+	if (preload_is_open(mr->context)) {
+		const int ret = rte_rdma_mr_destroy(PRELOAD_OF(mr, mr)->rte);
+
+		if (ret != 0)
+			return errno = -ret;
+		tdelete(mr, shifted_mrs_of(PRELOAD_OF(mr, mr)), compare_lkeys);
+	}
+	preload_object_release(mr->context, mr);
 	return 0;
 }
 
@@ -215,7 +222,7 @@ alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		return preload_fail(EINVAL);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(pd->context, NULL);
 	mw = malloc(sizeof(*mw));
 	if (mw == NULL)
 		return NULL;
@@ -223,7 +230,7 @@ alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	if (mw->rte == NULL)
 		return preload_discard(mw, preload_creation_error());
 	mw->verbs = (struct ibv_mw){pd->context, pd, rte_rdma_mw_rkey(mw->rte), .type = type};
-	return &mw->verbs;
+	return preload_object_publish(pd->context, mw);
 }
 
 static int
@@ -232,10 +239,10 @@ dealloc_mw(struct ibv_mw *mw)
 	int ret;
 
 	PRELOAD_LOCK(EPERM);
-	ret = rte_rdma_mw_destroy(PRELOAD_OF(mw, mw)->rte);
+	ret = preload_is_open(mw->context) ? rte_rdma_mw_destroy(PRELOAD_OF(mw, mw)->rte) : 0;
 	if (ret != 0)
 		return errno = -ret;
-	free(mw);
+	preload_object_release(mw->context, mw);
 	return 0;
 }
 

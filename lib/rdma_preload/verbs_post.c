@@ -209,7 +209,7 @@ post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr
 	struct send send;
 	int error = 0;
 
-	PRELOAD_LOCK((*bad_wr = wr, EPERM));
+	PRELOAD_LOCK_OPEN(qp->context, (*bad_wr = wr, EPERM));
 	for (; wr != NULL && error == 0; wr = wr->next) {
 		error = convert_send(ours, wr, &send);
 		if (error == 0 && rte_rdma_post_send(ours->rte, &send.wr, 1) == 0)
@@ -265,7 +265,7 @@ post_receives(const struct preload_qp *qp, const struct preload_srq *srq, struct
 static int
 post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	PRELOAD_LOCK((*bad_wr = wr, EPERM));
+	PRELOAD_LOCK_OPEN(qp->context, (*bad_wr = wr, EPERM));
 	return post_receives(PRELOAD_OF(qp, qp), NULL, wr, bad_wr);
 }
 
@@ -274,7 +274,7 @@ post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **
 {
 	int error;
 
-	PRELOAD_LOCK((*bad_wr = wr, EPERM));
+	PRELOAD_LOCK_OPEN(srq->context, (*bad_wr = wr, EPERM));
 	error = post_receives(NULL, PRELOAD_OF(srq, srq), wr, bad_wr);
 	rte_rdma_srq_submit(PRELOAD_OF(srq, srq)->rte);
 	return error;

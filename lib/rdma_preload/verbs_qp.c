@@ -105,7 +105,7 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 
 	if (error != 0)
 		return preload_fail(error);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(context, NULL);
 	qp = calloc(1, sizeof(*qp));
 	error = qp != NULL ? fit_capacities(attr, &qp->attr.cap) : ENOMEM;
 	if (error != 0)
@@ -131,7 +131,7 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 	if (attr->qp_type == IBV_QPT_UD)
 		LIST_INSERT_HEAD(&PRELOAD_OF(pd, attr->pd)->ud_qps, qp, ud_link);
 	attr->cap = qp->attr.cap;
-	return &qp->verbs;
+	return preload_object_publish(context, qp);
 }
 
 struct ibv_qp *
@@ -180,6 +180,8 @@ retire(struct preload_qp *qp)
 	int error;
 
 	PRELOAD_LOCK(EPERM);
+	if (!preload_is_open(qp->verbs.context))
+		return 0;
 	error = preload_qp_end(qp, true);
 	if (error != 0)
 		return error;
@@ -201,7 +203,7 @@ ibv_destroy_qp(struct ibv_qp *qp)
 		return errno = error;
 	preload_await_acks(&qp->mutex, &qp->cond, &qp->events_completed, ours->nb_events_taken);
 	free(ours->batch.slots);
-	free(ours);
+	preload_object_release(qp->context, ours);
 	return 0;
 }
 

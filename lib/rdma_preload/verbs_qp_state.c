@@ -157,7 +157,7 @@ int
 ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
 	PRELOAD_PASS(qp->context, ibv_modify_qp, qp, attr, attr_mask);
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_OPEN(qp->context, EPERM);
 	return modify(PRELOAD_OF(qp, qp), attr, attr_mask);
 }
 

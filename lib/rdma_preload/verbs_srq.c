@@ -17,7 +17,7 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 	PRELOAD_PASS(pd->context, ibv_create_srq, pd, srq_init_attr);
 	if (conf.depth == 0 || conf.depth > PRELOAD_MAX_WR || conf.max_sges > PRELOAD_MAX_SGE)
 		return preload_fail(EINVAL);
-	PRELOAD_LOCK(NULL);
+	PRELOAD_LOCK_OPEN(pd->context, NULL);
 	conf.pd = PRELOAD_OF(pd, pd)->rte;
 	conf.user = srq = calloc(1, sizeof(*srq));
 	if (srq == NULL)
@@ -30,7 +30,7 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 	pthread_cond_init(&srq->verbs.cond, NULL);
 	attr->max_sge = conf.max_sges;
 	srq->attr = (struct ibv_srq_attr){conf.depth, conf.max_sges};
-	return &srq->verbs;
+	return preload_object_publish(pd->context, srq);
 }
 
 static struct ibv_srq *
@@ -54,7 +54,7 @@ retire(struct preload_srq *srq)
 	int ret;
 
 	PRELOAD_LOCK(EPERM);
-	ret = rte_rdma_srq_destroy(srq->rte);
+	ret = preload_is_open(srq->verbs.context) ? rte_rdma_srq_destroy(srq->rte) : 0;
 	if (ret == 0)
 		preload_events_withdraw(srq->verbs.context, srq);
 	return -ret;
@@ -71,7 +71,7 @@ ibv_destroy_srq(struct ibv_srq *srq)
 		return errno = error;
 	preload_await_acks(&srq->mutex, &srq->cond, &srq->events_completed,
 			   PRELOAD_OF(srq, srq)->nb_events_taken);
-	free(srq);
+	preload_object_release(srq->context, srq);
 	return 0;
 }
 
@@ -84,7 +84,7 @@ ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_
 	PRELOAD_PASS(srq->context, ibv_modify_srq, srq, srq_attr, srq_attr_mask);
 	if (srq_attr_mask != IBV_SRQ_LIMIT)
 		return srq_attr_mask == 0 ? 0 : (errno = EOPNOTSUPP);
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_OPEN(srq->context, EPERM);
 	ret = rte_rdma_srq_arm(ours->rte, srq_attr->srq_limit);
 	if (ret != 0)
 		return errno = -ret;

@@ -225,7 +225,7 @@ post(struct preload_qp *qp)
 		if ((slot->wr.send_flags & IBV_SEND_INLINE) != 0)
 			slot->pieces[0].addr = (uintptr_t)&slot->pieces[1];
 	}
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_OPEN(qp->verbs.context, EPERM);
 	return preload_post_batch(qp, &slot_at(qp, 0)->wr, count);
 }
 

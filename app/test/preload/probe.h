@@ -33,6 +33,8 @@ void probe_async_events(void);
 void probe_ended_qps_leave_nothing(void);
 void probe_batches_are_whole(void);
 void probe_regions_at_an_iova(void);
+void probe_every_page_is_checked(void);
+void probe_objects_outlive_their_context(void);
 void probe_forked_children(void);
 void probe_verbs_refusals(void);
 

@@ -128,6 +128,9 @@ probe_cm_terms(void)
 	expect(server_events, RDMA_CM_EVENT_DISCONNECTED);
 	CHECK(attr_of(server).qp_state == IBV_QPS_RTS);
 	CHECK(rdma_disconnect(server) == 0 && attr_of(server).qp_state == IBV_QPS_ERR);
+	/* Some programs keep a QP until they are told that it may be used again. */
+	CHECK(expect(server_events, RDMA_CM_EVENT_TIMEWAIT_EXIT).id == server);
+	CHECK(expect(client_events, RDMA_CM_EVENT_TIMEWAIT_EXIT).id == client);
 	rdma_destroy_ep(server);
 	rdma_destroy_ep(client);
 }

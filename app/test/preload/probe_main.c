@@ -21,6 +21,8 @@ static const struct {
 	CASE(ended_qps_leave_nothing),
 	CASE(batches_are_whole),
 	CASE(regions_at_an_iova),
+	CASE(every_page_is_checked),
+	CASE(objects_outlive_their_context),
 	CASE(forked_children),
 	CASE(verbs_refusals),
 	CASE(cm_terms),

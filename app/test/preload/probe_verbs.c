@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -15,6 +17,7 @@
 #define HALF (4 << 20)
 #define NB_THREADS 4
 #define NB_ADDS 2000
+#define NB_KINDS 9
 #define ALL_RIGHTS \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 	 IBV_ACCESS_REMOTE_ATOMIC)
@@ -451,6 +454,74 @@ probe_regions_at_an_iova(void)
 	CHECK(next_completion().status == IBV_WC_SUCCESS);
 	CHECK(memcmp(&memory[HALF + 9], "moved", 6) == 0);
 	CHECK(ibv_dereg_mr(source) == 0 && ibv_dereg_mr(sink) == 0);
+}
+
+void
+probe_every_page_is_checked(void)
+{
+	const size_t page = (size_t)getpagesize();
+	char *area =
+		mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	set_up();
+	CHECK(area != MAP_FAILED && mprotect(area + page, page, PROT_READ) == 0);
+	CHECK(ibv_reg_mr(pd, area, 3 * page, ALL_RIGHTS) == NULL && errno == EFAULT);
+	CHECK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, area, 3 * page, 0) != 0 &&
+	      errno == EFAULT);
+	CHECK(ibv_dereg_mr(ibv_reg_mr(pd, area, 3 * page, IBV_ACCESS_REMOTE_READ)) == 0);
+}
+
+/* One object of each kind is left at the close, and they are destroyed from that kind on. */
+static void
+destroy_after_close(int first)
+{
+	struct ibv_ah_attr way = {.is_global = 1, .port_num = 1};
+	struct ibv_qp_init_attr ud = {.qp_type = IBV_QPT_UD};
+	struct ibv_recv_wr *bad;
+	struct ibv_mr *shifted;
+	struct ibv_mw *mw;
+	struct ibv_ah *ah;
+	struct ibv_wc wc;
+
+	set_up();
+	CHECK((srq = ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {DEPTH, 1}})) != NULL);
+	a = make_qp(srq);
+	ud.send_cq = ud.recv_cq = cq;
+	CHECK((b = ibv_create_qp(pd, &ud)) != NULL);
+	CHECK((shifted = ibv_reg_mr_iova(pd, memory, 64, 0x5000, 0)) != NULL);
+	CHECK((mw = ibv_alloc_mw(pd, IBV_MW_TYPE_1)) != NULL);
+	CHECK(ibv_query_gid(context, 1, 0, &way.grh.dgid) == 0);
+	CHECK((ah = ibv_create_ah(pd, &way)) != NULL);
+	CHECK(ibv_close_device(context) == 0);
+
+	CHECK(ibv_poll_cq(cq, 1, &wc) < 0 && ibv_req_notify_cq(cq, 0) != 0);
+	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) != 0);
+	CHECK(ibv_post_srq_recv(srq, &(struct ibv_recv_wr){0}, &bad) != 0);
+	CHECK(ibv_modify_qp(a, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) != 0);
+	CHECK(ibv_reg_mr(pd, memory, 64, 0) == NULL && ibv_create_qp(pd, &ud) == NULL);
+	for (int i = first; i < first + NB_KINDS; i++) {
+		const int kind = i % NB_KINDS;
+
+		CHECK(kind != 0 || ibv_dealloc_pd(pd) == 0);
+		CHECK(kind != 1 ||
+		      (ibv_destroy_cq(cq) == 0 && ibv_destroy_comp_channel(channel) == 0));
+		CHECK(kind != 2 || ibv_destroy_srq(srq) == 0);
+		CHECK(kind != 3 || ibv_destroy_qp(a) == 0);
+		CHECK(kind != 4 || ibv_destroy_qp(b) == 0);
+		CHECK(kind != 5 || ibv_dereg_mr(mr) == 0);
+		CHECK(kind != 6 || ibv_dereg_mr(shifted) == 0);
+		CHECK(kind != 7 || ibv_dealloc_mw(mw) == 0);
+		CHECK(kind != 8 || ibv_destroy_ah(ah) == 0);
+	}
+}
+
+void
+probe_objects_outlive_their_context(void)
+{
+	/* Freed memory is overwritten, so that using it shows without a sanitizer too. */
+	mallopt(M_PERTURB, 0xa5);
+	for (int first = 0; first < NB_KINDS; first++)
+		destroy_after_close(first);
 }
 
 static bool

@@ -6,7 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from hosts import CLIENT_IP, PINGPONG_PORT, PROBE, SERVER_IP, SERVER_IPV6, HostsTest
+from hosts import CLIENT_IP, LAUNCHER, PINGPONG_PORT, PROBE, SERVER_IP, SERVER_IPV6, HostsTest
+from programs import require_program
 from readiness import statistics
 
 IDLE_SECONDS = 3
@@ -103,6 +104,30 @@ class Sharing(HostsTest):
         server = self.server.serve("rping -s")
         self.client.launch(f"{PROBE} exit_connected {SERVER_IP}").expect(0)
         server.await_text("DISCONNECT EVENT")
+
+
+class OneHost(HostsTest):
+    """Each program is process 1 of a PID namespace, as in a container."""
+
+    def launch(self, iface, address, command):
+        return self.server.start(f"{require_program('unshare')} --pid --kill-child {LAUNCHER} "
+                                 f"--iface {iface} --ip {address}/24 {command}")
+
+    def test_the_manuals_commands_work_when_started_together(self):
+        # DPDK names a port's fanout group by the low 16 bits of its process ID and its index.
+        self.server.ip("link add rdma0 index 7 type veth peer name rdma1 index 65543",
+                       "link set rdma0 up", "link set rdma1 up")
+        server = self.launch("rdma0", "198.51.100.1", "rping -s -v")
+        client = self.launch("rdma1", "198.51.100.2", "rping -c -a 198.51.100.1 -C 3 -v")
+        self.assert_pings([client.expect(0).out, server.expect(0).out], 3)
+
+    def test_programs_on_one_interface_each_get_all_their_frames(self):
+        addresses = ["192.0.2.101", "192.0.2.102"]
+        servers = [self.launch("eth0", address, f"stdbuf -oL rdma_server -s {address}")
+                   .await_text("start") for address in addresses]
+        for address, server in zip(addresses, servers):
+            self.client.launch(f"rdma_client -s {address}").expect(0)
+            server.expect(0)
 
 
 class Idle(HostsTest):

@@ -85,7 +85,7 @@ class Symbols(ProgramTest):
                            subprocess.check_output(["ldd", PROBE], text=True))
         real = exports(paths[0]) | exports(paths[1])
         ours = exports(BUILD / "lib/librte_rdma_preload.so")
-        self.assertEqual(ours - real, set())
+        self.assertEqual({name for _, name in ours - real}, {"setsockopt"})
         # Providers alone make the private calls, on their own objects.
         missing = {(version, name) for version, name in real - ours
                    if not LEFT_TO_THE_REAL_LIBRARIES.fullmatch(name)

@@ -11,15 +11,6 @@ from programs import ProgramTest, require
 
 INSTALLED = Path("/usr/share/doc/rdma-core/tests")
 NB_PASSING_ON_SOFT_ROCE = 86
-# In a collection, pyverbs 56 destroys a CQ after it has closed the CQ's device.
-WITHOUT_COLLECTOR = """
-import gc, os, runpy
-gc.disable()
-try:
-    runpy.run_path(os.path.abspath("stock_runner.py"), run_name="__main__")
-except SystemExit as end:
-    os._exit(end.code)
-"""
 
 
 class RdmaCore(ProgramTest):
@@ -37,8 +28,6 @@ class RdmaCore(ProgramTest):
         (self.folder / "rdma").chmod(0o755)
         with open(self.folder / "utils.py", "a") as utils:
             utils.write("\ndef get_pkey_from_kernel(device, port=1, index=0): return 0xffff\n")
-        (self.folder / "run_tests.py").rename(self.folder / "stock_runner.py")
-        (self.folder / "run_tests.py").write_text(WITHOUT_COLLECTOR)
 
     def test_none_fails_and_as_many_pass_as_on_soft_roce(self):
         self.unpack()
