@@ -11,6 +11,8 @@
 
 #include <rte_cycles.h>
 
+#include <rte_rdmadev_pmd_nap.h>
+
 #include "preload_cm.h"
 
 /* A program that has polled this lately is taken to be polling. */
@@ -18,11 +20,9 @@
 /* The thread looks again after this long; the longer the program has polled, the later. */
 #define MIN_WATCH_US 50
 #define MAX_WATCH_US 1000
-/* Its naps last half as long as the device has been idle. They are all that runs the timers. */
-#define MIN_NAP_US 50
-#define MAX_NAP_US 16000
-/* On a port that announces no frames, this is what one may wait. */
-#define MAX_BLIND_NAP_US 4000
+/* Its naps are all that runs the timers. */
+#define MAX_NAP_NS UINT64_C(16000000)
+#define NS_PER_US (NS_PER_S / US_PER_S)
 #define LINK_CHECK_US 100000
 
 static struct {
@@ -93,23 +93,21 @@ static uint64_t
 stand_in(void)
 {
 	const bool is_blind = preload_engine.has_port && preload_engine.frame_fd < 0;
-	const uint64_t longest_us = is_blind ? MAX_BLIND_NAP_US : MAX_NAP_US;
-	uint64_t nap_us = 0;
+	const uint64_t most_ns = is_blind ? RTE_RDMA_PMD_MAX_BLIND_NAP_NS : MAX_NAP_NS;
+	uint64_t nap_ns = 0;
 
-	PRELOAD_LOCK(longest_us);
-	if (!poll_worker()) {
-		nap_us = RTE_MIN(us_since(progress.busy_at) / 2, longest_us);
-		nap_us = RTE_MAX(nap_us, (uint64_t)MIN_NAP_US);
-	}
-	progress.naps_long = nap_us > MIN_NAP_US;
-	return nap_us;
+	PRELOAD_LOCK(most_ns / NS_PER_US);
+	if (!poll_worker())
+		nap_ns = rte_rdma_pmd_nap_ns(us_since(progress.busy_at) * NS_PER_US, most_ns);
+	progress.naps_long = nap_ns > RTE_RDMA_PMD_MIN_NAP_NS;
+	return nap_ns / NS_PER_US;
 }
 
 static void
 rest(uint64_t us, int frame_fd)
 {
 	struct pollfd fds[] = {{progress.wake_fd, POLLIN}, {frame_fd, POLLIN}};
-	const struct timespec timeout = {.tv_nsec = (long)(us * (NS_PER_S / US_PER_S))};
+	const struct timespec timeout = {.tv_nsec = (long)(us * NS_PER_US)};
 	socklen_t size = sizeof(int);
 	eventfd_t nb_wakes;
 	int error;

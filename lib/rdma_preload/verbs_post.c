@@ -2,6 +2,8 @@
 
 /* Posting requests. */
 
+#include <rte_rdmadev_pmd_opcode.h>
+
 #include "preload_verbs.h"
 
 #define KEY_TAG_MASK 0xffU
@@ -118,7 +120,7 @@ convert_operation(const struct ibv_send_wr *from, struct rte_rdma_send_wr *to)
 			 ((flags & IBV_SEND_FENCE) != 0 ? RTE_RDMA_WR_F_FENCE : 0),
 	};
 	/* Providers ignore these two where they mean nothing. */
-	if (to->opcode <= RTE_RDMA_OP_WRITE)
+	if (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_PUSHES))
 		to->flags |= ((flags & IBV_SEND_INLINE) != 0 ? RTE_RDMA_WR_F_INLINE : 0) |
 			     ((flags & IBV_SEND_SOLICITED) != 0 ? RTE_RDMA_WR_F_SOLICITED : 0);
 	if ((to->flags & RTE_RDMA_WR_F_IMM) != 0)
@@ -132,7 +134,7 @@ convert_target(const struct ibv_qp *qp, const struct ibv_send_wr *from, struct r
 	const bool swaps = to->opcode == RTE_RDMA_OP_COMPARE_SWAP;
 
 	if (qp->qp_type != IBV_QPT_RC &&
-	    (swaps || to->opcode == RTE_RDMA_OP_FETCH_ADD || to->opcode == RTE_RDMA_OP_READ ||
+	    (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_FETCHES) ||
 	     from->opcode == IBV_WR_SEND_WITH_INV))
 		return EINVAL;
 	if (qp->qp_type == IBV_QPT_UD) {
@@ -145,7 +147,7 @@ convert_target(const struct ibv_qp *qp, const struct ibv_send_wr *from, struct r
 	} else if (to->opcode == RTE_RDMA_OP_WRITE || to->opcode == RTE_RDMA_OP_READ) {
 		to->remote_addr = from->wr.rdma.remote_addr;
 		to->rkey = from->wr.rdma.rkey;
-	} else if (swaps || to->opcode == RTE_RDMA_OP_FETCH_ADD) {
+	} else if (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_ATOMIC)) {
 		to->remote_addr = from->wr.atomic.remote_addr;
 		to->rkey = from->wr.atomic.rkey;
 		to->operand = swaps ? from->wr.atomic.swap : from->wr.atomic.compare_add;
@@ -161,7 +163,7 @@ convert_buffer(const struct preload_qp *qp, const struct ibv_send_wr *from, stru
 {
 	const struct rte_rdma_info *info = &preload_engine.info;
 	const bool is_inline = (to->wr.flags & RTE_RDMA_WR_F_INLINE) != 0;
-	const bool is_atomic = to->wr.opcode > RTE_RDMA_OP_READ;
+	const bool is_atomic = rte_rdma_pmd_op_has(to->wr.opcode, RTE_RDMA_PMD_OP_ATOMIC);
 	uint64_t length = 0;
 	int error = convert_pieces(is_inline ? NULL : qp->verbs.pd, from->sg_list, from->num_sge,
 				   qp->attr.cap.max_send_sge, to->pieces);

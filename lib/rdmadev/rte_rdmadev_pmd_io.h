@@ -17,6 +17,7 @@
 #include <rte_rdmadev_pmd.h>
 #include <rte_rdmadev_pmd_lookup.h>
 #include <rte_rdmadev_pmd_mbuf.h>
+#include <rte_rdmadev_pmd_opcode.h>
 
 #define RTE_RDMA_PMD_QP_NUM_MAX 0xffffffU
 #define RTE_RDMA_PMD_ATOMIC_SIZE 8U
@@ -25,7 +26,7 @@
 static inline bool
 rte_rdma_pmd_op_fetches(uint8_t opcode)
 {
-	return opcode >= RTE_RDMA_OP_READ && opcode <= RTE_RDMA_OP_COMPARE_SWAP;
+	return rte_rdma_pmd_op_has(opcode, RTE_RDMA_PMD_OP_FETCHES);
 }
 
 static inline bool
@@ -77,7 +78,7 @@ rte_rdma_pmd_window_check(const struct rte_rdma_qp *qp, const struct rte_rdma_se
 {
 	bool binds = wr->opcode == RTE_RDMA_OP_BIND;
 
-	if (wr->opcode > RTE_RDMA_OP_INVALIDATE)
+	if (!rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_WINDOW))
 		return EINVAL;
 	if (qp->type == RTE_RDMA_QP_UD ||
 	    !rte_rdma_pmd_qp_can(qp,
@@ -155,7 +156,8 @@ rte_rdma_pmd_operation_check(const struct rte_rdma_qp *qp, const struct rte_rdma
 	const uint16_t common_flags =
 		push_flags | RTE_RDMA_WR_F_SIGNAL | RTE_RDMA_WR_F_FENCE | RTE_RDMA_WR_F_MBUF;
 
-	if (unlikely(wr->opcode > RTE_RDMA_OP_COMPARE_SWAP))
+	if (unlikely(!rte_rdma_pmd_op_has(wr->opcode,
+					  RTE_RDMA_PMD_OP_PUSHES | RTE_RDMA_PMD_OP_FETCHES)))
 		return rte_rdma_pmd_window_check(qp, wr);
 	if (unlikely((wr->flags & ~common_flags) != 0))
 		return (wr->flags & ~common_flags) == RTE_RDMA_WR_F_INVALIDATE ?
@@ -234,7 +236,7 @@ rte_rdma_pmd_send_check(const struct rte_rdma_qp *qp, const struct rte_rdma_send
 		return error;
 	if (unlikely(total > qp->max_msg_size || (is_inline && total > qp->max_inline)))
 		return EMSGSIZE;
-	if (unlikely(wr->opcode > RTE_RDMA_OP_READ && rte_rdma_pmd_op_fetches(wr->opcode) &&
+	if (unlikely(rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_ATOMIC) &&
 		     total != RTE_RDMA_PMD_ATOMIC_SIZE))
 		return EINVAL;
 	*length = (uint32_t)total;
