@@ -57,10 +57,12 @@ public:
 
 	uint64_t draw_span()
 	{
-		const uint64_t unit_ns = random.pick({uint64_t{1}, tick_ns, tick_ns * 64, lap_ns});
+		const uint64_t unit_ns = random.pick({uint64_t{1}, tick_ns, tick_ns * 64, lap_ns,
+						      lap_ns * 64, lap_ns * ROCE_WHEEL_SLOTS});
 		const uint64_t span_ns = unit_ns * random.between(0, 3);
 
-		return span_ns + random.pick({0U, 1U, random.between(0, unit_ns)});
+		return span_ns +
+		       random.pick({0U, 1U, random.between(0, std::min(unit_ns, lap_ns))});
 	}
 
 	int turn()
@@ -157,16 +159,16 @@ TEST(TimerWheel, BoundsTheWorkOfOneTurn)
 	EXPECT_EQ(model.nb_fired, 1000U);
 }
 
-TEST(TimerWheel, WakesASleeperOnceALapForAFarTimer)
+TEST(TimerWheel, LetsASleeperSleepUntilAFarTimerIsNear)
 {
 	Model model(1, 1);
 	int nb_wakes = 0;
 
 	EXPECT_EQ(roce_wheel_next_ns(&model.wheel), UINT64_MAX);
-	model.start(0, model.now_ns + 10 * lap_ns + lap_ns / 2);
+	model.start(0, model.now_ns + 1000 * lap_ns + lap_ns / 2);
 	for (; model.nb_fired == 0 && nb_wakes < 100; nb_wakes++)
 		model.advance_to(roce_wheel_next_ns(&model.wheel));
-	EXPECT_EQ(nb_wakes, 11);
+	EXPECT_EQ(nb_wakes, 2);
 	EXPECT_EQ(roce_wheel_next_ns(&model.wheel), UINT64_MAX);
 }
 

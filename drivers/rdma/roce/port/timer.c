@@ -11,27 +11,41 @@
 void
 roce_wheel_init(struct roce_wheel *wheel, uint64_t now_ns)
 {
-	*wheel = (struct roce_wheel){.tick = now_ns >> ROCE_TICK_SHIFT};
+	*wheel = (struct roce_wheel){
+		.near.tick = now_ns >> ROCE_TICK_SHIFT,
+		.far.tick = now_ns >> ROCE_LAP_SHIFT,
+	};
+}
+
+static void
+put(struct roce_dial *dial, struct roce_timer *timer, uint64_t tick)
+{
+	unsigned int slot = tick % ROCE_WHEEL_SLOTS;
+
+	LIST_INSERT_HEAD(&dial->slots[slot], timer, link);
+	dial->occupied[slot / 64] |= UINT64_C(1) << slot % 64;
 }
 
 void
 roce_timer_start(struct roce_wheel *wheel, struct roce_timer *timer, uint64_t due_ns)
 {
-	uint64_t tick = RTE_MAX((due_ns >> ROCE_TICK_SHIFT) + 1, wheel->tick);
-	unsigned int slot = tick % ROCE_WHEEL_SLOTS;
+	const uint64_t tick = RTE_MAX((due_ns >> ROCE_TICK_SHIFT) + 1, wheel->near.tick);
 
 	roce_timer_stop(timer);
 	timer->due_ns = RTE_MAX(due_ns, UINT64_C(1));
-	LIST_INSERT_HEAD(&wheel->slots[slot], timer, link);
-	wheel->occupied[slot / 64] |= UINT64_C(1) << slot % 64;
+	if (tick - wheel->near.tick >= ROCE_WHEEL_SLOTS &&
+	    due_ns >> ROCE_LAP_SHIFT >= wheel->far.tick)
+		put(&wheel->far, timer, due_ns >> ROCE_LAP_SHIFT);
+	else
+		put(&wheel->near, timer, tick);
 }
 
-/* The first tick, from wheel->tick to `last`, whose slot may hold a timer. */
+/* The first tick, from dial->tick to `last`, whose slot may hold a timer. */
 static uint64_t
-next_occupied(const struct roce_wheel *wheel, uint64_t last)
+next_occupied(const struct roce_dial *dial, uint64_t last)
 {
-	for (uint64_t tick = wheel->tick; tick <= last; tick = (tick | 63) + 1) {
-		uint64_t bits = wheel->occupied[tick % ROCE_WHEEL_SLOTS / 64] >> tick % 64;
+	for (uint64_t tick = dial->tick; tick <= last; tick = (tick | 63) + 1) {
+		uint64_t bits = dial->occupied[tick % ROCE_WHEEL_SLOTS / 64] >> tick % 64;
 
 		if (bits != 0)
 			return tick + rte_bsf64(bits) <= last ? tick + rte_bsf64(bits) : NO_TICK;
@@ -41,19 +55,24 @@ next_occupied(const struct roce_wheel *wheel, uint64_t last)
 
 /* Move the next slot that is due to the ripe list. Returns false if there is none. */
 static bool
-ripen(struct roce_wheel *wheel, uint64_t now_tick)
+ripen(struct roce_wheel *wheel, struct roce_dial *dial, uint64_t now_tick)
 {
-	uint64_t tick = next_occupied(wheel, now_tick);
-	unsigned int slot = tick % ROCE_WHEEL_SLOTS;
+	uint64_t tick;
+	unsigned int slot;
 
+	/* After a long pause, one lap sees every timer. */
+	if (now_tick >= dial->tick + ROCE_WHEEL_SLOTS)
+		dial->tick = now_tick + 1 - ROCE_WHEEL_SLOTS;
+	tick = next_occupied(dial, now_tick);
 	if (tick == NO_TICK) {
-		wheel->tick = RTE_MAX(wheel->tick, now_tick + 1);
+		dial->tick = RTE_MAX(dial->tick, now_tick + 1);
 		return false;
 	}
-	wheel->tick = tick + 1;
-	wheel->occupied[slot / 64] &= ~(UINT64_C(1) << slot % 64);
-	wheel->ripe = wheel->slots[slot];
-	LIST_INIT(&wheel->slots[slot]);
+	slot = tick % ROCE_WHEEL_SLOTS;
+	dial->tick = tick + 1;
+	dial->occupied[slot / 64] &= ~(UINT64_C(1) << slot % 64);
+	wheel->ripe = dial->slots[slot];
+	LIST_INIT(&dial->slots[slot]);
 	if (!LIST_EMPTY(&wheel->ripe))
 		LIST_FIRST(&wheel->ripe)->link.le_prev = &LIST_FIRST(&wheel->ripe);
 	return true;
@@ -62,17 +81,14 @@ ripen(struct roce_wheel *wheel, uint64_t now_tick)
 int
 roce_wheel_turn(struct roce_wheel *wheel, struct roce_worker *worker, uint64_t now_ns)
 {
-	uint64_t now_tick = now_ns >> ROCE_TICK_SHIFT;
 	int nb_fired = 0;
 
-	/* After a long pause, one turn of the wheel sees every timer. */
-	if (now_tick >= wheel->tick + ROCE_WHEEL_SLOTS)
-		wheel->tick = now_tick + 1 - ROCE_WHEEL_SLOTS;
 	for (int budget = TIMERS_PER_TURN; budget > 0; budget--) {
 		struct roce_timer *timer = LIST_FIRST(&wheel->ripe);
 
 		if (timer == NULL) {
-			if (!ripen(wheel, now_tick))
+			if (!ripen(wheel, &wheel->far, now_ns >> ROCE_LAP_SHIFT) &&
+			    !ripen(wheel, &wheel->near, now_ns >> ROCE_TICK_SHIFT))
 				break;
 		} else if (timer->due_ns > now_ns) {
 			roce_timer_start(wheel, timer, timer->due_ns);
@@ -85,12 +101,19 @@ roce_wheel_turn(struct roce_wheel *wheel, struct roce_worker *worker, uint64_t n
 	return nb_fired;
 }
 
+static uint64_t
+next_ns(const struct roce_dial *dial, unsigned int shift)
+{
+	uint64_t tick = next_occupied(dial, dial->tick + ROCE_WHEEL_SLOTS - 1);
+
+	return tick == NO_TICK ? UINT64_MAX : tick << shift;
+}
+
 uint64_t
 roce_wheel_next_ns(const struct roce_wheel *wheel)
 {
-	uint64_t tick = next_occupied(wheel, wheel->tick + ROCE_WHEEL_SLOTS - 1);
-
 	if (!LIST_EMPTY(&wheel->ripe))
 		return 0;
-	return tick == NO_TICK ? UINT64_MAX : tick << ROCE_TICK_SHIFT;
+	return RTE_MIN(next_ns(&wheel->near, ROCE_TICK_SHIFT),
+		       next_ns(&wheel->far, ROCE_LAP_SHIFT));
 }

@@ -4,8 +4,8 @@
 #define ROCE_PORT_TIMER_H
 
 /*
- * A worker's timers, on a wheel: starting and stopping take constant time. rte_timer would tie
- * them to an lcore and take a lock, and a worker may move between threads.
+ * One thread's timers, on a wheel: starting and stopping take constant time, and a timer that is
+ * far off costs nothing until it is near. rte_timer would tie them to an lcore and take a lock.
  */
 
 #include <stdbool.h>
@@ -13,7 +13,8 @@
 #include <sys/queue.h>
 
 #define ROCE_TICK_SHIFT 14 /* 16.4 us */
-#define ROCE_WHEEL_SLOTS 4096U /* 67 ms a turn; a later timer is looked at once each turn. */
+#define ROCE_WHEEL_SLOTS 4096U /* A lap of ticks takes 67 ms, and a lap of those laps 275 s. */
+#define ROCE_LAP_SHIFT (ROCE_TICK_SHIFT + 12)
 
 struct roce_timer;
 struct roce_worker;
@@ -30,11 +31,16 @@ struct roce_timer {
 
 LIST_HEAD(roce_timer_list, roce_timer);
 
-struct roce_wheel {
+struct roce_dial {
 	uint64_t tick; /* The first whose slot has not been emptied. */
-	struct roce_timer_list ripe; /* The rest of the slot last emptied. */
 	uint64_t occupied[ROCE_WHEEL_SLOTS / 64]; /* A set bit may be stale. */
 	struct roce_timer_list slots[ROCE_WHEEL_SLOTS];
+};
+
+struct roce_wheel {
+	struct roce_timer_list ripe; /* The rest of the slot last emptied. */
+	struct roce_dial near;
+	struct roce_dial far; /* Its ticks are the laps of the near one. */
 };
 
 void roce_wheel_init(struct roce_wheel *wheel, uint64_t now_ns);
@@ -59,7 +65,7 @@ roce_timer_stop(struct roce_timer *timer)
 static inline bool
 roce_wheel_due(const struct roce_wheel *wheel, uint64_t now_ns)
 {
-	return now_ns >> ROCE_TICK_SHIFT >= wheel->tick || !LIST_EMPTY(&wheel->ripe);
+	return now_ns >> ROCE_TICK_SHIFT >= wheel->near.tick || !LIST_EMPTY(&wheel->ripe);
 }
 
 /* Fire a bounded number of the timers that are due. Returns how many. */
