@@ -4,6 +4,8 @@ benchmarks = []
 foreach name : ['idle', 'lookup']
     benchmarks += executable('dpdk-bench-rdma-' + name, name + '.c', dependencies: driver_rdma_roce)
 endforeach
+benchmarks += executable('dpdk-bench-rdma-crowd', 'crowd.c',
+    dependencies: [bus_vdev, driver_rdma_roce, net_ring])
 benchmarks += executable('dpdk-bench-net-rdma', 'net_rdma.c', dependencies: rdma_drivers)
 
 # The limit gets every instruction that this CPU has.

@@ -336,7 +336,9 @@ run_client(const struct rte_rdma_conn_conf *server, char **words)
 	for (char **at = words; *at != NULL;)
 		at += parse_command(at, &client->slot);
 	client->qp = need(rte_rdma_qp_create(worker, &conf), "make a QP");
-	check(rte_rdma_connect(client->qp, server), "connect");
+	/* The library logs the cause in words, such as that the server is full. */
+	if (rte_rdma_connect(client->qp, server) != 0)
+		rte_exit(EXIT_FAILURE, "cannot connect\n");
 	check(rte_rdma_conn_info_get(rte_rdma_qp_conn(client->qp), &info), "read the directory");
 	memcpy(&client->directory, info.private_data, sizeof(client->directory));
 	if (client->directory.nb_buckets == 0)

@@ -18,6 +18,7 @@
 #define DEFAULT_TIMEOUT_MS 5000
 #define DEFAULT_PEER_TIMEOUT_MS 60000
 #define MIN_PEER_TIMEOUT_MS 100U
+#define REJECT_NO_RESOURCES 3 /* IBA 12.6.7.2 */
 
 /* Each end of the CM's exchange names its own QP, and the first PSN that it will receive. */
 #define SET_BY_PEER (RTE_RDMA_QP_ATTR_DEST_QP_NUM | RTE_RDMA_QP_ATTR_SEND_PSN)
@@ -206,7 +207,7 @@ check_qp_is_free(const struct snapshot *snapshot)
 }
 
 static const char *
-failure_text(int status)
+failure_text(int status, uint16_t reject_reason)
 {
 	switch (-status) {
 	case ENETUNREACH:
@@ -218,7 +219,9 @@ failure_text(int status)
 	case ECONNABORTED:
 		return "the peer's application rejected the request";
 	case EPROTO:
-		return "the peer's connection manager rejected the request";
+		return reject_reason == REJECT_NO_RESOURCES ?
+			       "the peer has as many connections as it can take" :
+			       "the peer's connection manager rejected the request";
 	case ECONNRESET:
 		return "the peer gave up";
 	case ETIMEDOUT:
@@ -245,7 +248,7 @@ finish(struct rte_rdma_qp *qp, enum rdma_conn_phase phase, const char *action)
 		snprintf(reason, sizeof(reason), " (reason %u)", info.reject_reason);
 	RDMA_LOG(ERR, qp->worker->dev, "QP %#x: %s %s port %u: %s%s", qp->qp_num, action,
 		 rte_rdma_addr_format(&info.peer_addr, peer, sizeof(peer)), info.peer_port,
-		 failure_text(status), reason);
+		 failure_text(status, info.reject_reason), reason);
 	return status;
 }
 

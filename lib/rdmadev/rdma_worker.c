@@ -19,7 +19,7 @@
 #define DEFAULT_CTRL_DEPTH 64
 #define MAX_CTRL_DEPTH 65536
 #define DEFAULT_CTRL_TIMEOUT_MS 5000
-#define DEFAULT_MAX_CONNS 1024
+#define DEFAULT_MAX_CONNS (1U << 20)
 
 static bool
 socket_exists(int socket_id)

@@ -99,7 +99,7 @@ int rte_rdma_listener_destroy(struct rte_rdma_listener *listener);
 /** Return at once, and report the outcome as an event. */
 #define RTE_RDMA_CONN_F_ASYNC (1U << 0)
 
-/** For rte_rdma_conn_conf::peer_timeout_ms: send no probes, and keep the connection. */
+/** For rte_rdma_conn_conf::peer_timeout_ms: send no probes. */
 #define RTE_RDMA_PEER_TIMEOUT_NEVER 0xffffffffU
 
 /** How to connect or accept. */

@@ -149,8 +149,8 @@ enum rte_rdma_event_type {
 	RTE_RDMA_EVENT_CONNECT_FAILED = 3,
 	/**
 	 * The connection has ended. As above. status is 0 after a disconnect by either end;
-	 * -ETIMEDOUT if the peer has gone silent; -ECONNRESET if it has restarted, or its host
-	 * says that it is gone; or -ENODEV if our own device or port was removed.
+	 * -ETIMEDOUT if the peer has gone silent; -ECONNRESET if it has restarted, or the link
+	 * shows that it is gone; -ENETUNREACH if our address was removed, or -ENODEV if our device.
 	 */
 	RTE_RDMA_EVENT_DISCONNECTED = 4,
 	/** A QP went to the error state by itself; status is an enum rte_rdma_status. */

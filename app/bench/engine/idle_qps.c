@@ -2,14 +2,13 @@
 
 /* What QPs that are connected and silent cost, in memory and in another QP's speed. */
 
-#include <malloc.h>
 #include <stdio.h>
 
 #include <rte_cycles.h>
 #include <rte_launch.h>
 #include <rte_lcore.h>
-#include <rte_malloc.h>
 
+#include "../heap.h"
 #include "link.h"
 
 #define NB_WEIGHED 50000U
@@ -34,18 +33,6 @@ add_idle_pairs(const struct link *link, unsigned int nb_pairs, uint32_t depth)
 		check(qp != NULL && other != NULL, "make idle QPs");
 		link_connect(qp, other);
 	}
-}
-
-/* Both heaps, with their own headers. */
-static size_t
-bytes_in_use(void)
-{
-	struct mallinfo2 libc = mallinfo2();
-	struct rte_malloc_socket_stats dpdk;
-
-	check(rte_malloc_get_socket_stats((int)rte_socket_id(), &dpdk) == 0,
-	      "read the heap's size");
-	return libc.uordblks + libc.hblkhd + dpdk.heap_allocsz_bytes;
 }
 
 static double

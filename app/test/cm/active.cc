@@ -93,8 +93,13 @@ TEST_F(Active, SilenceIsMetWithRetriesThatBackOffAndEndsOnTime)
 	EXPECT_TRUE(all_same(sent, ROCE_CM_REQ));
 	ASSERT_GE(sent.size(), 8U);
 	EXPECT_LE(sent.size(), ROCE_CM_MAX_RETRIES + 1);
-	EXPECT_EQ(sent[2].sent_at_ns - sent[1].sent_at_ns,
-		  2 * (sent[1].sent_at_ns - sent[0].sent_at_ns));
+	/* The gap doubles from 67 ms, and chance takes up to a quarter off each. */
+	for (size_t i = 0; i < 3; i++) {
+		const uint64_t full_ns = roce_cm_time_ns(14) << i;
+
+		EXPECT_LE(sent[i + 1].sent_at_ns - sent[i].sent_at_ns, full_ns);
+		EXPECT_GE(sent[i + 1].sent_at_ns - sent[i].sent_at_ns, full_ns * 3 / 4);
+	}
 	EXPECT_EQ(node.counters.cm_retries, sent.size() - 1);
 	EXPECT_TRUE(conn->outcomes.empty());
 

@@ -61,6 +61,14 @@ const roce_cm_hooks Node::hooks = {
 			static_cast<Conn *>(conn)->timer_ns = roce_cm_deadline(conn);
 		},
 	.random = [](roce_cm *cm) -> uint32_t { return static_cast<Node *>(cm)->random_(); },
+	.new_slot = [](roce_cm *cm) -> roce_cm_conn * {
+		Node *node = static_cast<Node *>(cm);
+
+		if (!node->has_memory)
+			return nullptr;
+		node->slots_.emplace_back().timer_ns = ROCE_NEVER;
+		return &node->slots_.back();
+	},
 	.start_qp =
 		[](roce_cm *, roce_cm_conn *conn) {
 			if (owned(conn)->qp_state != RTE_RDMA_QP_INIT)
@@ -73,30 +81,33 @@ const roce_cm_hooks Node::hooks = {
 		[](roce_cm *, roce_cm_conn *conn, rte_rdma_event_type type, int32_t status) {
 			owned(conn)->outcomes.push_back({type, status});
 		},
+	.heard_at_ns = [](roce_cm *, roce_cm_conn *conn) { return owned(conn)->qp_heard_at_ns; },
+	.probe =
+		[](roce_cm *cm, roce_cm_conn *conn) {
+			owned(conn)->probed_at_ns.push_back(static_cast<Node *>(cm)->now_ns);
+		},
 	.retract = [](roce_cm *, roce_cm_conn *request) { return !owned(request)->seen; },
 };
 
-/* Two buckets make every chain long. */
 Node::Node(const NodeConf &node_conf)
-	: roce_cm(), addr(host(node_conf.host)), random_(node_conf.seed),
-	  slots_(node_conf.nb_slots), buckets_(2 * ROCE_CM_NB_INDEXES)
+	: roce_cm(), addr(host(node_conf.host)), random_(node_conf.seed)
 {
 	const roce_cm_conf engine_conf = {
 		.hooks = &hooks,
 		.counters = &counters,
-		.buckets = buckets_.data(),
-		.nb_buckets = 2,
 		.max_owned = node_conf.max_owned,
+		.max_slots = node_conf.nb_slots,
 		.max_mtu = node_conf.max_mtu,
 		.tag = TAG,
 		.guid = 0x1122334455667700U + node_conf.host,
 	};
 
 	roce_cm_init(this, &engine_conf);
-	for (Conn &slot : slots_) {
-		slot.timer_ns = ROCE_NEVER;
-		roce_cm_add_slot(this, &slot);
-	}
+}
+
+Node::~Node()
+{
+	roce_cm_free(this);
 }
 
 void
@@ -127,6 +138,7 @@ engine_offer(const Offer &offer)
 		.data_length = static_cast<uint16_t>(offer.data.size()),
 		.qp_num = offer.qp_num,
 		.timeout_ms = offer.timeout_ms,
+		.peer_timeout_ms = offer.peer_timeout_ms,
 	};
 }
 

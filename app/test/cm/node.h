@@ -76,12 +76,15 @@ struct Conn : roce_cm_conn {
 	uint64_t timer_ns;
 	rte_rdma_qp_state qp_state;
 	Outcomes outcomes;
+	uint64_t qp_heard_at_ns;
+	std::vector<uint64_t> probed_at_ns;
 	bool seen; /* The application has the request, so it cannot be taken back. */
 };
 
 struct Offer {
 	uint32_t qp_num = 0x100;
 	uint32_t timeout_ms = 5000;
+	uint32_t peer_timeout_ms = RTE_RDMA_PEER_TIMEOUT_NEVER;
 	Bytes data;
 	rte_rdma_qp_attr attr = {
 		.qkey = QKEY,
@@ -108,6 +111,7 @@ public:
 	static constexpr uint32_t TAG = 5;
 
 	explicit Node(const NodeConf &node_conf = {});
+	~Node();
 	Node(const Node &) = delete;
 	Node &operator=(const Node &) = delete;
 
@@ -136,6 +140,7 @@ public:
 	roce_cm_port_state port_state = ROCE_CM_PORT_OPEN;
 	roce_counters counters{};
 	std::vector<Mad> sent;
+	bool has_memory = true;
 
 private:
 	static const roce_cm_hooks hooks;
@@ -144,7 +149,6 @@ private:
 
 	std::mt19937 random_;
 	std::deque<Conn> slots_;
-	std::vector<roce_cm_bucket> buckets_;
 };
 
 } // namespace cm_test

@@ -51,10 +51,11 @@ protected:
 		return qp;
 	}
 
-	static rte_rdma_qp *accept(const Side &on, void *request)
+	static rte_rdma_qp *accept(const Side &on, void *request, uint32_t peer_timeout_ms = 0)
 	{
 		const rte_rdma_conn_conf conf = {.timeout_ms = 60000,
-						 .flags = RTE_RDMA_CONN_F_ASYNC};
+						 .flags = RTE_RDMA_CONN_F_ASYNC,
+						 .peer_timeout_ms = peer_timeout_ms};
 		rte_rdma_qp *qp = make_qp(on);
 
 		MUST(rte_rdma_accept(static_cast<rte_rdma_conn *>(request), qp, &conf));
@@ -109,6 +110,20 @@ protected:
 			heard.message.data = nullptr;
 		} while (heard.message.type != type);
 		return heard;
+	}
+
+	rte_rdma_qp *established(uint32_t peer_timeout_ms)
+	{
+		listen();
+		say(req());
+
+		rte_rdma_qp *qp = accept(side, next_event(side.worker).object, peer_timeout_ms);
+
+		say({.type = ROCE_CM_RTU,
+		     .sender_id = PEER_ID,
+		     .receiver_id = hear(ROCE_CM_REP).message.sender_id});
+		next_event(side.worker, RTE_RDMA_EVENT_CONNECTED);
+		return qp;
 	}
 
 	std::vector<Side> three_sides() const
@@ -249,19 +264,81 @@ TEST_P(OnPort, DisconnectForAWorkerThatIsGoneIsAnswered)
 	EXPECT_EQ(hear(ROCE_CM_DREP).message.receiver_id, PEER_ID);
 }
 
-TEST_P(OnPort, FloodOfRequestsFillsTheBacklogAndNoMore)
+TEST_P(OnPort, FloodOfRequestsIsBoundedAndKeepsNoOtherSourceOut)
 {
-	listen();
+	constexpr uint32_t MAX_CONNS = 2000;
+	constexpr uint32_t BACKLOG = 128;
+	constexpr uint32_t NB_WAITING = (MAX_CONNS - BACKLOG) / 2;
+	const Side server = open_side(side.dev_id, {.max_conns = MAX_CONNS});
+
+	listen({server.worker});
 
 	const size_t heap = heap_in_use();
 	CapturedLog log;
 
-	for (uint32_t i = 0; i < 5000; i++)
+	for (uint32_t i = 0; i < 5000; i++) {
 		say(req(i));
-	await_counter("drop_cm_backlog", 5000 - 128);
-	EXPECT_EQ(late_events(side.worker).size(), 128U);
+		poll_held();
+	}
+	await_counter("drop_cm_backlog", 5000 - BACKLOG - NB_WAITING);
+	them = host(family, 3);
+	say(req());
+
+	const std::vector<rte_rdma_event> shown = late_events(server.worker);
+
+	ASSERT_EQ(shown.size(), BACKLOG);
 	EXPECT_EQ(heap_in_use(), heap);
 	EXPECT_EQ(log.take(), "");
+
+	std::vector<rte_rdma_addr> next;
+
+	for (size_t i = 0; i < 2; i++) {
+		rte_rdma_conn_info info;
+
+		MUST(rte_rdma_reject(static_cast<rte_rdma_conn *>(shown[i].object), nullptr, 0));
+		MUST(rte_rdma_conn_info_get(
+			static_cast<rte_rdma_conn *>(next_event(server.worker).object), &info));
+		next.push_back(info.peer_addr);
+	}
+	EXPECT_EQ(next, (std::vector{host(family, 2).addr, them.addr}));
+}
+
+TEST_P(OnPort, ProbeRepeatsAnAcknowledgedPsnAndItsAnswerIsNoDrop)
+{
+	const rte_rdma_qp *qp = established(2000);
+	const Packet probe = peer->next_packet();
+
+	EXPECT_EQ(probe.opcode, WRITE_ONLY);
+	EXPECT_EQ(probe.dest_qp, PEER_QP);
+	EXPECT_EQ(probe.psn, OUR_PSN - 1);
+	EXPECT_TRUE(probe.ack_request);
+	EXPECT_EQ(probe.body, reth(0, 0, 0));
+	peer->send(incoming({.opcode = ACKNOWLEDGE,
+			     .dest_qp = rte_rdma_qp_num(qp),
+			     .psn = probe.psn,
+			     .body = aeth(ACK)}));
+	settle();
+	EXPECT_EQ(stats_of(side.dev_id).dropped, 0U);
+	EXPECT_EQ(counter("retransmits"), 0U);
+
+	const rte_rdma_event event = next_event(side.worker);
+
+	EXPECT_EQ(event.type, RTE_RDMA_EVENT_DISCONNECTED);
+	EXPECT_EQ(event.status, -ETIMEDOUT);
+	EXPECT_GE(counter("peer_probes"), 8U);
+	EXPECT_EQ(counter("dead_peers"), 1U);
+}
+
+TEST_P(OnPort, RemovingTheAddressEndsItsConnectionsAtOnce)
+{
+	const rte_rdma_qp *qp = established(RTE_RDMA_PEER_TIMEOUT_NEVER);
+
+	MUST(rte_rdma_gid_remove(side.dev_id, family == IPV4 ? 0 : 1));
+
+	const rte_rdma_event event = next_event(side.worker, RTE_RDMA_EVENT_DISCONNECTED);
+
+	EXPECT_EQ(event.object, qp);
+	EXPECT_EQ(event.status, -ENETUNREACH);
 }
 
 TEST_P(OnPort, RequestsWaitForTheNeighbourAndAllLeave)

@@ -140,7 +140,7 @@ TEST_F(Passive, DataStandsInForALostRtu)
 {
 	Conn *conn = replied();
 
-	roce_cm_heard(&node, conn);
+	roce_cm_heard(&node, conn, node.now_ns);
 	EXPECT_EQ(conn->outcomes, Outcomes{CONNECTED});
 	EXPECT_EQ(node.next_timer_ns(), ROCE_NEVER);
 }

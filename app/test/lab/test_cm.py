@@ -8,7 +8,7 @@ from harness.connection import ConnectionCase
 from harness.control import wait_for
 from harness.datagrams import Datagrams
 from harness.faults import Drop
-from harness.frame import Cm
+from harness.frame import Cm, Op
 from harness.network import IPV4, IPV6, LINUX, OURS, VLAN
 from harness.wire import LINK_MTU
 
@@ -250,6 +250,27 @@ class NoAnswer(Case):
         batch.add("write", 100)
         batch.post_requests()
         self.assert_results(client.sends(1), "retry_exceeded")
+
+
+@for_each(initiator=ROLES, network=(IPV4,))
+class IdlePeer(Case):
+    @needs_rdmadev
+    def test_linux_answers_our_probes_until_it_vanishes(self):
+        self.listen()
+        client = self.call(peer_timeout_ms=3000)
+        self.wait_request()
+        batch = self.batch(client, self.accept(peer_timeout_ms=3000))
+        for end in (batch.requester, batch.responder):
+            self.wait_outcome(end, "connected")
+        # The first probe names a PSN before any that was used, and the next ones follow a read.
+        for _ in range(2):
+            before = len(self.frames(self.linux, op=Op.ACK))
+            wait_for("an answer", lambda: len(self.frames(self.linux, op=Op.ACK)) > before)
+            self.exchange_data(self.batch(batch.requester, batch.responder))
+        self.assert_counted("peer_probes", 2)
+        self.inject(Drop(self.linux))
+        self.assertEqual(self.wait_event(self.ours, "disconnected").error, errno.ETIMEDOUT)
+        self.wait_event(self.linux, "disconnected")
 
 
 @for_each(initiator=ROLES, network=(IPV4, IPV6, VLAN))

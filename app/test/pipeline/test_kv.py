@@ -1,9 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The kv example."""
 
+import json
+import os
+import subprocess
+import time
+
 import roce
 from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device, ip
-from programs import BUILD, lcores
+from programs import BUILD, PATIENCE_S, lcores, require_program
 
 KV = BUILD / "examples" / "dpdk-kv"
 SEND_ONLY_IMM = 0x05
@@ -75,6 +80,37 @@ class Kv(NetworkTest):
         self.server(ports[0])
         self.assertEqual(self.client(ports[1], "put key whole get key").expect(0).out, "whole\n")
         self.assertEqual((len(reads), len(sends)), (2, 2))
+
+    def test_killed_clients_are_found_dead_and_released(self):
+        def ask(command):
+            lines = subprocess.run([require_program("dpdk-telemetry.py")], env=env, text=True,
+                                   input=command + "\n", capture_output=True,
+                                   timeout=PATIENCE_S).stdout.splitlines()
+            return next(iter(json.loads(lines[-1]).values()))
+
+        env = {**os.environ, "RUNTIME_DIRECTORY": str(self.folder)}
+        server_port, *ports = self.bridged_ports(3)
+        self.start(KV, f"{lcores(1)} -m 256 {device(server_port, LISTENER_IP)} -- -s",
+                   env=env).await_text("listening on port")
+        for index, port in enumerate(ports):
+            # Each is held up by its output, which nobody reads.
+            client = subprocess.Popen(
+                [KV, lcores(1), "-m", "256", "--no-shconf", "--no-telemetry",
+                 *device(port, f"192.0.2.{10 + index}").split(), "--", "-a", LISTENER_IP,
+                 "put", "key", "v" * 95, *["get", "key"] * 2000],
+                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            with client:
+                self.assertEqual(client.stdout.readline(), b"v" * 95 + b"\n")
+                client.kill()
+        numbers = ask("/rdmadev/qps,0")
+        self.assertEqual(len(numbers), len(ports))
+        time.sleep(1)
+        self.assertGreaterEqual(ask(f"/rdmadev/qp,0,{numbers[0]}")["last_heard_ms_ago"], 900)
+        deadline = time.monotonic() + PATIENCE_S
+        while ask("/rdmadev/qps,0"):
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(1)
+        self.assertEqual(ask("/rdmadev/xstats,0")["dead_peers"], len(ports))
 
     def test_usage(self):
         runs = [(self.kv("net_null0", CLIENT_IP, arguments), phrase) for arguments, phrase in (

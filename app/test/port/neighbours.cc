@@ -8,8 +8,6 @@
 
 namespace rdma_test {
 
-static constexpr uint16_t TABLE_SIZE = 1024;
-
 class Neighbours : public FamilyTest {
 protected:
 	rte_rdma_qp *unreliable_to(const Host &to) const
@@ -31,6 +29,22 @@ protected:
 	{
 		send_empty(qp);
 		return next_roce().to.mac;
+	}
+
+	/* Answer for every host until a RoCE frame comes. Returns the number of its host. */
+	uint64_t next_host_reached()
+	{
+		for (;;) {
+			const Frame frame = peer->next();
+			const Bytes addr = bytes_of(asked_in(frame).value_or(frame.to.addr));
+			const uint64_t number = number_at(addr, addr.size() - 2, 2);
+
+			if (!asked_in(frame)) {
+				EXPECT_EQ(frame.to.mac, host(family, number).mac);
+				return number;
+			}
+			peer->send(answer(host(family, number), us));
+		}
 	}
 
 	void tell(const Frame &frame)
@@ -235,38 +249,99 @@ TEST_P(Neighbours, GivesUpOnADeadHostAndFindsItLater)
 	EXPECT_EQ(next_roce().to.mac, them.mac);
 }
 
-TEST_P(Neighbours, ReachesMoreHostsAtOnceThanItsTableHolds)
+TEST_P(Neighbours, ReachesACrowdOfPeersWithOneQuestionEach)
 {
-	constexpr uint16_t NB_HOSTS = TABLE_SIZE + 100;
+	constexpr uint16_t NB_HOSTS = 5000;
 	std::vector<rte_rdma_qp *> qps;
-	std::set<uint64_t> reached;
 
 	open();
-	/* On a loaded machine our answers may be late, and a QP must try again. */
 	for (uint16_t i = 0; i < NB_HOSTS; i++)
 		qps.push_back(connect(side, path_to(host(family, 2 + i)),
-				      {.send_depth = 1, .recv_depth = 1}, {.timeout_us = 4000000}));
+				      {.send_depth = 1, .recv_depth = 1}));
 	for (rte_rdma_qp *qp : qps)
 		send_empty(qp);
-	while (reached.size() < NB_HOSTS) {
-		const Frame frame = peer->next();
-		const Bytes addr = bytes_of(asked_in(frame).value_or(frame.to.addr));
-		const uint64_t number = number_at(addr, addr.size() - 2, 2);
+	for (std::set<uint64_t> reached; reached.size() < NB_HOSTS;)
+		reached.insert(next_host_reached());
+	/* On a loaded machine a few of our answers are late. */
+	EXPECT_LT(counter("neighbour_probes"), NB_HOSTS + NB_HOSTS / 4U);
+	EXPECT_EQ(stats_of(side.dev_id).dropped, 0U);
+}
 
-		if (asked_in(frame)) {
-			peer->send(answer(host(family, number), us));
-		} else {
-			ASSERT_EQ(frame.to.mac, host(family, number).mac);
-			reached.insert(number);
+TEST_P(Neighbours, RemembersEveryPeerOfItsDatagrams)
+{
+	constexpr uint16_t NB_HOSTS = 1100;
+	std::vector<rte_rdma_send_wr> wrs;
+	uint64_t nb_probes = 0;
+
+	open();
+
+	rte_rdma_qp *qp = connect(RTE_RDMA_QP_UD);
+
+	for (uint16_t i = 0; i < NB_HOSTS; i++)
+		wrs.push_back(datagram(path_to(host(family, 2 + i))));
+	for (int round = 0; round < 2; round++) {
+		nb_probes = counter("neighbour_probes");
+		for (uint16_t i = 0; i < NB_HOSTS; i++) {
+			post(qp, wrs[i]);
+			ASSERT_EQ(next_host_reached(), 2U + i);
+			next_completion(side.cq);
 		}
 	}
+	EXPECT_EQ(counter("neighbour_probes"), nb_probes);
+}
+
+TEST_P(Neighbours, DatagramsPassThoseForSilentHosts)
+{
+	constexpr uint16_t NB_SILENT = 20;
+
+	open();
+
+	rte_rdma_qp *qp = connect(RTE_RDMA_QP_UD);
+
+	peer->impersonate(them);
+	for (uint16_t i = 0; i < NB_SILENT; i++) {
+		post(qp, datagram(path_to(host(family, 100 + i))));
+		post(qp, datagram(path_to(them)));
+	}
+	for (uint16_t i = 0; i < NB_SILENT; i++)
+		ASSERT_EQ(next_roce().to.mac, them.mac);
+	next_completions(side.cq, size_t{2} * NB_SILENT);
+	EXPECT_EQ(counter("neighbour_failures"), 0U);
+	await_counter("drop_no_neighbour", NB_SILENT);
+}
+
+TEST_P(Neighbours, DatagramsThatSteppedAsideArriveInOrderIfTheHostIsOnlySlow)
+{
+	constexpr uint32_t NB_DATAGRAMS = 200;
+	Buffer &data = buffer(sizeof(uint32_t));
+
+	open();
+
+	rte_rdma_qp *qp = connect(RTE_RDMA_QP_UD);
+	rte_rdma_send_wr wr = datagram(path_to(them));
+
+	wr.addr = data.at(0);
+	wr.length = sizeof(uint32_t);
+	wr.flags |= RTE_RDMA_WR_F_INLINE;
+	for (uint32_t i = 0; i < NB_DATAGRAMS; i++) {
+		memcpy(data.at(0), number(i, sizeof(i)).data(), sizeof(i));
+		poll_until([&] { return try_post(qp, wr) == 0; }, "room for a datagram");
+	}
+	/* The last holds up nothing, so it completes only when it has left. */
+	next_completions(side.cq, NB_DATAGRAMS - 1);
+	EXPECT_TRUE(late_completions(side.cq).empty());
+	peer->send(answer(them, us));
+	for (uint32_t i = 0; i < NB_DATAGRAMS; i++)
+		ASSERT_EQ(packet_in(next_roce())->body,
+			  deth(QKEY, rte_rdma_qp_num(qp)) + number(i, sizeof(i)));
+	EXPECT_EQ(next_completion(side.cq).status, RTE_RDMA_SUCCESS);
 }
 
 TEST_P(Neighbours, KeepsItsPeersThroughAFloodOfAskers)
 {
 	open();
 	tell(question(them, us.addr));
-	for (uint16_t i = 0; i < 2 * TABLE_SIZE; i++) {
+	for (uint16_t i = 0; i < 2048; i++) {
 		peer->send(question(host(family, 100 + i), us.addr));
 		ASSERT_EQ(peer->next().to.mac, host(family, 100 + i).mac);
 	}

@@ -115,6 +115,7 @@ static const struct rte_rdma_dev_ops ops = {
 	.qp_destroy = roce_dev_qp_destroy,
 	.qp_modify = roce_dev_qp_modify,
 	.qp_sends_done = roce_dev_qp_sends_done,
+	.qp_silence_ms = roce_dev_qp_silence_ms,
 	.qp_stats_get = roce_dev_qp_stats_get,
 	.qp_xstats_get = roce_dev_qp_xstats_get,
 	.qp_explain = roce_dev_qp_explain,

@@ -33,6 +33,32 @@ roce_qp_failed(struct roce_qp *transport, int32_t status)
 		roce_qp_investigate(qp);
 	qp->base.state = RTE_RDMA_QP_ERR;
 	rte_rdma_pmd_qp_failed(&qp->base, status);
+	if (status == RTE_RDMA_RETRY_EXCEEDED && qp->base.conn != NULL)
+		roce_cm_qp_unanswered(qp);
+}
+
+void
+roce_qp_probe_peer(struct roce_dev_qp *qp)
+{
+	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+	struct roce_packet probe;
+
+	if (qp->base.state != RTE_RDMA_QP_RTS ||
+	    roce_route_check(worker, &qp->route) != ROCE_ROUTE_READY)
+		return;
+	roce_qp_make_probe(&qp->transport, &probe);
+	roce_tx_control_packet(worker, &qp->route, &probe);
+}
+
+int64_t
+roce_dev_qp_silence_ms(struct rte_rdma_qp *base)
+{
+	const struct roce_dev_qp *qp = roce_dev_qp_of(base);
+	const uint64_t now_ns = roce_dev_now_ns(roce_dev_of(base->worker->dev));
+
+	if (base->type == RTE_RDMA_QP_UD || qp->heard_at_ns == 0)
+		return -1;
+	return (int64_t)((now_ns - RTE_MIN(now_ns, qp->heard_at_ns)) / (NS_PER_S / MS_PER_S));
 }
 
 static uint32_t
@@ -234,6 +260,7 @@ reset(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr)
 	roce_qp_unlist(qp);
 	roce_timer_stop(&qp->timer);
 	qp->tell_cm = false;
+	qp->heard_at_ns = 0;
 	qp->base.binder_id = 0;
 	qp->base.failure = RTE_RDMA_SUCCESS;
 	roce_ledger_forget(qp);

@@ -10,12 +10,19 @@
 #define ACK_HOLD_NS 20000U
 #define MOST_PACKETS_HELD 16U
 
+#define MOST_ROUTED_AHEAD 128U
+
+static const struct roce_dev_ah *
+ah_at(const struct roce_dev_qp *qp, uint32_t index)
+{
+	return container_of(roce_sq_at(&qp->transport.sq, index)->ah, struct roce_dev_ah, base);
+}
+
 /* Datagrams take the route of their address handle, which other workers may be reading. */
 static void
 follow_ah(struct roce_dev_qp *qp)
 {
-	const struct roce_dev_ah *ah =
-		container_of(roce_qp_next_ah(&qp->transport), struct roce_dev_ah, base);
+	const struct roce_dev_ah *ah = ah_at(qp, qp->transport.sq.sent);
 
 	if (ah->serial == qp->ah_serial)
 		return;
@@ -26,9 +33,54 @@ follow_ah(struct roce_dev_qp *qp)
 					    roce_udp_source_port(qp->base.qp_num, ROCE_24_BITS));
 }
 
-/* Returns how many packets the QP gave, and sets the list that it now belongs on, if any. */
+/* While one datagram waits for its next hop, ask for those of the datagrams behind it. */
+static void
+route_ahead(struct roce_worker *worker, struct roce_dev_qp *qp)
+{
+	const struct roce_sq *sq = &qp->transport.sq;
+	const uint32_t end = RTE_MIN(sq->posted - sq->sent, MOST_ROUTED_AHEAD);
+	uint32_t ahead = (uint8_t)(qp->routed_ahead - sq->sent);
+
+	for (ahead = ahead <= end ? ahead : 0; ahead < end; ahead++) {
+		struct roce_route route = ah_at(qp, sq->sent + ahead)->route;
+
+		roce_route_resolve(worker, &route);
+	}
+	qp->routed_ahead = (uint8_t)(sq->sent + end);
+}
+
+/*
+ * Datagrams for a next hop that is overdue step aside for those behind. The last one of a queue
+ * holds up nothing, so it stays, and its completion still says that it has left.
+ */
+static __rte_noinline uint16_t
+step_aside(struct roce_worker *worker, struct roce_dev_qp *qp)
+{
+	const struct roce_sq *sq = &qp->transport.sq;
+	struct roce_packet packets[ROCE_BURST];
+	uint32_t count = sq->posted - sq->sent - (roce_sq_room(sq) != 0);
+
+	route_ahead(worker, qp);
+	if (count == 0 || !roce_route_is_overdue(worker, &qp->route))
+		return 0;
+	count = roce_qp_output(&qp->transport, packets, RTE_MIN(count, ROCE_BURST), worker->now_ns);
+	ROCE_COUNT(&qp->transport, drop_no_neighbour,
+		   roce_route_defer(worker, &qp->route, packets, count));
+	return count;
+}
+
+static void
+route_changed(struct roce_waiter *waiter)
+{
+	struct roce_dev_qp *qp = container_of(waiter, struct roce_dev_qp, waiter);
+
+	qp->place = ROCE_QP_IDLE;
+	roce_qp_activate(qp);
+}
+
+/* Returns how many packets the QP gave, and sets the place where it now belongs. */
 static uint16_t
-transmit(struct roce_worker *worker, struct roce_dev_qp *qp, struct roce_qp_list **list)
+transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place *place)
 {
 	struct roce_packet packets[ROCE_BURST];
 	enum roce_route_state state;
@@ -38,12 +90,13 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, struct roce_qp_list
 		follow_ah(qp);
 	state = roce_route_check(worker, &qp->route);
 	if (unlikely(state == ROCE_ROUTE_PENDING)) {
-		*list = &worker->waiting;
-		return 0;
+		count = qp->transport.service == ROCE_UD ? step_aside(worker, qp) : 0;
+		*place = count != 0 ? ROCE_QP_ACTIVE : ROCE_QP_AWAITS_ROUTE;
+		return count;
 	}
 	count = likely(state == ROCE_ROUTE_READY) ? roce_tx_room(worker, &qp->route) : ROCE_BURST;
 	if (unlikely(count == 0)) {
-		*list = &worker->active;
+		*place = ROCE_QP_ACTIVE;
 		return 0;
 	}
 	count = roce_qp_output(&qp->transport, packets, count, worker->now_ns);
@@ -56,7 +109,7 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, struct roce_qp_list
 		ROCE_COUNT(&qp->transport, drop_no_address, count);
 	if ((count != 0 || qp->transport.requester.window_pending) &&
 	    roce_qp_has_output(&qp->transport))
-		*list = &worker->active;
+		*place = ROCE_QP_ACTIVE;
 	return count;
 }
 
@@ -77,6 +130,20 @@ holds_ack(struct roce_worker *worker, struct roce_dev_qp *qp)
 	return held->qp == qp && held->until_ns != 0;
 }
 
+static void
+put(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place place)
+{
+	qp->place = place;
+	if (likely(place == ROCE_QP_ACTIVE)) {
+		TAILQ_INSERT_TAIL(&worker->active, qp, link);
+	} else if (place == ROCE_QP_AWAITS_CQ) {
+		TAILQ_INSERT_TAIL(&worker->waiting, qp, link);
+	} else {
+		qp->waiter.wake = route_changed;
+		roce_route_wait(worker, &qp->route, &qp->waiter);
+	}
+}
+
 /* Returns the work done. */
 static int
 serve(struct roce_worker *worker, struct roce_dev_qp *qp)
@@ -84,7 +151,7 @@ serve(struct roce_worker *worker, struct roce_dev_qp *qp)
 	struct roce_qp *transport = &qp->transport;
 	uint32_t retired = transport->sq.retired + transport->own_rq.tail;
 	bool ack_is_held = (qp->base.flags & RTE_RDMA_QP_F_LAZY_ACK) != 0 && holds_ack(worker, qp);
-	struct roce_qp_list *list = NULL;
+	enum roce_qp_place place = ROCE_QP_IDLE;
 	uint64_t deadline_ns;
 	int work = 0;
 
@@ -92,13 +159,13 @@ serve(struct roce_worker *worker, struct roce_dev_qp *qp)
 	if (ack_is_held)
 		transport->responder.ack_due = false;
 	if (roce_qp_has_output(transport))
-		work = transmit(worker, qp, &list);
+		work = transmit(worker, qp, &place);
 	if (ack_is_held)
 		transport->responder.ack_due = true;
-	if (unlikely(!roce_qp_retire(transport)) && list == NULL)
-		list = &worker->waiting;
-	if (list != NULL)
-		roce_qp_enlist(qp, list);
+	if (unlikely(!roce_qp_retire(transport)) && place == ROCE_QP_IDLE)
+		place = ROCE_QP_AWAITS_CQ;
+	if (place != ROCE_QP_IDLE)
+		put(worker, qp, place);
 	/* Each ACK moves the deadline on. The timer stays, and catches up when it fires. */
 	deadline_ns = roce_qp_deadline(transport);
 	if (deadline_ns < (roce_timer_running(&qp->timer) ? qp->timer.due_ns : ROCE_NEVER))
@@ -143,7 +210,7 @@ roce_schedule_run(struct roce_worker *worker)
 		if (worker->tx.nb_frames >= ROCE_BURST && next_in_line == NULL)
 			roce_tx_flush(worker);
 		work = serve(worker, qp);
-		if (unlikely(qp->list == &worker->active && work == 0)) {
+		if (unlikely(qp->place == ROCE_QP_ACTIVE && work == 0)) {
 			if (first_stuck == NULL)
 				first_stuck = qp;
 			if (next_in_line == NULL && !qp->transport.requester.window_pending)
@@ -177,5 +244,5 @@ roce_schedule_expire(struct roce_worker *worker, struct roce_timer *timer)
 	roce_qp_expire(&qp->transport, worker->now_ns);
 	if (worker->env.counters.timeouts != nb_timeouts)
 		roce_route_doubt(worker, &qp->route);
-	roce_qp_enlist(qp, &worker->active);
+	roce_qp_activate(qp);
 }

@@ -67,19 +67,15 @@ roce_worker_create(struct rte_rdma_worker *base)
 	worker->inbox = roce_frame_ring_create(INBOX_SIZE, base->conf.socket_id);
 	if (worker->inbox == NULL)
 		goto refuse;
-	ret = roce_neighbours_init(&worker->neighbours, base->conf.socket_id);
-	if (ret != 0)
-		goto free_inbox;
+	roce_neighbours_init(&worker->neighbours);
 	ret = roce_cm_worker_init(worker);
 	if (ret != 0)
-		goto free_neighbours;
+		goto free_inbox;
 	rte_spinlock_lock(&dev->lock);
 	__atomic_store_n(&dev->workers[base->index], worker, __ATOMIC_RELEASE);
 	rte_spinlock_unlock(&dev->lock);
 	return 0;
 
-free_neighbours:
-	roce_neighbours_free(&worker->neighbours);
 free_inbox:
 	roce_frame_ring_free(worker->inbox);
 refuse:
@@ -117,15 +113,7 @@ void
 roce_worker_resume(struct roce_worker *worker)
 {
 	while (!TAILQ_EMPTY(&worker->waiting))
-		roce_qp_enlist(TAILQ_FIRST(&worker->waiting), &worker->active);
-}
-
-void
-roce_worker_routes_changed(struct roce_worker *worker)
-{
-	worker->route_epoch++;
-	roce_worker_resume(worker);
-	roce_cm_routes_changed(worker);
+		roce_qp_activate(TAILQ_FIRST(&worker->waiting));
 }
 
 static void
@@ -136,7 +124,9 @@ renew_settings(struct roce_worker *worker)
 	roce_settings_get(worker->dev, &worker->settings);
 	if (worker->settings.loss.version != loss_version)
 		seed_loss(worker);
-	roce_worker_routes_changed(worker);
+	roce_worker_doubt_routes(worker);
+	roce_neighbours_wake_all(&worker->neighbours);
+	roce_cm_review(worker);
 }
 
 static void

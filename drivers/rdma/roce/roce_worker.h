@@ -39,9 +39,9 @@ struct roce_worker {
 	uint64_t busy_at_ns; /* When a poll last had work. */
 	uint64_t busy_ns; /* From each such poll to the next poll, sleep or pause. */
 	bool is_busy; /* The time since now_ns is yet to be added to it. */
-	uint64_t route_epoch; /* Moves whenever a route that was ready may no longer be. */
+	uint32_t route_epoch; /* Never 0, which a new route has. */
 	struct roce_qp_list active; /* QPs that may have packets to send or work to retire. */
-	struct roce_qp_list waiting; /* QPs held up by a neighbour or a full CQ. */
+	struct roce_qp_list waiting; /* QPs held up by a full CQ. */
 	struct roce_held_ack held_ack;
 	struct roce_share share;
 	struct roce_tx tx;
@@ -76,8 +76,12 @@ void roce_worker_refresh(struct roce_worker *worker);
 /* Let the waiting QPs try again. */
 void roce_worker_resume(struct roce_worker *worker);
 
-/* A neighbour or a local address has changed: whatever waits for a route looks again. */
-void roce_worker_routes_changed(struct roce_worker *worker);
+/* A route that was ready may no longer be. */
+static inline void
+roce_worker_doubt_routes(struct roce_worker *worker)
+{
+	worker->route_epoch += worker->route_epoch == UINT32_MAX ? 2 : 1;
+}
 
 /* Around each use of the port's queues. */
 static inline void

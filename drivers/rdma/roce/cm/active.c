@@ -84,9 +84,8 @@ roce_cm_take_rep(struct roce_cm *cm, struct roce_cm_conn *conn, const struct roc
 		roce_cm_abort(cm, conn, ROCE_CM_REJ_CONSUMER, -EINVAL, now_ns);
 		return;
 	}
-	conn->state = ROCE_CM_ESTABLISHED;
+	roce_cm_establish(cm, conn, now_ns);
 	roce_cm_index(cm, conn, ROCE_CM_BY_REMOTE_QP);
-	cm->conf.hooks->schedule(cm, conn);
 	roce_cm_resend(cm, conn);
 	cm->conf.hooks->report(cm, conn, RTE_RDMA_EVENT_CONNECTED, 0);
 }

@@ -31,11 +31,14 @@ void roce_cm_worker_free(struct roce_worker *worker);
 struct roce_worker *roce_cm_input(struct roce_worker *worker, const struct rte_mbuf *mbuf,
 				  const struct roce_frame *frame, const struct roce_packet *packet);
 
-/* A route that was pending may now be ready or unreachable. */
-void roce_cm_routes_changed(struct roce_worker *worker);
+/* The addresses or the port have changed: look for connections that this has cut off. */
+void roce_cm_review(struct roce_worker *worker);
 
 /* A packet has come for a QP that had tell_cm set. */
 void roce_cm_qp_heard(struct roce_dev_qp *qp);
+
+/* A QP that has a connection has run out of retries. */
+void roce_cm_qp_unanswered(struct roce_dev_qp *qp);
 
 /* A QP that has a connection is being reset or destroyed. */
 void roce_cm_qp_detach(struct roce_dev_qp *qp);

@@ -18,7 +18,7 @@ roce_cm_end(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status, uint6
 	} else if (was == ROCE_CM_REQ_RECEIVED) {
 		if (hooks->retract(cm, conn))
 			roce_cm_disown(cm, conn);
-	} else {
+	} else if (!conn->is_reported) {
 		hooks->stop_qp(cm, conn);
 		if (was == ROCE_CM_ESTABLISHED || was == ROCE_CM_DREQ_SENT)
 			hooks->report(cm, conn, RTE_RDMA_EVENT_DISCONNECTED, status);
@@ -51,7 +51,7 @@ roce_cm_abort(struct roce_cm *cm, struct roce_cm_conn *conn, uint16_t reason, in
 static void
 begin_closing(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns)
 {
-	roce_cm_unindex(conn, ROCE_CM_BY_REMOTE_QP);
+	roce_cm_unindex(cm, conn, ROCE_CM_BY_REMOTE_QP);
 	roce_cm_begin_exchange(cm, conn, ROCE_CM_DREQ_SENT, now_ns);
 }
 
@@ -62,6 +62,15 @@ roce_cm_disconnect(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_n
 		return;
 	cm->conf.hooks->stop_qp(cm, conn);
 	begin_closing(cm, conn, now_ns);
+}
+
+void
+roce_cm_end_lost(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status, uint64_t now_ns)
+{
+	cm->conf.counters->dead_peers++;
+	roce_cm_disconnect(cm, conn, now_ns);
+	conn->is_reported = true;
+	cm->conf.hooks->report(cm, conn, RTE_RDMA_EVENT_DISCONNECTED, status);
 }
 
 void
@@ -108,7 +117,7 @@ roce_cm_take_dreq(struct roce_cm *cm, struct roce_cm_conn *conn, const struct ro
 		return;
 	}
 	/* If we still wait for the RTU, it was lost: the peer did connect. */
-	roce_cm_heard(cm, conn);
+	roce_cm_heard(cm, conn, now_ns);
 	roce_cm_end(cm, conn, 0, now_ns);
 }
 

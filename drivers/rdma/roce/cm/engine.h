@@ -5,7 +5,7 @@
 
 /*
  * The connection protocol (IBA volume 1, 12.9 and 12.11) for the connections of one worker. It
- * does no I/O, reads no clock and allocates nothing: it acts through its user's hooks, which must
+ * does no I/O and reads no clock: it acts through its user's hooks, which must
  * not call back into it.
  *
  * A connection is *owned* from roce_cm_connect(), or from the roce_cm_receive() that returns it,
@@ -18,6 +18,7 @@
 #include <sys/queue.h>
 
 #include <rte_rdmadev.h>
+#include <rte_rdmadev_pmd_hash.h>
 
 #include "counters.h"
 #include "transport/env.h"
@@ -55,26 +56,31 @@ struct roce_cm_terms {
 };
 
 struct roce_cm_conn {
-	LIST_ENTRY(roce_cm_conn) links[ROCE_CM_NB_INDEXES]; /* le_prev is NULL while unused. */
+	struct rte_rdma_pmd_hash_node nodes[ROCE_CM_NB_INDEXES];
 	TAILQ_ENTRY(roce_cm_conn) spare_link; /* While it is not owned. */
 	uint8_t state; /* enum roce_cm_state */
+	uint8_t indexes; /* A bit for each that it is in. */
 	bool owned;
 	bool is_passive;
 	bool is_lookup; /* SIDR */
 	bool has_srq;
 	bool holds_rtu; /* Until roce_cm_confirm(). */
+	bool is_reported; /* Its owner has been told of its end, and only the peer has not. */
+	uint8_t nb_probes; /* Since the peer was last heard. */
 	uint8_t response_time; /* An exponent: how long either end waits for the other. */
 	uint8_t rnr_retry_for_peer;
 	uint16_t reason; /* Of our REJ or SIDR_REP, to repeat it. */
-	int32_t failure; /* To report if the time runs out. */
+	int32_t failure; /* To report if the time runs out. Once established: of a lost peer. */
 	uint32_t local_id;
 	uint32_t remote_id;
 	uint32_t qp_num;
 	uint64_t transaction_id;
 	uint64_t peer_guid;
 	uint64_t timeout_ns; /* The time allowed for an exchange. */
+	uint64_t peer_timeout_ns; /* Or ROCE_NEVER. */
+	uint64_t heard_at_ns; /* As of the last look. */
 	uint64_t gap_ns; /* Between resends. */
-	uint64_t resend_at_ns;
+	uint64_t resend_at_ns; /* Once established: the next look at the peer. */
 	uint64_t give_up_at_ns; /* In time-wait: when it is forgotten. */
 	struct roce_cm_terms terms;
 	struct rte_rdma_qp_attr attr; /* For the QP: what was offered, then what is agreed. */
@@ -83,7 +89,6 @@ struct roce_cm_conn {
 	uint8_t data[RTE_RDMA_ACCEPT_DATA_MAX]; /* Ours. */
 };
 
-LIST_HEAD(roce_cm_bucket, roce_cm_conn);
 TAILQ_HEAD(roce_cm_queue, roce_cm_conn);
 
 enum roce_cm_port_state {
@@ -112,6 +117,8 @@ struct roce_cm_hooks {
 	/* roce_cm_deadline() has changed. */
 	void (*schedule)(struct roce_cm *cm, struct roce_cm_conn *conn);
 	uint32_t (*random)(struct roce_cm *cm);
+	/* A zeroed slot that lasts as long as the engine, or NULL. */
+	struct roce_cm_conn *(*new_slot)(struct roce_cm *cm);
 
 	/* The rest is called for owned connections only. */
 
@@ -122,6 +129,10 @@ struct roce_cm_hooks {
 	/* `outcome` is RTE_RDMA_EVENT_CONNECTED, _CONNECT_FAILED or _DISCONNECTED. */
 	void (*report)(struct roce_cm *cm, struct roce_cm_conn *conn,
 		       enum rte_rdma_event_type outcome, int32_t status);
+	/* When the QP last had a packet from the peer; or ROCE_NEVER if that cannot be known. */
+	uint64_t (*heard_at_ns)(struct roce_cm *cm, struct roce_cm_conn *conn);
+	/* Send the peer's QP something that it must answer. */
+	void (*probe)(struct roce_cm *cm, struct roce_cm_conn *conn);
 	/* The peer no longer waits for an answer. Returns true to release the request. */
 	bool (*retract)(struct roce_cm *cm, struct roce_cm_conn *request);
 };
@@ -129,9 +140,8 @@ struct roce_cm_hooks {
 struct roce_cm_conf {
 	const struct roce_cm_hooks *hooks;
 	struct roce_counters *counters;
-	struct roce_cm_bucket *buckets; /* Zeroed: nb_buckets for each index. */
-	uint32_t nb_buckets; /* A power of 2. */
 	uint32_t max_owned;
+	uint32_t max_slots; /* More than max_owned. */
 	uint32_t max_mtu;
 	uint32_t tag; /* Within ROCE_CM_TAG_MASK. */
 	uint64_t guid;
@@ -139,7 +149,10 @@ struct roce_cm_conf {
 
 struct roce_cm {
 	struct roce_cm_conf conf;
+	struct rte_rdma_pmd_hash indexes[ROCE_CM_NB_INDEXES];
+	uint32_t nb_slots;
 	uint32_t nb_owned;
+	uint32_t nb_spare;
 	uint32_t hash_seed;
 	uint16_t next_port;
 	struct roce_cm_queue spare; /* Not owned, in time-wait. Oldest first. */
@@ -155,14 +168,15 @@ struct roce_cm_offer {
 	bool has_srq;
 	uint32_t qp_num;
 	uint32_t timeout_ms;
+	uint32_t peer_timeout_ms; /* Or RTE_RDMA_PEER_TIMEOUT_NEVER. */
 	uint16_t local_port; /* For a connect; 0 picks one. */
 	bool holds_rtu; /* For a connect. */
 };
 
 void roce_cm_init(struct roce_cm *cm, const struct roce_cm_conf *conf);
 
-/* Give it a zeroed slot. It needs more than max_owned of them. */
-void roce_cm_add_slot(struct roce_cm *cm, struct roce_cm_conn *conn);
+/* The slots are the user's to free. */
+void roce_cm_free(struct roce_cm *cm);
 
 /* How many more connections may be owned. */
 static inline uint32_t
@@ -171,7 +185,7 @@ roce_cm_room(const struct roce_cm *cm)
 	return cm->conf.max_owned - cm->nb_owned;
 }
 
-/* A new owned connection, for roce_cm_connect(); or NULL if there are max_owned. */
+/* A new owned connection, for roce_cm_connect(); or NULL without room or memory. */
 struct roce_cm_conn *roce_cm_take_slot(struct roce_cm *cm);
 
 /* Start connecting, or looking up a UD QP. The offer's path has both its addresses. */
@@ -220,7 +234,7 @@ void roce_cm_disconnect(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t 
 void roce_cm_release(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);
 
 /* The peer's QP has sent a packet, which is as good as an RTU. */
-void roce_cm_heard(struct roce_cm *cm, struct roce_cm_conn *conn);
+void roce_cm_heard(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);
 
 /* The last message could not be sent, and now it can. */
 void roce_cm_resend(struct roce_cm *cm, struct roce_cm_conn *conn);
@@ -229,11 +243,18 @@ void roce_cm_resend(struct roce_cm *cm, struct roce_cm_conn *conn);
 void roce_cm_unreachable(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status,
 			 uint64_t now_ns);
 
+/*
+ * Something proves that the peer is out of reach. An established connection ends with this status
+ * at its next expiry, which is at once.
+ */
+void roce_cm_lose_peer(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status,
+		       uint64_t now_ns);
+
 /* When roce_cm_expire() is due, or ROCE_NEVER. */
 static inline uint64_t
 roce_cm_deadline(const struct roce_cm_conn *conn)
 {
-	if (conn->state == ROCE_CM_TIME_WAIT || conn->state == ROCE_CM_ESTABLISHED)
+	if (conn->state == ROCE_CM_TIME_WAIT)
 		return ROCE_NEVER;
 	return conn->resend_at_ns < conn->give_up_at_ns ? conn->resend_at_ns : conn->give_up_at_ns;
 }

@@ -12,5 +12,6 @@ sources += files(
     'table.c',
     'terms.c',
     'timing.c',
+    'watch.c',
     'worker.c',
 )

@@ -44,6 +44,7 @@ prepare_qp(const struct opening *opening)
 		.has_srq = qp->srq != NULL,
 		.qp_num = call->conf.proxy_qp_num != 0 ? call->conf.proxy_qp_num : qp->qp_num,
 		.timeout_ms = call->conf.timeout_ms,
+		.peer_timeout_ms = call->conf.peer_timeout_ms,
 		.local_port = call->conf.local_port,
 		.holds_rtu = call->conf.proxy_qp_num != 0,
 	};
@@ -64,7 +65,7 @@ start_connect(void *arg)
 		return -ENETUNREACH;
 	slot = roce_cm_take_slot(cm);
 	if (slot == NULL)
-		return -ENOSPC;
+		return roce_cm_room(cm) == 0 ? -ENOSPC : -ENOMEM;
 	conn = roce_cm_adopt(worker, slot);
 	conn->route = opening->route;
 	opening->attr.path.source = worker->settings.addresses.gids[conn->route.gid_index].gid.addr;
@@ -86,6 +87,8 @@ connect_qp(const struct rte_rdma_conn_call *call)
 		return ROCE_REFUSE(ENOSPC, worker->dev->name,
 				   "worker %u has its max_conns of %u connections", worker->index,
 				   worker->conf.max_conns);
+	if (ret == -ENOMEM)
+		return ROCE_REFUSE(ENOMEM, worker->dev->name, "no memory for a connection");
 	if (ret != -ENETUNREACH)
 		return ret;
 	/* Once more, off the worker, for the exact error and the message. */

@@ -173,6 +173,8 @@ remember(struct roce_cm *cm, const struct roce_cm_message *req, const struct roc
 {
 	struct roce_cm_conn *record = roce_cm_borrow_slot(cm);
 
+	if (record == NULL)
+		return;
 	note_request(cm, record, req, origin);
 	roce_cm_enter_time_wait(cm, record, now_ns);
 }
@@ -304,12 +306,10 @@ roce_cm_ignore(struct roce_cm *cm, struct roce_cm_conn *request, uint64_t now_ns
 }
 
 void
-roce_cm_heard(struct roce_cm *cm, struct roce_cm_conn *conn)
+roce_cm_heard(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns)
 {
 	if (conn->state != ROCE_CM_REP_SENT)
 		return;
-	conn->state = ROCE_CM_ESTABLISHED;
-	conn->info.reject_reason = 0;
-	cm->conf.hooks->schedule(cm, conn);
+	roce_cm_establish(cm, conn, now_ns);
 	cm->conf.hooks->report(cm, conn, RTE_RDMA_EVENT_CONNECTED, 0);
 }

@@ -59,7 +59,7 @@ dispatch(struct roce_cm *cm, struct roce_cm_conn *conn, const struct roce_cm_mes
 		break;
 	case ROCE_CM_RTU:
 		if (conn->state == ROCE_CM_REP_SENT)
-			roce_cm_heard(cm, conn);
+			roce_cm_heard(cm, conn, now_ns);
 		else
 			count_idle_message(cm, conn->is_passive && conn->attr.dest_qp_num != 0);
 		break;

@@ -13,7 +13,7 @@
 
 /* table.c */
 
-/* A zeroed slot that stays unowned. It may be taken again at once. */
+/* A zeroed slot that stays unowned. It may be taken again at once. NULL without memory. */
 struct roce_cm_conn *roce_cm_borrow_slot(struct roce_cm *cm);
 void roce_cm_disown(struct roce_cm *cm, struct roce_cm_conn *conn);
 /* An unowned connection has got its DREP, or given up on it. */
@@ -23,7 +23,7 @@ void roce_cm_make_spare(struct roce_cm *cm, struct roce_cm_conn *conn);
 void roce_cm_assign_id(struct roce_cm *cm, struct roce_cm_conn *conn);
 /* File it under its present key, in place of any earlier one. */
 void roce_cm_index(struct roce_cm *cm, struct roce_cm_conn *conn, enum roce_cm_index index);
-void roce_cm_unindex(struct roce_cm_conn *conn, enum roce_cm_index index);
+void roce_cm_unindex(struct roce_cm *cm, struct roce_cm_conn *conn, enum roce_cm_index index);
 
 /* The connection that this request started, if it is a duplicate. */
 struct roce_cm_conn *roce_cm_find_original(const struct roce_cm *cm,
@@ -59,6 +59,8 @@ void roce_cm_agree(struct roce_cm_conn *conn);
 
 /* timing.c */
 
+/* A time from `least_ns` up to, and without, `least_ns` + `spread_ns`. */
+uint64_t roce_cm_jitter(struct roce_cm *cm, uint64_t least_ns, uint64_t spread_ns);
 /* Enter a state that resends its message until conn->timeout_ns is over. */
 void roce_cm_begin_exchange(struct roce_cm *cm, struct roce_cm_conn *conn, enum roce_cm_state state,
 			    uint64_t now_ns);
@@ -70,6 +72,13 @@ uint8_t roce_cm_service_time(const struct roce_cm_conn *conn);
 /* A request has come, or come again: wait as long as its sender may. */
 void roce_cm_hold_request(struct roce_cm *cm, struct roce_cm_conn *request, uint64_t now_ns);
 void roce_cm_enter_time_wait(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);
+
+/* watch.c */
+
+/* Enter the established state, and begin to watch the peer. */
+void roce_cm_establish(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);
+/* The deadline of an established connection has come. */
+void roce_cm_look_at_peer(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);
 
 /* active.c */
 
@@ -94,6 +103,9 @@ void roce_cm_end(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status, 
 /* End one that is not yet established, with a REJ. */
 void roce_cm_abort(struct roce_cm *cm, struct roce_cm_conn *conn, uint16_t reason, int32_t status,
 		   uint64_t now_ns);
+/* End an established one for its owner at once, and go on telling the peer. */
+void roce_cm_end_lost(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status,
+		      uint64_t now_ns);
 /* The peer has put its QP to another use. */
 void roce_cm_end_stale(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns);
 void roce_cm_take_dreq(struct roce_cm *cm, struct roce_cm_conn *conn,

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * The slots of an engine, and finding them. The chains run through the slots themselves: unlike
- * rte_hash that needs no EAL, allows equal keys, and cannot fail.
- */
+/* The slots of an engine, and finding them. */
 
 #include <rte_jhash.h>
 
 #include "cm/roles.h"
 #include "port/address.h"
+
+/* So many ended connections can be in time-wait before the oldest has to give up its slot. */
+#define ENOUGH_SPARE 1024U
+
+#define FOREACH_ALIKE(conn, cm, index, key_hash) \
+	for ((conn) = next_alike(cm, index, key_hash, NULL); (conn) != NULL; \
+	     (conn) = next_alike(cm, index, (conn)->nodes[index].hash, conn))
 
 void
 roce_cm_init(struct roce_cm *cm, const struct roce_cm_conf *conf)
@@ -21,34 +25,57 @@ roce_cm_init(struct roce_cm *cm, const struct roce_cm_conf *conf)
 }
 
 void
-roce_cm_add_slot(struct roce_cm *cm, struct roce_cm_conn *conn)
+roce_cm_free(struct roce_cm *cm)
+{
+	for (unsigned int index = 0; index < ROCE_CM_NB_INDEXES; index++)
+		rte_rdma_pmd_hash_free(&cm->indexes[index]);
+}
+
+static void
+add_spare(struct roce_cm *cm, struct roce_cm_conn *conn)
 {
 	TAILQ_INSERT_TAIL(&cm->spare, conn, spare_link);
+	cm->nb_spare++;
 }
 
 /* With every spare slot still closing, the oldest of those stops repeating its DREQ. */
 static struct roce_cm_conn *
 evict_oldest(struct roce_cm *cm)
 {
-	struct roce_cm_queue *queue = TAILQ_EMPTY(&cm->spare) ? &cm->closing : &cm->spare;
+	struct roce_cm_queue *queue = cm->nb_spare == 0 ? &cm->closing : &cm->spare;
 	struct roce_cm_conn *conn = TAILQ_FIRST(queue);
 
+	if (conn == NULL)
+		return NULL;
 	TAILQ_REMOVE(queue, conn, spare_link);
+	cm->nb_spare -= queue == &cm->spare;
 	for (unsigned int index = 0; index < ROCE_CM_NB_INDEXES; index++)
-		roce_cm_unindex(conn, index);
+		roce_cm_unindex(cm, conn, index);
 	memset(conn, 0, sizeof(*conn));
 	cm->conf.hooks->schedule(cm, conn);
+	return conn;
+}
+
+static struct roce_cm_conn *
+find_slot(struct roce_cm *cm)
+{
+	struct roce_cm_conn *conn = NULL;
+
+	if (cm->nb_spare < ENOUGH_SPARE && cm->nb_slots < cm->conf.max_slots)
+		conn = cm->conf.hooks->new_slot(cm);
+	if (conn == NULL)
+		return evict_oldest(cm);
+	cm->nb_slots++;
 	return conn;
 }
 
 struct roce_cm_conn *
 roce_cm_take_slot(struct roce_cm *cm)
 {
-	struct roce_cm_conn *conn;
+	struct roce_cm_conn *conn = roce_cm_room(cm) != 0 ? find_slot(cm) : NULL;
 
-	if (cm->nb_owned == cm->conf.max_owned)
+	if (conn == NULL)
 		return NULL;
-	conn = evict_oldest(cm);
 	conn->owned = true;
 	cm->nb_owned++;
 	return conn;
@@ -57,50 +84,60 @@ roce_cm_take_slot(struct roce_cm *cm)
 struct roce_cm_conn *
 roce_cm_borrow_slot(struct roce_cm *cm)
 {
-	struct roce_cm_conn *conn = evict_oldest(cm);
+	struct roce_cm_conn *conn = find_slot(cm);
 
-	roce_cm_add_slot(cm, conn);
+	if (conn != NULL)
+		add_spare(cm, conn);
 	return conn;
 }
 
 void
 roce_cm_disown(struct roce_cm *cm, struct roce_cm_conn *conn)
 {
-	struct roce_cm_queue *queue = conn->state == ROCE_CM_DREQ_SENT ? &cm->closing : &cm->spare;
-
 	conn->owned = false;
 	cm->nb_owned--;
-	TAILQ_INSERT_TAIL(queue, conn, spare_link);
+	if (conn->state == ROCE_CM_DREQ_SENT)
+		TAILQ_INSERT_TAIL(&cm->closing, conn, spare_link);
+	else
+		add_spare(cm, conn);
 }
 
 void
 roce_cm_make_spare(struct roce_cm *cm, struct roce_cm_conn *conn)
 {
 	TAILQ_REMOVE(&cm->closing, conn, spare_link);
-	roce_cm_add_slot(cm, conn);
+	add_spare(cm, conn);
 }
 
 /* Local IDs are random already. A peer chooses the other keys, so their hash has a secret. */
-static struct roce_cm_bucket *
-bucket_of(const struct roce_cm *cm, enum roce_cm_index index, const struct rte_rdma_addr *peer,
-	  uint32_t number)
+static uint32_t
+hash_of(const struct roce_cm *cm, enum roce_cm_index index, const struct rte_rdma_addr *peer,
+	uint32_t number)
 {
-	uint32_t hash = number / (ROCE_CM_TAG_MASK + 1);
 	uint32_t words[sizeof(*peer) / sizeof(uint32_t) + 1] = {number};
 
-	if (index != ROCE_CM_BY_LOCAL_ID) {
-		memcpy(&words[1], peer, sizeof(*peer));
-		hash = rte_jhash_32b(words, RTE_DIM(words), cm->hash_seed);
-	}
-	return &cm->conf.buckets[index * cm->conf.nb_buckets + (hash & (cm->conf.nb_buckets - 1))];
+	if (index == ROCE_CM_BY_LOCAL_ID)
+		return number / (ROCE_CM_TAG_MASK + 1);
+	memcpy(&words[1], peer, sizeof(*peer));
+	return rte_jhash_32b(words, RTE_DIM(words), cm->hash_seed);
+}
+
+static struct roce_cm_conn *
+next_alike(const struct roce_cm *cm, enum roce_cm_index index, uint32_t hash,
+	   const struct roce_cm_conn *after)
+{
+	struct rte_rdma_pmd_hash_node *node = rte_rdma_pmd_hash_find(
+		&cm->indexes[index], hash, after != NULL ? &after->nodes[index] : NULL);
+
+	return node != NULL ? container_of(node - index, struct roce_cm_conn, nodes[0]) : NULL;
 }
 
 void
-roce_cm_unindex(struct roce_cm_conn *conn, enum roce_cm_index index)
+roce_cm_unindex(struct roce_cm *cm, struct roce_cm_conn *conn, enum roce_cm_index index)
 {
-	if (conn->links[index].le_prev != NULL)
-		LIST_REMOVE(conn, links[index]);
-	conn->links[index].le_prev = NULL;
+	if ((conn->indexes & 1U << index) != 0)
+		rte_rdma_pmd_hash_remove(&cm->indexes[index], &conn->nodes[index]);
+	conn->indexes &= ~(1U << index);
 }
 
 void
@@ -111,10 +148,11 @@ roce_cm_index(struct roce_cm *cm, struct roce_cm_conn *conn, enum roce_cm_index 
 		[ROCE_CM_BY_REMOTE_ID] = conn->remote_id,
 		[ROCE_CM_BY_REMOTE_QP] = conn->info.peer_qp_num,
 	};
-	struct roce_cm_bucket *bucket = bucket_of(cm, index, &conn->info.peer_addr, numbers[index]);
 
-	roce_cm_unindex(conn, index);
-	LIST_INSERT_HEAD(bucket, conn, links[index]);
+	roce_cm_unindex(cm, conn, index);
+	rte_rdma_pmd_hash_insert(&cm->indexes[index], &conn->nodes[index],
+				 hash_of(cm, index, &conn->info.peer_addr, numbers[index]));
+	conn->indexes |= 1U << index;
 }
 
 static struct roce_cm_conn *
@@ -122,8 +160,7 @@ find_local(const struct roce_cm *cm, uint32_t id)
 {
 	struct roce_cm_conn *conn;
 
-	LIST_FOREACH(conn, bucket_of(cm, ROCE_CM_BY_LOCAL_ID, NULL, id),
-		     links[ROCE_CM_BY_LOCAL_ID]) {
+	FOREACH_ALIKE(conn, cm, ROCE_CM_BY_LOCAL_ID, hash_of(cm, ROCE_CM_BY_LOCAL_ID, NULL, id)) {
 		if (conn->local_id == id)
 			break;
 	}
@@ -155,8 +192,8 @@ find_remote(const struct roce_cm *cm, const struct roce_cm_message *message,
 {
 	struct roce_cm_conn *conn;
 
-	LIST_FOREACH(conn, bucket_of(cm, ROCE_CM_BY_REMOTE_ID, &origin->source, message->sender_id),
-		     links[ROCE_CM_BY_REMOTE_ID]) {
+	FOREACH_ALIKE(conn, cm, ROCE_CM_BY_REMOTE_ID,
+		      hash_of(cm, ROCE_CM_BY_REMOTE_ID, &origin->source, message->sender_id)) {
 		if (conn->remote_id == message->sender_id &&
 		    conn->is_lookup == (message->type == ROCE_CM_SIDR_REQ) &&
 		    roce_addr_equal(&conn->info.peer_addr, &origin->source) &&
@@ -194,8 +231,8 @@ roce_cm_find_qp(const struct roce_cm *cm, const struct roce_cm_message *message,
 {
 	struct roce_cm_conn *conn;
 
-	LIST_FOREACH(conn, bucket_of(cm, ROCE_CM_BY_REMOTE_QP, &origin->source, message->qp_num),
-		     links[ROCE_CM_BY_REMOTE_QP]) {
+	FOREACH_ALIKE(conn, cm, ROCE_CM_BY_REMOTE_QP,
+		      hash_of(cm, ROCE_CM_BY_REMOTE_QP, &origin->source, message->qp_num)) {
 		if (conn->info.peer_qp_num == message->qp_num && conn->peer_guid == message->guid &&
 		    roce_addr_equal(&conn->info.peer_addr, &origin->source))
 			break;

@@ -30,6 +30,9 @@ roce_cm_take_offer(struct roce_cm_conn *conn, const struct roce_cm_offer *offer)
 	conn->qp_num = offer->qp_num;
 	conn->has_srq = offer->has_srq;
 	conn->timeout_ns = offer->timeout_ms * NS_PER_MS;
+	conn->peer_timeout_ns = offer->peer_timeout_ms != RTE_RDMA_PEER_TIMEOUT_NEVER ?
+					offer->peer_timeout_ms * NS_PER_MS :
+					ROCE_NEVER;
 	roce_cm_set_data(conn, offer->data, offer->data_length);
 }
 

@@ -25,12 +25,20 @@ longest_gap_ns(const struct roce_cm_conn *conn)
 	return RTE_MIN(response_ns, conn->timeout_ns / MIN_TRIES);
 }
 
+uint64_t
+roce_cm_jitter(struct roce_cm *cm, uint64_t least_ns, uint64_t spread_ns)
+{
+	return least_ns + (uint64_t)((__uint128_t)spread_ns * cm->conf.hooks->random(cm) >> 32);
+}
+
+/* Senders that lost their messages together must not come back together. */
 void
 roce_cm_resend_later(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns)
 {
-	uint64_t longest_ns = longest_gap_ns(conn);
+	const uint64_t longest_ns = longest_gap_ns(conn);
+	const uint64_t gap_ns = RTE_MIN(conn->gap_ns, longest_ns);
 
-	conn->resend_at_ns = now_ns + RTE_MIN(conn->gap_ns, longest_ns);
+	conn->resend_at_ns = now_ns + roce_cm_jitter(cm, gap_ns - gap_ns / 4, gap_ns / 4);
 	conn->gap_ns = RTE_MIN(2 * conn->gap_ns, longest_ns);
 	cm->conf.hooks->schedule(cm, conn);
 }
@@ -111,7 +119,7 @@ roce_cm_enter_time_wait(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t 
 	conn->state = ROCE_CM_TIME_WAIT;
 	conn->give_up_at_ns =
 		now_ns + TIME_WAIT_SERVICE_TIMES * roce_cm_time_ns(roce_cm_service_time(conn));
-	roce_cm_unindex(conn, ROCE_CM_BY_REMOTE_QP);
+	roce_cm_unindex(cm, conn, ROCE_CM_BY_REMOTE_QP);
 	cm->conf.hooks->schedule(cm, conn);
 }
 
@@ -120,6 +128,10 @@ roce_cm_expire(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns)
 {
 	if (now_ns < roce_cm_deadline(conn))
 		return;
+	if (conn->state == ROCE_CM_ESTABLISHED) {
+		roce_cm_look_at_peer(cm, conn, now_ns);
+		return;
+	}
 	if (now_ns < conn->give_up_at_ns) {
 		cm->conf.counters->cm_retries++;
 		roce_cm_resend_later(cm, conn, now_ns);

@@ -2,14 +2,18 @@
 
 #include <assert.h>
 
-#include <rte_bitops.h>
 #include <rte_malloc.h>
+
+#include <rte_rdmadev_pmd_lookup.h>
 
 #include "cm/worker.h"
 #include "wire/bytes.h"
 
 /* Beyond max_conns, so that a full worker still finishes disconnects and knows duplicates. */
 #define SPARE_SLOTS 128U
+/* Beyond this, picking an unused ID would take many tries. */
+#define MAX_SLOTS (UINT32_MAX / (ROCE_CM_TAG_MASK + 1) / 2)
+#define REVIEWS_PER_TICK 128
 
 static_assert(ROCE_MAX_WORKERS == ROCE_CM_TAG_MASK + 1, "an ID's tag is its worker's index");
 
@@ -59,8 +63,8 @@ transmit(struct roce_worker *worker, const struct roce_route *route,
 static void
 unblock(struct roce_dev_conn *conn)
 {
-	if (conn->blocked)
-		LIST_REMOVE(conn, blocked_link);
+	if (conn->blocked && !roce_timer_running(&conn->route_timer))
+		roce_waiter_leave(&conn->waiter);
 	conn->blocked = false;
 	roce_timer_stop(&conn->route_timer);
 }
@@ -79,9 +83,10 @@ send_to_peer(struct roce_cm *cm, struct roce_cm_conn *engine_conn,
 		return;
 	}
 	conn->blocked = true;
-	LIST_INSERT_HEAD(&worker->cm->blocked, conn, blocked_link);
 	/* A hook must not call the engine, so the bad news waits for the timer. */
-	if (state != ROCE_ROUTE_PENDING)
+	if (state == ROCE_ROUTE_PENDING)
+		roce_route_wait(worker, &conn->route, &conn->waiter);
+	else
 		roce_timer_start(&worker->wheel, &conn->route_timer, worker->now_ns);
 }
 
@@ -95,9 +100,11 @@ look_at_route(struct roce_worker *worker, struct roce_timer *timer)
 	/* One that has ended has nothing to resend, and must not keep the probes going. */
 	if (conn->engine.state != ROCE_CM_TIME_WAIT)
 		state = roce_route_check(worker, &conn->route);
-	if (state == ROCE_ROUTE_PENDING)
+	if (state == ROCE_ROUTE_PENDING) {
+		roce_route_wait(worker, &conn->route, &conn->waiter);
 		return;
-	unblock(conn);
+	}
+	conn->blocked = false;
 	if (state == ROCE_ROUTE_READY) {
 		roce_cm_resend(cm, &conn->engine);
 	} else if (state == ROCE_ROUTE_NO_NEIGHBOUR) {
@@ -110,13 +117,13 @@ look_at_route(struct roce_worker *worker, struct roce_timer *timer)
 }
 
 /* The wheel spreads the work over polls, however many connections wait. */
-void
-roce_cm_routes_changed(struct roce_worker *worker)
+static void
+route_changed(struct roce_waiter *waiter)
 {
-	struct roce_dev_conn *conn;
+	struct roce_dev_conn *conn = container_of(waiter, struct roce_dev_conn, waiter);
+	struct roce_worker *worker = roce_worker_of(conn->base.worker);
 
-	LIST_FOREACH(conn, &worker->cm->blocked, blocked_link)
-		roce_timer_start(&worker->wheel, &conn->route_timer, worker->now_ns);
+	roce_timer_start(&worker->wheel, &conn->route_timer, worker->now_ns);
 }
 
 static void
@@ -168,8 +175,58 @@ random_bits(struct roce_cm *cm __rte_unused)
 	return bits;
 }
 
+/* DPDK's heap is closed to a worker, as a thread that holds it may be waiting for this poll. */
+static struct roce_cm_conn *
+new_slot(struct roce_cm *engine)
+{
+	struct roce_cm_worker *cm = container_of(engine, struct roce_cm_worker, engine);
+	struct roce_dev_conn *conn = calloc(1, sizeof(*conn));
+
+	if (conn == NULL)
+		return NULL;
+	conn->timer.fire = expire;
+	conn->route_timer.fire = look_at_route;
+	conn->waiter.wake = route_changed;
+	conn->older = cm->newest;
+	cm->newest = conn;
+	return &conn->engine;
+}
+
+/* The QP that talks to the peer's. That of a proxy is known only if it is on the same worker. */
+static struct roce_dev_qp *
+talker_of(struct roce_cm *cm, const struct roce_cm_conn *conn)
+{
+	struct roce_worker *worker = worker_of(cm);
+	struct rte_rdma_qp *qp = rte_rdma_pmd_qp_find(&worker->dev->base, conn->qp_num);
+
+	return qp != NULL && qp->worker == &worker->base && qp->type == RTE_RDMA_QP_RC &&
+			       qp->attr.dest_qp_num == conn->info.peer_qp_num ?
+		       roce_dev_qp_of(qp) :
+		       NULL;
+}
+
+/* The QP of a proxy may rest in RTR, where it cannot take an answer. */
+static uint64_t
+heard_at_ns(struct roce_cm *cm, struct roce_cm_conn *conn)
+{
+	const struct roce_dev_qp *qp = talker_of(cm, conn);
+
+	return qp != NULL && qp->base.state >= RTE_RDMA_QP_RTS ? qp->heard_at_ns : ROCE_NEVER;
+}
+
+static void
+probe(struct roce_cm *cm, struct roce_cm_conn *conn)
+{
+	struct roce_dev_qp *qp = talker_of(cm, conn);
+
+	/* It may be back with another MAC address. */
+	if (conn->nb_probes > 1)
+		roce_route_doubt(worker_of(cm), &qp->route);
+	roce_qp_probe_peer(qp);
+}
+
 static bool
-start_qp(struct roce_cm *cm __rte_unused, struct roce_cm_conn *engine_conn)
+start_qp(struct roce_cm *cm, struct roce_cm_conn *engine_conn)
 {
 	struct roce_dev_conn *conn = conn_of(engine_conn);
 	struct roce_dev_qp *qp = roce_dev_qp_of(conn->base.qp);
@@ -183,6 +240,8 @@ start_qp(struct roce_cm *cm __rte_unused, struct roce_cm_conn *engine_conn)
 	attr.access = qp->base.attr.access;
 	attr.state = RTE_RDMA_QP_RTS;
 	roce_qp_apply(qp, &attr, &conn->route);
+	if (!engine_conn->is_lookup)
+		qp->heard_at_ns = worker_of(cm)->now_ns;
 	qp->tell_cm = engine_conn->is_passive && !engine_conn->is_lookup;
 	return true;
 }
@@ -219,6 +278,9 @@ static const struct roce_cm_hooks hooks = {
 	.answer = answer,
 	.schedule = schedule,
 	.random = random_bits,
+	.new_slot = new_slot,
+	.heard_at_ns = heard_at_ns,
+	.probe = probe,
 	.start_qp = start_qp,
 	.stop_qp = stop_qp,
 	.report = report,
@@ -238,9 +300,53 @@ roce_cm_adopt(struct roce_worker *worker, struct roce_cm_conn *engine_conn)
 void
 roce_cm_qp_heard(struct roce_dev_qp *qp)
 {
+	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+
 	qp->tell_cm = false;
-	roce_cm_heard(&roce_worker_of(qp->base.worker)->cm->engine,
-		      &roce_dev_conn_of(qp->base.conn)->engine);
+	roce_cm_heard(&worker->cm->engine, &roce_dev_conn_of(qp->base.conn)->engine,
+		      worker->now_ns);
+}
+
+void
+roce_cm_qp_unanswered(struct roce_dev_qp *qp)
+{
+	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+
+	roce_cm_lose_peer(&worker->cm->engine, &roce_dev_conn_of(qp->base.conn)->engine, -ETIMEDOUT,
+			  worker->now_ns);
+}
+
+/* Returns 0 if nothing proves that the route has lost its peer for good. */
+static int32_t
+proof_of_loss(const struct roce_worker *worker, const struct roce_route *route)
+{
+	if (!roce_route_has_address(route, &worker->settings.addresses))
+		return -ENETUNREACH;
+	return 0;
+}
+
+static void
+review_some(struct roce_worker *worker, struct roce_timer *timer)
+{
+	struct roce_cm_worker *cm = worker->cm;
+
+	for (int budget = REVIEWS_PER_TICK; budget > 0 && cm->to_review != NULL; budget--) {
+		struct roce_dev_conn *conn = cm->to_review;
+		const int32_t status = proof_of_loss(worker, &conn->route);
+
+		cm->to_review = conn->older;
+		if (status != 0)
+			roce_cm_lose_peer(&cm->engine, &conn->engine, status, worker->now_ns);
+	}
+	if (cm->to_review != NULL)
+		roce_timer_start(&worker->wheel, timer, worker->now_ns);
+}
+
+void
+roce_cm_review(struct roce_worker *worker)
+{
+	worker->cm->to_review = worker->cm->newest;
+	review_some(worker, &worker->cm->review_timer);
 }
 
 void
@@ -265,36 +371,24 @@ guid_of(const uint8_t *mac)
 int
 roce_cm_worker_init(struct roce_worker *worker)
 {
-	size_t nb_slots = (size_t)worker->base.conf.max_conns + SPARE_SLOTS;
-	struct roce_cm_conf conf = {
+	const uint32_t max_owned = RTE_MIN(worker->base.conf.max_conns, MAX_SLOTS - SPARE_SLOTS);
+	const struct roce_cm_conf conf = {
 		.hooks = &hooks,
 		.counters = &worker->env.counters,
-		.nb_buckets = (uint32_t)rte_align64prevpow2(nb_slots),
-		.max_owned = worker->base.conf.max_conns,
+		.max_owned = max_owned,
+		.max_slots = max_owned + SPARE_SLOTS,
 		.max_mtu = worker->dev->base.info.max_mtu,
 		.tag = worker->base.index,
 		.guid = guid_of(worker->settings.addresses.mac),
 	};
-	struct roce_cm_worker *cm;
+	struct roce_cm_worker *cm =
+		rte_zmalloc_socket("roce_cm", sizeof(*cm), 0, worker->base.conf.socket_id);
 
-	/* Beyond this, picking an unused ID would take many tries. */
-	if (nb_slots > UINT32_MAX / (ROCE_CM_TAG_MASK + 1) / 2)
-		return -ENOMEM;
-	cm = rte_zmalloc_socket("roce_cm",
-				sizeof(*cm) + nb_slots * sizeof(cm->conns[0]) +
-					sizeof(*conf.buckets) * conf.nb_buckets *
-						ROCE_CM_NB_INDEXES,
-				0, worker->base.conf.socket_id);
 	if (cm == NULL)
 		return -ENOMEM;
 	cm->worker = worker;
-	conf.buckets = (struct roce_cm_bucket *)&cm->conns[nb_slots];
+	cm->review_timer.fire = review_some;
 	roce_cm_init(&cm->engine, &conf);
-	for (size_t i = 0; i < nb_slots; i++) {
-		cm->conns[i].timer.fire = expire;
-		cm->conns[i].route_timer.fire = look_at_route;
-		roce_cm_add_slot(&cm->engine, &cm->conns[i].engine);
-	}
 	worker->cm = cm;
 	return 0;
 }
@@ -302,6 +396,15 @@ roce_cm_worker_init(struct roce_worker *worker)
 void
 roce_cm_worker_free(struct roce_worker *worker)
 {
-	rte_free(worker->cm);
+	struct roce_cm_worker *cm = worker->cm;
+
+	while (cm->newest != NULL) {
+		struct roce_dev_conn *conn = cm->newest;
+
+		cm->newest = conn->older;
+		free(conn);
+	}
+	roce_cm_free(&cm->engine);
+	rte_free(cm);
 	worker->cm = NULL;
 }

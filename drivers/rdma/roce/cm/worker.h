@@ -17,16 +17,18 @@ struct roce_dev_conn {
 	struct roce_route route;
 	struct roce_timer timer; /* For the engine's deadline. */
 	struct roce_timer route_timer; /* To look at the route again. */
-	LIST_ENTRY(roce_dev_conn) blocked_link;
+	struct roce_waiter waiter; /* In use while it is blocked and that timer is stopped. */
 	bool blocked; /* Its last message waits for the route. */
+	struct roce_dev_conn *older;
 };
 
 struct roce_cm_worker {
 	struct roce_cm engine;
 	struct roce_worker *worker;
 	uint32_t next_psn;
-	LIST_HEAD(, roce_dev_conn) blocked;
-	struct roce_dev_conn conns[]; /* The engine's buckets follow. */
+	struct roce_dev_conn *newest; /* Of all its slots. */
+	struct roce_dev_conn *to_review; /* It and the older ones. */
+	struct roce_timer review_timer;
 };
 
 static inline struct roce_dev_conn *

@@ -81,7 +81,7 @@ struct roce_route {
 	bool fixed_mac;
 	bool takes_gateway;
 	uint32_t gid_generation;
-	uint64_t epoch; /* The worker's route_epoch when the route was last found ready. */
+	uint32_t epoch; /* The worker's route_epoch when the route was last found ready. */
 };
 
 enum roce_route_state {

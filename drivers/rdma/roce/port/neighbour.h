@@ -5,24 +5,59 @@
 
 /* The MAC addresses of next hops. Each worker keeps its own, so the data path shares nothing. */
 
-#include "port/address.h"
+#include <rte_rdmadev_pmd_hash.h>
 
-struct roce_neighbour;
+#include "port/address.h"
+#include "port/timer.h"
+
 struct roce_worker;
-struct rte_hash;
+
+TAILQ_HEAD(roce_neighbour_queue, roce_neighbour);
 
 struct roce_neighbours {
-	struct rte_hash *index;
-	struct roce_neighbour *entries; /* By position in the index. */
-	uint32_t next_victim;
+	struct rte_rdma_pmd_hash index;
+	LIST_HEAD(, roce_neighbour) entries;
+	/* Those whose next probe is due: first probes, then repeated ones. */
+	struct roce_neighbour_queue askers[2];
+	struct roce_timer pace; /* It ends the period of nb_asked. */
+	uint32_t nb_asked;
+	uint32_t nb_strangers;
+	uint32_t deferred_bytes;
+	uint32_t hash_seed;
 };
 
-/* On a control thread. Returns 0 or a negative errno. */
-int roce_neighbours_init(struct roce_neighbours *neighbours, int socket_id);
+/* Something that waits for a route. */
+struct roce_waiter {
+	LIST_ENTRY(roce_waiter) link;
+	/* It no longer waits, and should look at its route again. It must not do that here. */
+	void (*wake)(struct roce_waiter *waiter);
+};
+
+void roce_neighbours_init(struct roce_neighbours *neighbours);
 void roce_neighbours_free(struct roce_neighbours *neighbours);
+
+/* The local addresses have changed. */
+void roce_neighbours_wake_all(struct roce_neighbours *neighbours);
 
 /* The slow path of roce_route_check(). */
 enum roce_route_state roce_route_resolve(struct roce_worker *worker, struct roce_route *route);
+
+/* The next three are for a route that has just been found pending. */
+void roce_route_wait(struct roce_worker *worker, const struct roce_route *route,
+		     struct roce_waiter *waiter);
+
+/* Has its next hop had the time that a live host needs? Waiters are woken when that begins. */
+bool roce_route_is_overdue(const struct roce_worker *worker, const struct roce_route *route);
+
+/* Keep copies of packets, to send if the next hop answers. Returns how many found no room. */
+uint16_t roce_route_defer(struct roce_worker *worker, const struct roce_route *route,
+			  const struct roce_packet *packets, uint16_t count);
+
+static inline void
+roce_waiter_leave(struct roce_waiter *waiter)
+{
+	LIST_REMOVE(waiter, link);
+}
 
 /* A peer has gone silent, and may be back with another MAC address: ask, but keep sending. */
 void roce_route_doubt(struct roce_worker *worker, const struct roce_route *route);

@@ -136,8 +136,10 @@ deliver(struct roce_worker *worker, struct roce_dev_qp *qp, struct arrival *arri
 			roce_cm_qp_heard(qp);
 		if (unlikely(roce_frame_is_marked(&arrival->frame)))
 			roce_congestion_take_mark(worker, qp);
+		if (likely(connected))
+			qp->heard_at_ns = worker->now_ns;
 		roce_qp_input(&qp->transport, &arrival->packet, worker->now_ns);
-		roce_qp_enlist(qp, &worker->active);
+		roce_qp_activate(qp);
 		arrival->qp = qp;
 	}
 }

@@ -8,6 +8,7 @@
 /* Many small windows that each gained a packet in a round trip would overflow a queue at once. */
 #define LEAST_GROWTH_PACKETS 32U
 #define MOST_DOUBLINGS 20
+#define MOST_PROBES 7
 #define PROBES_PER_TIMEOUT 64U /* If they did not back off. */
 
 static uint64_t
@@ -323,11 +324,28 @@ take_fetched(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_
 	roce_completer_note_progress(qp, 1, now_ns);
 }
 
+void
+roce_qp_make_probe(struct roce_qp *qp, struct roce_packet *probe)
+{
+	*probe = (struct roce_packet){
+		.opcode = ROCE_WRITE_ONLY,
+		.dest_qp_num = qp->dest_qp_num,
+		.psn = qp->requester.acked_seq - 1,
+		.ack_request = true,
+	};
+	qp->requester.nb_probes += qp->requester.nb_probes != MOST_PROBES;
+	qp->env->counters.peer_probes++;
+}
+
 static __rte_noinline void
 take_stale(struct roce_qp *qp, const struct roce_packet *packet)
 {
 	const bool is_ack = (packet->syndrome & ROCE_AETH_KIND_MASK) == ROCE_AETH_ACK;
 
+	if (packet->opcode == ROCE_ACKNOWLEDGE && is_ack && qp->requester.nb_probes != 0) {
+		qp->requester.nb_probes--;
+		return;
+	}
 	ROCE_COUNT(qp, drop_stale_response, 1);
 	qp->evidence.was_answered = true;
 	if (packet->opcode == ROCE_ACKNOWLEDGE && (is_ack || packet->syndrome == ROCE_NAK_SEQUENCE))

@@ -52,6 +52,7 @@ struct roce_requester {
 	/* Resending from acked_seq; more signs of the same loss mean nothing. */
 	bool recovering : 1;
 	bool saw_gap : 1; /* The peer has shown a loss, and calm has not returned since. */
+	uint8_t nb_probes : 3; /* Whose answers may yet come. */
 	bool window_pending; /* The last output stopped at a local request: ask again. */
 	bool rnr_wait; /* Silent until timeout_at_ns. */
 	uint32_t timeout_us;
@@ -214,6 +215,12 @@ void roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_
 
 /* The same for each packet of a row. */
 void roce_qp_input_row(struct roce_qp *qp, const struct roce_row *row, uint64_t now_ns);
+
+/*
+ * On an RC QP in RTS: a packet that any responder acknowledges, and that changes nothing. It is an
+ * empty write that repeats a PSN already acknowledged (IBA 9.7.4.1.4), like TCP's keep-alive.
+ */
+void roce_qp_make_probe(struct roce_qp *qp, struct roce_packet *probe);
 
 /* Take a CNP whose ICRC and source have been checked. */
 void roce_qp_take_cnp(struct roce_qp *qp, uint64_t now_ns);

@@ -40,6 +40,7 @@ parse_settings(const struct control_args *args, struct conn_settings *settings)
 		.private_data = settings->data,
 		.private_data_len = (uint16_t)length,
 		.timeout_ms = (uint32_t)control_number(args, "timeout_ms"),
+		.peer_timeout_ms = (uint32_t)control_number(args, "peer_timeout_ms"),
 	};
 }
 
