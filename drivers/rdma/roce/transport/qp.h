@@ -96,6 +96,7 @@ struct roce_uc_history {
 	uint32_t recent_seq; /* The oldest whose packet may still be under way. */
 	uint32_t first_seq; /* Where the sender was first heard, or heard again. */
 	uint32_t fingerprints[ROCE_UC_FINGERPRINTS]; /* Of the packets from there on, or 0. */
+	uint32_t stale_seq; /* With follows_stale: the lowest of the packets so dropped. */
 	bool has_heard;
 	bool follows_stale; /* The last packet was dropped as late or repeated. */
 };
