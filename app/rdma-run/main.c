@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -28,8 +29,9 @@ static const char usage[] =
 	"\n"
 	"With no port, the program's QPs reach only each other.\n"
 	"\n"
-	"  " PRELOAD_ENV_MEMORY "=N    memory for queues, where there are no hugepages\n"
-	"  " PRELOAD_ENV_LOG "=LEVEL      show DPDK's log, from 'error' to 'debug'\n";
+	"  " PRELOAD_ENV_MEMORY "=N        memory for queues, with no hugepages\n"
+	"  " PRELOAD_ENV_PEER_TIMEOUT "=N  give up on a silent peer; 60000, or 0 for never\n"
+	"  " PRELOAD_ENV_LOG "=LEVEL          show DPDK's log, from 'error' to 'debug'\n";
 
 struct options {
 	const char *ip;
@@ -136,6 +138,7 @@ static void
 check(const struct options *options)
 {
 	const char *memory = getenv(PRELOAD_ENV_MEMORY);
+	const char *timeout = getenv(PRELOAD_ENV_PEER_TIMEOUT);
 
 	if (options->iface != NULL && options->eal != NULL)
 		die("--iface and --eal exclude each other");
@@ -149,6 +152,10 @@ check(const struct options *options)
 	if (memory != NULL && memory[0] != '\0' && !is_number(memory, 64, 1UL << 20))
 		die("%s=%s: expected a number from 64 to %lu", PRELOAD_ENV_MEMORY, memory,
 		    1UL << 20);
+	if (timeout != NULL && timeout[0] != '\0' && strcmp(timeout, "0") != 0 &&
+	    !is_number(timeout, 100, INT_MAX))
+		die("%s=%s: expected 0, or a number from 100 to %d", PRELOAD_ENV_PEER_TIMEOUT,
+		    timeout, INT_MAX);
 }
 
 int

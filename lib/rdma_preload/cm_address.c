@@ -9,6 +9,9 @@
 #define HOP_LIMIT 64
 #define SELECTOR_EXACTLY 2
 
+/* The IDs that have a port, by its low bits. */
+static struct preload_ids bound_ids[4096];
+
 static int
 check_family(const struct sockaddr *addr)
 {
@@ -44,12 +47,11 @@ port_is_taken(const struct preload_id *id, const struct rte_rdma_addr *addr, uin
 {
 	const struct preload_id *other;
 
-	LIST_FOREACH(other, &preload_ids, link) {
+	LIST_FOREACH(other, &bound_ids[port % RTE_DIM(bound_ids)], port_link) {
 		const struct sockaddr *theirs = &other->cm.route.addr.src_addr;
 		struct rte_rdma_addr other_addr;
 
-		if (!other->has_port || other->cm.ps != id->cm.ps ||
-		    preload_port_of_socket(theirs) != port ||
+		if (other->cm.ps != id->cm.ps || preload_port_of_socket(theirs) != port ||
 		    (id->reuses_address && other->reuses_address &&
 		     other->state != PRELOAD_ID_LISTENING))
 			continue;
@@ -113,6 +115,7 @@ preload_id_bind(struct preload_id *id, const struct sockaddr *addr)
 		return EADDRINUSE;
 	preload_id_locate(id, &local, port, NULL, 0);
 	id->has_port = true;
+	LIST_INSERT_HEAD(&bound_ids[port % RTE_DIM(bound_ids)], id, port_link);
 	id->state = PRELOAD_ID_BOUND;
 	return 0;
 }
@@ -152,7 +155,9 @@ choose_source(const struct rte_rdma_addr *dest, struct rte_rdma_addr *source)
 	for (uint32_t i = 0; i < preload_engine.info.max_gids; i++) {
 		int nb_alike = 0;
 
-		if (!preload_gid_get(i, &gid) || !leads_to(&gid.addr, dest))
+		if (!preload_gid_get(i, &gid) ||
+		    rte_rdma_addr_is_ipv4(&gid.addr) != rte_rdma_addr_is_ipv4(dest) ||
+		    !leads_to(&gid.addr, dest))
 			continue;
 		while (nb_alike < (int)sizeof(*dest) &&
 		       gid.addr.bytes[nb_alike] == dest->bytes[nb_alike])

@@ -119,6 +119,7 @@ open_carrier(struct preload_id *id, const struct rdma_conn_param *param)
 		.port = preload_port_of_socket(&id->cm.route.addr.dst_addr),
 		.private_data_len = param->private_data != NULL ? param->private_data_len : 0,
 		.timeout_ms = TIMEOUT_MS,
+		.peer_timeout_ms = preload_engine.peer_timeout_ms,
 		.flags = RTE_RDMA_CONN_F_ASYNC,
 		.proxy_qp_num = accepts && id->cm.qp != NULL ? id->cm.qp->qp_num : param->qp_num,
 		.local_port = accepts ? 0 : preload_port_of_socket(&id->cm.route.addr.src_addr),
@@ -135,6 +136,7 @@ open_carrier(struct preload_id *id, const struct rdma_conn_param *param)
 		return ret == -ENOSPC ? ENOMEM : -ret;
 	}
 	id->carrier = carrier;
+	id->qp_num = conf.proxy_qp_num;
 	id->state = accepts ? PRELOAD_ID_ACCEPTING : PRELOAD_ID_CONNECTING;
 	preload_id_leave_listener(id);
 	return 0;
@@ -375,6 +377,8 @@ preload_id_hang_up(struct preload_id *id)
 	if (id->carrier != NULL)
 		rte_rdma_qp_destroy(id->carrier);
 	id->carrier = NULL;
+	if (id->has_port)
+		LIST_REMOVE(id, port_link);
 	id->has_port = false;
 	id->state = PRELOAD_ID_ENDED;
 }
@@ -419,6 +423,18 @@ take_failure(struct preload_id *id, int status)
 				 status);
 }
 
+/* A synchronous program waits for a completion rather than an event, and no packet will come. */
+static void
+flush_qp(const struct preload_id *id)
+{
+	static const struct rte_rdma_qp_attr stopped = {.state = RTE_RDMA_QP_ERR};
+	/* The program may have destroyed it behind the ID's back. */
+	struct rte_rdma_qp *qp = rte_rdma_qp_lookup(preload_engine.dev_id, id->qp_num);
+
+	if (qp != NULL && id->cm.qp != NULL && rte_rdma_qp_modify(qp, &stopped) == 0)
+		preload_qp_stopped(PRELOAD_OF(qp, id->cm.qp));
+}
+
 void
 preload_cm_take_event(const struct rte_rdma_event *event)
 {
@@ -434,6 +450,8 @@ preload_cm_take_event(const struct rte_rdma_event *event)
 		else
 			take_failure(id, event->status);
 	} else {
+		if (event->status != 0)
+			flush_qp(id);
 		tell_disconnected(id, event->status);
 	}
 }

@@ -45,6 +45,7 @@ struct preload_id {
 	enum preload_id_state state;
 	bool is_synchronous; /* Its channel is its own, and its calls wait for their events. */
 	bool has_port;
+	LIST_ENTRY(preload_id) port_link;
 	bool reuses_address;
 	bool keeps_to_family;
 	uint8_t traffic_class;
@@ -52,6 +53,7 @@ struct preload_id {
 	uint8_t retry_count;
 	uint8_t initiator_depth;
 	uint8_t responder_resources;
+	uint32_t qp_num; /* As the peer was told. */
 	uint32_t recv_psn;
 	uint32_t nb_events_taken;
 	uint32_t nb_events_acked;

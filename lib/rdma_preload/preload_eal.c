@@ -207,9 +207,13 @@ int
 preload_eal_start(const cpu_set_t *cpus)
 {
 	const char *iface = setting(PRELOAD_ENV_IFACE, NULL);
+	const char *timeout = setting(PRELOAD_ENV_PEER_TIMEOUT, "");
 	const char *device;
 	int error = compose_options(cpus);
 
+	preload_engine.peer_timeout_ms = strcmp(timeout, "0") == 0 ?
+						 RTE_RDMA_PEER_TIMEOUT_NEVER :
+						 (uint32_t)strtoul(timeout, NULL, 10);
 	preload_engine.has_port = setting(PRELOAD_ENV_EAL, NULL) != NULL;
 	device = setting(PRELOAD_ENV_DEVICE,
 			 preload_engine.has_port ? NULL : PRELOAD_LOOPBACK_DEVICE);

@@ -12,8 +12,6 @@
 
 #include "preload_engine.h"
 
-#define MAX_CONNS 8192
-
 struct preload_engine preload_engine = {.frame_fd = -1};
 
 static struct {
@@ -101,10 +99,7 @@ preload_leave(void)
 static int
 make_worker(void)
 {
-	const struct rte_rdma_worker_conf conf = {
-		.flags = RTE_RDMA_WORKER_F_INTERMITTENT,
-		.max_conns = MAX_CONNS,
-	};
+	const struct rte_rdma_worker_conf conf = {.flags = RTE_RDMA_WORKER_F_INTERMITTENT};
 	struct rte_rdma_worker *worker = rte_rdma_worker_create(preload_engine.dev_id, &conf);
 
 	if (worker == NULL)

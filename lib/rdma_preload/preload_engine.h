@@ -23,6 +23,7 @@
 struct preload_engine {
 	struct rte_rdma_worker *worker;
 	struct rte_rdma_info info;
+	uint32_t peer_timeout_ms; /* For rte_rdma_conn_conf. */
 	int16_t dev_id;
 	unsigned int ifindex; /* Of the kernel's interface, or 0. */
 	int frame_fd; /* Readable while frames wait, or -1. */

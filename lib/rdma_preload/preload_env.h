@@ -12,9 +12,10 @@
 /* The kernel's interface that the port shares. */
 #define PRELOAD_ENV_IFACE "DPDK_RDMA_RUN_IFACE"
 
-/* These two are the user's. */
+/* These are the user's. */
 #define PRELOAD_ENV_MEMORY "DPDK_RDMA_RUN_MEMORY_MB"
 #define PRELOAD_ENV_LOG "DPDK_RDMA_RUN_LOG"
+#define PRELOAD_ENV_PEER_TIMEOUT "DPDK_RDMA_RUN_PEER_TIMEOUT_MS"
 
 #define PRELOAD_LOOPBACK_DEVICE "ip=127.0.0.1/8,ip=::1/128"
 

@@ -44,7 +44,9 @@ void probe_cm_failures(void);
 void probe_cm_early_request(void);
 void probe_cm_requests_follow_their_listener(void);
 void probe_cm_refusals(void);
+void probe_cm_crowd(void);
 void probe_idle(void);
+void probe_outlive_peer(const char *address);
 void probe_exit_connected(const char *address);
 
 #endif /* PROBE_H */

@@ -234,6 +234,47 @@ probe_cm_refusals(void)
 	REFUSED(rsocket(AF_INET, SOCK_STREAM, 0) < 0);
 }
 
+/* Over 8192 ends of connections in one process. */
+void
+probe_cm_crowd(void)
+{
+	const uint16_t port = start_listening();
+
+	for (uint32_t i = 0; i < 4200; i++) {
+		struct rdma_conn_param param = {.qp_num = 2 + 2 * i};
+		struct rdma_cm_id *client = make_id(&client_events), *server;
+
+		CHECK(rdma_resolve_addr(client, NULL, ipv4("127.0.0.1", port), 1000) == 0);
+		expect(client_events, RDMA_CM_EVENT_ADDR_RESOLVED);
+		CHECK(rdma_resolve_route(client, 1000) == 0);
+		expect(client_events, RDMA_CM_EVENT_ROUTE_RESOLVED);
+		CHECK(rdma_connect(client, &param) == 0);
+		server = expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+		param.qp_num++;
+		CHECK(rdma_accept(server, &param) == 0);
+		expect(client_events, RDMA_CM_EVENT_CONNECT_RESPONSE);
+		CHECK(rdma_establish(client) == 0);
+		expect(server_events, RDMA_CM_EVENT_ESTABLISHED);
+	}
+}
+
+/* It waits for a message first, as a synchronous program does. */
+void
+probe_outlive_peer(const char *address)
+{
+	struct rdma_cm_id *id = call(address, RPING_PORT, NULL);
+	struct ibv_recv_wr *bad;
+	struct ibv_wc wc;
+
+	expect(client_events, RDMA_CM_EVENT_ESTABLISHED);
+	CHECK(ibv_post_recv(id->qp, &(struct ibv_recv_wr){0}, &bad) == 0);
+	puts("connected");
+	fflush(stdout);
+	CHECK(rdma_get_recv_comp(id, &wc) == 1 && wc.status == IBV_WC_WR_FLUSH_ERR);
+	CHECK(expect(client_events, RDMA_CM_EVENT_DISCONNECTED).status == -ETIMEDOUT);
+	exit(0);
+}
+
 void
 probe_idle(void)
 {

@@ -30,6 +30,7 @@ static const struct {
 	CASE(cm_early_request),
 	CASE(cm_requests_follow_their_listener),
 	CASE(cm_refusals),
+	CASE(cm_crowd),
 };
 
 void
@@ -48,6 +49,8 @@ main(int argc, char **argv)
 		probe_idle();
 	if (argc == 3 && strcmp(argv[1], "exit_connected") == 0)
 		probe_exit_connected(argv[2]);
+	if (argc == 3 && strcmp(argv[1], "outlive_peer") == 0)
+		probe_outlive_peer(argv[2]);
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
 		if (argc == 1) {
 			puts(cases[i].name);

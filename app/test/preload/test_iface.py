@@ -105,6 +105,14 @@ class Sharing(HostsTest):
         self.client.launch(f"{PROBE} exit_connected {SERVER_IP}").expect(0)
         server.await_text("DISCONNECT EVENT")
 
+    def test_a_program_hears_of_a_peer_that_was_killed(self):
+        server = self.server.serve("rping -s")
+        client = self.client.launch(f"{PROBE} outlive_peer {SERVER_IP}",
+                                    env={**os.environ, "DPDK_RDMA_RUN_PEER_TIMEOUT_MS": "3000"})
+        client.await_text("connected")
+        server.kill()
+        client.expect(0)
+
 
 class OneHost(HostsTest):
     """Each program is process 1 of a PID namespace, as in a container."""

@@ -41,6 +41,12 @@ class CommandLine(ProgramTest):
             with self.subTest(arguments):
                 self.assert_one_error(self.start(LAUNCHER, arguments), 125, message)
 
+    def test_a_peer_timeout_must_be_a_number_of_milliseconds(self):
+        for value in ("5s", "99"):
+            process = self.start(LAUNCHER, "true",
+                                 env={**os.environ, "DPDK_RDMA_RUN_PEER_TIMEOUT_MS": value})
+            self.assert_one_error(process, 125, f"DPDK_RDMA_RUN_PEER_TIMEOUT_MS={value}")
+
     def test_an_interface_must_be_ethernet_and_have_an_address(self):
         require(enter_namespace(), "root, to make a network namespace")
         ip("link add bare0 type veth")
