@@ -95,7 +95,14 @@ TEST_P(Unreliable, WriteWithAWrongKeyIsDroppedAndTheQpGoesOn)
 		perform(pair.a, a.cq,
 			write_wr(buffer(3 * MTU).fill(1).at(), 3 * MTU, {place.addr, ~place.rkey})),
 		RTE_RDMA_SUCCESS);
-	EXPECT_TRUE(carries(pair, a.cq, b.cq));
+	post(pair.b, recv_wr(buffer(8).at(), 8));
+	send(8, 2);
+
+	const rte_rdma_completion next = next_completion(b.cq);
+
+	EXPECT_TRUE(succeeded(next, RTE_RDMA_OP_RECV, 8));
+	EXPECT_NE(next.flags & RTE_RDMA_COMPLETION_F_GAP, 0U);
+	EXPECT_NE(next.lost_packets, 0U);
 	EXPECT_TRUE(target.untouched());
 }
 

@@ -105,6 +105,13 @@ TEST(Seeded, UcDeliversWholeMessagesAndCountsTheRest)
 		  {"delivered", "uc_lost_packets", "uc_lost_messages", "drop_out_of_sequence"});
 }
 
+TEST(Seeded, UcNeverPassesAHoleForWhole)
+{
+	run_seeds(2000, run_blocks,
+		  {"whole_blocks", "blocks_with_gaps", "uc_lost_packets", "uc_sequence_jumps",
+		   "rx_duplicates", "drop_access_denied", "drop_no_receive"});
+}
+
 TEST(Seeded, UdDeliversWholeDatagrams)
 {
 	run_seeds(100, unreliable(RTE_RDMA_QP_UD), {"delivered", "drop_bad_icrc"});

@@ -3,6 +3,7 @@
 # sim/ is hosts and a network in simulated time, model/ is what must hold on them.
 sources = files(
     '../wire/codec.cc',
+    'model/blocks_run.cc',
     'model/plan.cc',
     'model/receiver.cc',
     'model/reliable_run.cc',

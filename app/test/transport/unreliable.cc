@@ -82,7 +82,7 @@ TEST_F(Uc, ALatePacketDoesNotMakeThoseAfterItCountAsLost)
 {
 	give({uc(ROCE_SEND_FIRST, 0, 1024), uc(ROCE_SEND_LAST, 2, 8), uc(ROCE_SEND_ONLY, 3, 8),
 	      uc(ROCE_SEND_MIDDLE, 1, 1024), uc(ROCE_SEND_ONLY, 4, 9)});
-	EXPECT_EQ(completions(), "recv 1 8B lost=1, recv 2 9B");
+	EXPECT_EQ(completions(), "recv 1 8B lost=1, recv 2 9B lost=1");
 	EXPECT_EQ(losses(), "1 packets, 1 messages");
 }
 
@@ -98,8 +98,74 @@ TEST_F(Uc, HearsASenderThatStartsAgain)
 {
 	give({uc(ROCE_SEND_FIRST, 0, 1024), uc(ROCE_SEND_FIRST, -100, 1024),
 	      uc(ROCE_SEND_LAST, -99, 8, 1024)});
-	EXPECT_EQ(completions(), "recv 1 1032B");
+	EXPECT_EQ(completions(), "recv 1 1032B lost=1");
 	EXPECT_EQ(losses(), "0 packets, 1 messages");
+}
+
+TEST_F(Uc, ALateJoinOrAJumpIsAGapOfUnknownSize)
+{
+	give(uc(ROCE_SEND_ONLY, 5000, 8));
+	give(uc(ROCE_SEND_ONLY, 0x123456, 9));
+	EXPECT_EQ(completions(), "recv 1 8B lost=1, recv 2 9B lost=1");
+	EXPECT_EQ(counted(), "uc_sequence_jumps=2");
+}
+
+TEST_F(Uc, ARepeatedMessageCompletesOnce)
+{
+	const Packet write = uc(ROCE_WRITE_ONLY_IMM, 0, 8).to(target, 8).with_imm(7);
+
+	give({write, write});
+	wait(49 * ms);
+	give(write);
+	EXPECT_EQ(completions(), "recv_write 1 8B imm=7");
+	EXPECT_EQ(counted(), "rx_duplicates=2, drop_out_of_sequence=2");
+}
+
+TEST_F(Uc, ALateWriteLeavesNewerDataAlone)
+{
+	const Packet older = uc(ROCE_WRITE_ONLY, 0, 8, 100).to(target, 8);
+
+	give({older, uc(ROCE_WRITE_ONLY, 1, 8).to(target, 8), older});
+	EXPECT_TRUE(target.holds(noise(), 8));
+}
+
+TEST_F(Uc, ASenderThatRestartsWithOtherDataIsHeardAtOnce)
+{
+	for (int psn = 0; psn < 1000; psn++)
+		give(uc(ROCE_WRITE_ONLY, psn, 8).to(target, 8));
+	give({uc(ROCE_SEND_ONLY, 1, 8), uc(ROCE_SEND_ONLY, 2, 9)});
+	EXPECT_EQ(completions(), "recv 1 8B lost=1, recv 2 9B");
+}
+
+TEST_F(Uc, ASenderThatKeepsRestartingWithTheSameDataIsHeardWithin100Ms)
+{
+	for (int i = 0; i <= 100; i++) {
+		give(uc(ROCE_SEND_ONLY, 0, 8));
+		wait(1 * ms);
+	}
+	EXPECT_EQ(completions(), "recv 1 8B, recv 2 8B lost=1");
+}
+
+TEST_F(Uc, ARestartThatCatchesUpSplicesNoMessage)
+{
+	give({uc(ROCE_SEND_FIRST, 0, 1024), uc(ROCE_SEND_FIRST, 0, 1024), uc(ROCE_SEND_LAST, 1, 8),
+	      uc(ROCE_SEND_ONLY, 2, 9)});
+	EXPECT_EQ(completions(), "recv 1 9B lost=1");
+}
+
+TEST_F(Uc, AResetForgetsTheSender)
+{
+	rte_rdma_qp_attr reset = attr;
+
+	give({uc(ROCE_SEND_ONLY, 0, 8), uc(ROCE_SEND_ONLY, 1, 8), uc(ROCE_SEND_ONLY, 5, 8)});
+	completions();
+	reset.state = RTE_RDMA_QP_RESET;
+	qp->modify(reset);
+	attr.recv_psn += 4;
+	qp->modify(attr);
+	qp->post(first.receive(3));
+	give(uc(ROCE_SEND_ONLY, -2, 8));
+	EXPECT_EQ(completions(), "recv 3 8B lost=1");
 }
 
 TEST_F(Uc, WhatThePeerGetsWrongCostsOneMessage)
@@ -117,7 +183,7 @@ TEST_F(Uc, WhatThePeerGetsWrongCostsOneMessage)
 	for (const std::vector<Packet> &message : messages)
 		EXPECT_EQ(give(message), "");
 	give(uc(ROCE_SEND_ONLY, 10, 8));
-	EXPECT_EQ(completions(), "recv 1 8B");
+	EXPECT_EQ(completions(), "recv 1 8B lost=1");
 	EXPECT_EQ(counted(), "mtu_mismatches=1, uc_lost_messages=5, drop_out_of_sequence=2, "
 			     "drop_invalid_request=3, drop_access_denied=1, drop_too_long=1");
 	EXPECT_EQ(events(), "");
@@ -130,6 +196,10 @@ TEST_F(Uc, AMessageWithNoReceiveIsLost)
 			uc(ROCE_SEND_ONLY, 2, 8)}),
 		  "");
 	EXPECT_EQ(counted(), "uc_lost_messages=1, drop_no_receive=1");
+	completions();
+	qp->post(first.receive(3));
+	give(uc(ROCE_SEND_ONLY, 3, 8));
+	EXPECT_EQ(completions(), "recv 3 8B lost=1");
 }
 
 TEST_F(Uc, DropsReadsAndPacketsOfRc)

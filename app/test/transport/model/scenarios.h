@@ -30,6 +30,7 @@ enum class Mishap {
 
 void run_reliable(uint64_t seed, Mishap mishap, Tally &tally);
 void run_unreliable(uint64_t seed, rte_rdma_qp_type type, Tally &tally);
+void run_blocks(uint64_t seed, Tally &tally);
 
 /* What the scenarios share. */
 Faults draw_faults(Random &random);

@@ -143,7 +143,7 @@ UnreliableRun::take_delivery(const rte_rdma_completion &completion)
 		"a message arrived with the wrong bytes");
 	require(type != RTE_RDMA_QP_UD || completion.source_qp_num == sender.qp_num,
 		"a datagram names the wrong sender");
-	message.nb_deliveries++;
+	require(message.nb_deliveries++ == 0 || type == RTE_RDMA_QP_UD, "a message came twice");
 	nb_reported_losses += completion.lost_packets;
 	require(!only_loses || type != RTE_RDMA_QP_UC ||
 			nb_reported_losses == message.losses_before_end,

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "require.h"
 #include "text.h"
 
 namespace sim {
@@ -110,6 +111,9 @@ text(const Completions &completions)
 			words += " imm=" + to_string(completion.imm);
 		if ((completion.flags & RTE_RDMA_COMPLETION_F_SOLICITED) != 0)
 			words += " solicited";
+		require((completion.lost_packets != 0) ==
+				((completion.flags & RTE_RDMA_COMPLETION_F_GAP) != 0),
+			"the flag of a gap and the count disagree");
 		if (completion.lost_packets != 0)
 			words += " lost=" + to_string(completion.lost_packets);
 		append(list, words);

@@ -15,6 +15,7 @@ sources += files(
     'row.c',
     'rq.c',
     'sq.c',
+    'uc_history.c',
     'unreliable.c',
     'work.c',
 )

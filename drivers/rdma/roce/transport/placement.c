@@ -104,8 +104,12 @@ commit(struct roce_qp *qp, struct rte_rdma_completion *completion, const struct 
 		completion->flags |= RTE_RDMA_COMPLETION_F_TIMESTAMP;
 		completion->timestamp_ns = now_ns;
 	}
-	completion->lost_packets = qp->responder.unreported_losses;
-	qp->responder.unreported_losses = 0;
+	if (unlikely(qp->responder.has_gap)) {
+		completion->flags |= RTE_RDMA_COMPLETION_F_GAP;
+		completion->lost_packets = RTE_MAX(qp->responder.unreported_losses, 1U);
+		qp->responder.unreported_losses = 0;
+		qp->responder.has_gap = false;
+	}
 	roce_cq_commit(qp->recv_cq);
 }
 

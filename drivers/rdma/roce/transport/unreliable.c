@@ -6,6 +6,7 @@
  */
 
 #include "transport/roles.h"
+#include "transport/uc_history.h"
 
 /* Returns false if the packet was not placed. */
 static bool
@@ -27,6 +28,7 @@ place(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 static void
 lose_message(struct roce_qp *qp)
 {
+	qp->responder.has_gap = true;
 	if (qp->responder.inbound == ROCE_INBOUND_LOST)
 		return;
 	qp->responder.inbound = ROCE_INBOUND_LOST;
@@ -37,10 +39,47 @@ lose_message(struct roce_qp *qp)
 static void
 lose_packets(struct roce_qp *qp, uint32_t nb_packets)
 {
-	qp->responder.unreported_losses += nb_packets;
+	qp->responder.unreported_losses +=
+		RTE_MIN(nb_packets, UINT32_MAX - qp->responder.unreported_losses);
 	qp->lost_packets += nb_packets;
 	qp->env->counters.uc_lost_packets += nb_packets;
 	lose_message(qp);
+}
+
+/* What follows cannot be trusted to continue the message that is coming in. */
+static void
+break_stream(struct roce_qp *qp)
+{
+	qp->responder.has_gap = true;
+	if (qp->responder.inbound != ROCE_INBOUND_NONE)
+		lose_message(qp);
+}
+
+/* Move the sequence on to the packet. Returns false if that is to be dropped. */
+static bool
+follow(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+{
+	const uint32_t expected_seq = qp->responder.expected_seq;
+	const uint32_t seq = expected_seq + (uint32_t)roce_psn_ahead(packet->psn, expected_seq);
+
+	switch (roce_uc_locate(qp->history, packet, seq, expected_seq, now_ns)) {
+	case ROCE_UC_STALE:
+		/* It may yet be of a restarted sender, who would then catch up unseen. */
+		break_stream(qp);
+		ROCE_COUNT(qp, rx_duplicates, 1);
+		ROCE_COUNT(qp, drop_out_of_sequence, 1);
+		return false;
+	case ROCE_UC_JUMP:
+		break_stream(qp);
+		ROCE_COUNT(qp, uc_sequence_jumps, 1);
+		break;
+	case ROCE_UC_ONWARD:
+		if (unlikely(seq != expected_seq))
+			lose_packets(qp, seq - expected_seq);
+		break;
+	}
+	qp->responder.expected_seq = seq + 1;
+	return true;
 }
 
 void
@@ -48,19 +87,12 @@ roce_uc_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 {
 	struct roce_responder *responder = &qp->responder;
 	uint16_t traits = roce_packet_traits(packet);
-	int32_t ahead = roce_psn_ahead(packet->psn, responder->expected_seq);
 	bool first = (traits & ROCE_STARTS_MESSAGE) != 0;
 
-	if (unlikely(ahead > 0))
-		lose_packets(qp, (uint32_t)ahead);
-	else if (unlikely(ahead < 0 || first) && responder->inbound != ROCE_INBOUND_NONE)
-		lose_message(qp);
-	/* Only the start of a message sets the sequence back, so a restarted sender is heard. */
-	if (unlikely(ahead < 0) && !first) {
-		ROCE_COUNT(qp, drop_out_of_sequence, 1);
+	if (unlikely(!follow(qp, packet, now_ns)))
 		return;
-	}
-	responder->expected_seq = packet->psn + 1;
+	if (unlikely(first && responder->inbound != ROCE_INBOUND_NONE))
+		lose_message(qp);
 	if (first)
 		responder->inbound = ROCE_INBOUND_NONE;
 
