@@ -287,4 +287,37 @@ TEST_P(Explain, QpThatWaitsForAReceive)
 			     {"no failure", "cause: the peer has no receive"}));
 }
 
+TEST_P(Explain, UcNamesEachReasonForItsDrops)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_UC | RTE_RDMA_CAPA_QP_STATS);
+	const rte_rdma_qp_conf conf = {.type = RTE_RDMA_QP_UC};
+	const Pair pair = establish({make_qp(a, conf), make_qp(b, conf)},
+				    {.mask = RTE_RDMA_QP_ATTR_MTU, .mtu = 256});
+	rte_rdma_send_wr astray = write_of(8);
+
+	ASSERT_TRUE(carries(pair, a.cq, b.cq, 8));
+	EXPECT_TRUE(explains(pair.b, RTE_RDMA_SUCCESS, {"no failure", "!cause"}));
+	astray.remote_addr = 0;
+	for (const rte_rdma_send_wr &wr : {astray, astray, send_wr(nullptr, 0)})
+		ASSERT_EQ(perform(pair.a, a.cq, wr), RTE_RDMA_SUCCESS);
+	poll_until([&] { return xstat(b.dev_id, "drop_no_receive") != 0; }, "the last drop");
+	EXPECT_TRUE(explains(pair.b, RTE_RDMA_SUCCESS,
+			     {"!no failure", "drop_access_denied: 2. drop_no_receive: 1.",
+			      "cause: a write had a wrong rkey or address",
+			      "; no receive was posted", "!MTUs"}));
+}
+
+TEST_P(Explain, UcNamesPathMtusThatDiffer)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_UC | RTE_RDMA_CAPA_QP_STATS);
+	const rte_rdma_qp_conf conf = {.type = RTE_RDMA_QP_UC};
+	const Pair pair = establish({make_qp(a, conf), make_qp(b, conf)},
+				    {.mask = RTE_RDMA_QP_ATTR_MTU, .mtu = 256},
+				    {.mask = RTE_RDMA_QP_ATTR_MTU, .mtu = 512});
+
+	ASSERT_EQ(perform(pair.a, a.cq, write_of(1000)), RTE_RDMA_SUCCESS);
+	poll_until([&] { return xstat(b.dev_id, "mtu_mismatches") != 0; }, "a drop");
+	EXPECT_TRUE(explains(pair.b, RTE_RDMA_SUCCESS, {"cause: the path MTUs differ."}));
+}
+
 } // namespace rdma_test

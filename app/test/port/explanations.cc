@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Causes of "retries exceeded" that take a gateway or a port with a link. */
+/* Causes that take a gateway, a port with a link or a scripted peer. */
+
+#include <rte_pmd_rdma_roce.h>
 
 #include "fixture.h"
 
@@ -67,6 +69,55 @@ TEST_F(Explanations, AddressRemoved)
 
 	MUST(rte_rdma_gid_remove(side.dev_id, 0));
 	expect_failure(qp, "cause: the QP's own address has been removed");
+}
+
+TEST_F(Explanations, InjectedLossIsNotTheQpNumbersFault)
+{
+	make_ring();
+	open();
+	MUST(rte_pmd_rdma_roce_loss_set(side.dev_id, 1, 0));
+	expect_failure(connect_to(fixed_path_to(them)), "cause: this device has been told to drop");
+}
+
+TEST_F(Explanations, PeerOnAWorkerThatIsNotPolled)
+{
+	const rte_rdma_qp_attr hasty = {
+		.mask = RTE_RDMA_QP_ATTR_RETRY_COUNT, .timeout_us = 1000, .retry_count = 2};
+
+	make_ring();
+	open();
+
+	const Side idle = open_side(side.dev_id);
+	const Pair first = establish({make_qp(side), make_qp(idle)}, hasty);
+	const Pair second = establish({make_qp(side), make_qp(idle)}, hasty);
+	const Pair flood = establish(
+		{make_qp(side, {.type = RTE_RDMA_QP_UC}), make_qp(idle, {.type = RTE_RDMA_QP_UC})});
+	const Buffer &source = buffer(8 << 20);
+
+	forget(idle.worker);
+	expect_failure(
+		first.a,
+		"cause: the peer's QP is not ready, has another peer, or is not being polled");
+	post(flood.a, send_wr(source.at(), source.size()));
+	await_counter("drop_worker_full", 1);
+	expect_failure(second.a, "cause: this device has been dropping frames for a worker");
+}
+
+TEST_F(Explanations, UdNamesWhyItDropped)
+{
+	char text[RTE_RDMA_EXPLANATION_SIZE];
+
+	make_ring();
+	open();
+
+	rte_rdma_qp *qp = connect(RTE_RDMA_QP_UD);
+
+	EXPECT_TRUE(ignores("drop_no_receive", incoming(message(qp, 0, RTE_RDMA_QP_UD))));
+	EXPECT_EQ(rte_rdma_qp_explain(qp, text, sizeof(text)), RTE_RDMA_SUCCESS);
+	EXPECT_NE(
+		strstr(text, "may have lost data. drop_no_receive: 1. Likeliest cause: no receive"),
+		nullptr)
+		<< text;
 }
 
 } // namespace rdma_test

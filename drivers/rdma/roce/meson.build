@@ -6,6 +6,7 @@ sources = files(
     'roce_args.c',
     'roce_cq.c',
     'roce_dev.c',
+    'roce_drops.c',
     'roce_explain.c',
     'roce_keys.c',
     'roce_ledger.c',

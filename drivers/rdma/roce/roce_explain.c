@@ -7,6 +7,9 @@
 
 #include <rte_ether.h>
 
+#include <rte_rdmadev_pmd_lookup.h>
+
+#include "roce_drops.h"
 #include "roce_qp.h"
 
 /* No link has an MTU below IPv6's least, which leaves this much beside the longest headers. */
@@ -17,13 +20,30 @@ enum fault {
 	LINK_DOWN = 1 << 1,
 	PORT_STALLED = 1 << 2,
 	NEXT_HOP_SILENT = 1 << 3,
+	WORKER_FULL = 1 << 4,
+	POOL_EMPTY = 1 << 5,
+	LOSS_INJECTED = 1 << 6,
 };
+
+static uint8_t
+own_faults(const struct roce_dev_qp *qp)
+{
+	const struct roce_requester *requester = &qp->transport.requester;
+	const struct roce_own_losses losses = roce_ledger_own_losses(qp);
+
+	/* It is not retrying, so those losses were not its own. */
+	if (requester->retries_left == requester->retry_count)
+		return 0;
+	return (losses.stalled != 0 && !qp->route.is_local ? PORT_STALLED : 0) |
+	       (losses.worker_full != 0 ? WORKER_FULL : 0) |
+	       (losses.no_mbuf != 0 ? POOL_EMPTY : 0) | (losses.injected != 0 ? LOSS_INJECTED : 0);
+}
 
 void
 roce_qp_investigate(struct roce_dev_qp *qp)
 {
 	const struct roce_worker *worker = roce_worker_of(qp->base.worker);
-	uint8_t faults = 0;
+	uint8_t faults = own_faults(qp);
 
 	roce_qp_gather_evidence(&qp->transport, qp->base.attr.send_psn);
 	if (!roce_route_has_address(&qp->route, &worker->settings.addresses))
@@ -148,6 +168,28 @@ cause_on_the_way(const struct roce_dev_qp *qp)
 	return NULL;
 }
 
+static const char *
+cause_in_the_device(const struct roce_dev_qp *qp)
+{
+	const uint8_t faults = qp->transport.evidence.faults;
+
+	if ((faults & WORKER_FULL) != 0)
+		return "this device has been dropping frames for a worker that is not polled, or "
+		       "cannot keep up (drop_worker_full)";
+	if ((faults & POOL_EMPTY) != 0)
+		return "this device has had no mbufs to send with (tx_no_mbuf); raise mbufs=";
+	if ((faults & LOSS_INJECTED) != 0)
+		return "this device has been told to drop frames (drop_injected)";
+	return NULL;
+}
+
+static bool
+has_local_peer(const struct roce_dev_qp *qp)
+{
+	return qp->route.is_local &&
+	       rte_rdma_pmd_qp_find(qp->base.worker->dev, qp->transport.dest_qp_num) != NULL;
+}
+
 static bool
 may_be_too_long(const struct roce_dev_qp *qp)
 {
@@ -205,9 +247,17 @@ tell_cause(const struct roce_dev_qp *qp, char *text, size_t size)
 		 evidence->told_psn != awaited_psn(qp))
 		snprintf(text, size, "send_psn is wrong: the peer expects PSN %#x",
 			 (unsigned int)evidence->told_psn);
+	else if (cause_in_the_device(qp) != NULL)
+		snprintf(text, size, "%s", cause_in_the_device(qp));
 	/* A connection manager has had its answers, and has agreed on the numbers. */
 	else if (nb_acknowledged(qp) != 0 || evidence->was_answered || qp->base.conn != NULL)
 		blame_known_peer(qp, text, size);
+	else if (has_local_peer(qp))
+		snprintf(text, size,
+			 "the peer's QP is not ready, has another peer, or is not being polled%s",
+			 evidence->stuck_opcode >= RTE_RDMA_OP_READ ?
+				 "; or send_psn is behind the peer's" :
+				 "");
 	else
 		blame_silent_peer(qp, text, size);
 }
@@ -228,10 +278,13 @@ roce_dev_qp_explain(struct rte_rdma_qp *base, struct rte_rdma_pmd_explanation *e
 {
 	struct roce_dev_qp *qp = roce_dev_qp_of(base);
 
-	if (base->type == RTE_RDMA_QP_UD || roce_addr_is_any(&base->attr.path.dest))
+	if (base->type != RTE_RDMA_QP_UD && !roce_addr_is_any(&base->attr.path.dest))
+		tell_route(qp, explanation);
+	if (base->type != RTE_RDMA_QP_RC) {
+		roce_drops_explain(qp, explanation);
 		return;
-	tell_route(qp, explanation);
-	if (base->type != RTE_RDMA_QP_RC)
+	}
+	if (roce_addr_is_any(&base->attr.path.dest))
 		return;
 	/* It has never been in RTS. */
 	if (qp->transport.requester.window == 0 && !qp->transport.evidence.has_refused)

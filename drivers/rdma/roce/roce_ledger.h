@@ -15,9 +15,18 @@
 
 struct roce_dev_qp;
 
+/* What the device itself has kept from arriving. These are not counted by QP. They wrap. */
+struct roce_own_losses {
+	uint32_t stalled;
+	uint32_t worker_full;
+	uint32_t no_mbuf;
+	uint32_t injected;
+};
+
 struct roce_ledger {
 	struct roce_dev_qp *owners[ROCE_LEDGER_SIZE];
 	uint64_t counts[ROCE_LEDGER_SIZE][ROCE_NB_INCIDENTS];
+	struct roce_own_losses losses_before[ROCE_LEDGER_SIZE]; /* The QP's present retries. */
 	uint32_t nb_owners;
 	uint32_t next_slot;
 };
@@ -28,6 +37,8 @@ struct roce_ledger {
 __rte_cold void roce_ledger_note(struct roce_qp *transport, enum roce_incident incident,
 				 uint32_t count);
 uint64_t roce_ledger_count(const struct roce_dev_qp *qp, enum roce_incident incident);
+/* Those since an RC QP began to retry. */
+struct roce_own_losses roce_ledger_own_losses(const struct roce_dev_qp *qp);
 void roce_ledger_forget(struct roce_dev_qp *qp);
 
 const char *roce_incident_name(enum roce_incident incident);
