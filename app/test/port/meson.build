@@ -14,6 +14,7 @@ sources = files(
     'lifecycle.cc',
     'linux_frames.cc',
     'neighbours.cc',
+    'raw_mbufs.cc',
     'rows.cc',
     'sleep.cc',
     'steering.cc',
@@ -37,3 +38,16 @@ port_tests = executable('test-port', sources,
     kwargs: quick_to_compile,
 )
 test('port', port_tests, args: '--no-huge', protocol: 'gtest', suite: 'port', timeout: 600)
+
+# Apart, because DPDK's AF_XDP port never gives its mbufs back.
+kind_tests = executable('test-port-kinds', 'kinds.cc',
+    dependencies: port_fixture,
+    kwargs: quick_to_compile,
+)
+test('port-kinds', kind_tests,
+    args: '--no-huge',
+    env: {'LSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / '../tool/af_xdp.lsan'},
+    protocol: 'gtest',
+    suite: 'port',
+    timeout: 600,
+)

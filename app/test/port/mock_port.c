@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <rte_ring.h>
 
 #include "mock_driver.h"
+#include "mock_hold.h"
 #include "mock_port.h"
 
 #define RING_SIZE 1024
@@ -48,8 +50,11 @@ tx_burst(void *arg, struct rte_mbuf **frames, uint16_t nb_frames)
 	uint16_t limit = __atomic_load_n(&queue->port->tx_limit, __ATOMIC_RELAXED);
 
 	enter(queue, &queue->in_tx);
-	nb_frames =
-		rte_ring_enqueue_burst(queue->tx, (void **)frames, RTE_MIN(nb_frames, limit), NULL);
+	nb_frames = RTE_MIN(nb_frames, limit);
+	nb_frames = RTE_MIN(nb_frames, (uint16_t)rte_ring_free_count(queue->tx));
+	if (queue->port->conf.frees_late)
+		mock_hold_keep(queue->hold, frames, nb_frames);
+	nb_frames = rte_ring_enqueue_burst(queue->tx, (void **)frames, nb_frames, NULL);
 	__atomic_store_n(&queue->in_tx, false, __ATOMIC_RELEASE);
 	return nb_frames;
 }
@@ -142,6 +147,8 @@ static int
 stop(struct rte_eth_dev *dev)
 {
 	set_queue_states(dev, RTE_ETH_QUEUE_STATE_STOPPED);
+	for (unsigned int i = 0; i < MOCK_MAX_QUEUES; i++)
+		mock_hold_release(mock_of(dev)->queues[i].hold);
 	if (dev->intr_handle != NULL) {
 		rte_intr_free_epoll_fd(dev->intr_handle);
 		rte_intr_vec_list_free(dev->intr_handle);
@@ -316,7 +323,9 @@ mock_port_create(struct mock_port *port, const struct mock_conf *conf)
 		queue->rx = create_ring("rx", i);
 		queue->tx = create_ring("tx", i);
 		queue->interrupt_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-		if (queue->rx == NULL || queue->tx == NULL || queue->interrupt_fd < 0)
+		queue->hold = calloc(1, sizeof(*queue->hold));
+		if (queue->rx == NULL || queue->tx == NULL || queue->hold == NULL ||
+		    queue->interrupt_fd < 0)
 			ret = -ENOMEM;
 	}
 	being_plugged = port;
@@ -336,6 +345,7 @@ mock_port_destroy(struct mock_port *port)
 	for (unsigned int i = 0; i < MOCK_MAX_QUEUES; i++) {
 		rte_ring_free(port->queues[i].rx);
 		rte_ring_free(port->queues[i].tx);
+		free(port->queues[i].hold);
 		close(port->queues[i].interrupt_fd);
 	}
 }

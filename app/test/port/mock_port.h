@@ -15,6 +15,7 @@
 extern "C" {
 #endif
 
+struct mock_hold;
 struct rte_eth_dev;
 struct rte_mempool;
 struct rte_ring;
@@ -35,6 +36,7 @@ struct mock_conf {
 	bool rx_interrupts;
 	bool starts_only_without_interrupts; /* As a NIC under uio_pci_generic. */
 	bool link_down;
+	bool frees_late; /* See mock_hold.h. */
 	uint16_t max_rules; /* Further flow rules are refused. */
 	uint16_t max_mtu; /* 0 for 9000. */
 	enum mock_step fails_at;
@@ -51,6 +53,7 @@ struct mock_rule {
 struct mock_queue {
 	struct mock_port *port;
 	struct rte_ring *rx, *tx;
+	struct mock_hold *hold;
 	int interrupt_fd;
 	/* The rest is atomic. */
 	bool armed;

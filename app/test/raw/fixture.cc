@@ -2,6 +2,8 @@
 
 #include "fixture.h"
 
+#include <rte_malloc.h>
+
 namespace rdma_test {
 
 void
@@ -12,6 +14,57 @@ RawTest::SetUp()
 	send_pool = mbuf_pool(1023, ROOM);
 	recv_pool = mbuf_pool(2047, ROOM);
 	sender = MUST(rte_rdma_raw_qp_create(a.worker, nullptr));
+	if (link() != nullptr && getenv("DPDK_RDMA_FREES_LATE") != nullptr)
+		free_late();
+}
+
+void
+RawTest::TearDown()
+{
+	stop_freeing_late();
+	TargetTest::TearDown();
+}
+
+void
+RawTest::close_target()
+{
+	stop_freeing_late();
+	TargetTest::close_target();
+}
+
+static uint16_t
+keep_frames(uint16_t, uint16_t, rte_mbuf **frames, uint16_t nb_frames, void *hold)
+{
+	mock_hold_keep(static_cast<mock_hold *>(hold), frames, nb_frames);
+	return nb_frames;
+}
+
+void
+RawTest::free_late()
+{
+	for (const uint16_t port : link()->ports) {
+		for (uint16_t queue = 0; queue < link()->nb_queues; queue++) {
+			LateQueue &late = late_queues_.emplace_back(LateQueue{port, queue});
+
+			late.callback =
+				MUST(rte_eth_add_tx_callback(port, queue, keep_frames, &late.hold));
+		}
+	}
+}
+
+void
+RawTest::stop_freeing_late()
+{
+	if (late_queues_.empty())
+		return;
+	for (LateQueue &late : late_queues_) {
+		EXPECT_EQ(rte_eth_remove_tx_callback(late.port, late.queue, late.callback), 0);
+		rte_free(const_cast<rte_eth_rxtx_callback *>(late.callback));
+		mock_hold_release(&late.hold);
+	}
+	late_queues_.clear();
+	/* A case may have closed a device while its port held mbufs. */
+	free_lingering_pools();
 }
 
 rte_rdma_wq *

@@ -7,8 +7,10 @@
 
 #include <cerrno>
 
+#include <rte_ethdev.h>
 #include <rte_mbuf.h>
 
+#include "../port/mock_hold.h"
 #include "frames.h"
 #include "support/fixture.h"
 
@@ -19,7 +21,10 @@ protected:
 	static constexpr uint32_t DEPTH = 128;
 	static constexpr uint16_t ROOM = 2048;
 
+	/* With DPDK_RDMA_FREES_LATE set, the link's ports keep sent mbufs as a NIC does. */
 	void SetUp() override;
+	void TearDown() override;
+	void close_target();
 
 	/* A WQ of b that arrivals() reads. Its place in `wqs` is their queue number. */
 	rte_rdma_wq *make_wq(rte_rdma_wq_conf conf = {}, rte_rdma_worker *worker = nullptr);
@@ -53,6 +58,19 @@ protected:
 	rte_mempool *recv_pool = nullptr;
 	rte_rdma_raw_qp *sender = nullptr;
 	std::vector<rte_rdma_wq *> wqs;
+
+private:
+	struct LateQueue {
+		uint16_t port;
+		uint16_t queue;
+		const rte_eth_rxtx_callback *callback;
+		mock_hold hold;
+	};
+
+	void free_late();
+	void stop_freeing_late();
+
+	std::deque<LateQueue> late_queues_;
 };
 
 rte_rdma_raw_stats stats_of(const rte_rdma_wq *wq);

@@ -28,6 +28,13 @@ test('raw', raw,
     suite: 'raw',
     timeout: 600,
 )
+test('raw-frees-late', raw,
+    args: ['--no-huge', '--gtest_filter=*/ipv4'],
+    env: {'DPDK_RDMA_FREES_LATE': '1'},
+    protocol: 'gtest',
+    suite: 'raw',
+    timeout: 600,
+)
 
 shortcut = executable('test-raw-shortcut', 'shortcut.cc',
     dependencies: [driver_rdma_roce_internals, gtest_main],

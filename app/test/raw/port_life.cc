@@ -117,7 +117,8 @@ TEST_P(PortLife, StoppedItTakesNothingAndHoldsNoMbuf)
 				return rte_rdma_raw_qp_send(sender, nullptr, 0) == 0 &&
 				       rte_mempool_full(send_pool);
 			},
-			"the frame to be dropped");
+			"the frame to leave");
+		settle();
 		let_go(b.worker);
 		MUST(rte_eth_dev_start(port));
 	}

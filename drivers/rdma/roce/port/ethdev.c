@@ -29,20 +29,6 @@ roce_port_path_mtu(const struct roce_port *port)
 	return RTE_MIN(rte_align32prevpow2(port->mtu - PACKET_OVERHEAD), ROCE_MAX_MTU);
 }
 
-static bool
-is_memory_link(const struct rte_eth_dev_info *info)
-{
-	return strcmp(info->driver_name, "net_ring") == 0 ||
-	       strcmp(info->driver_name, "net_memif") == 0;
-}
-
-/* These carry frames of any length, and some of them report a limit of 1518 bytes. */
-static bool
-ignores_mtu(const struct rte_eth_dev_info *info)
-{
-	return is_memory_link(info) || strcmp(info->driver_name, "net_af_packet") == 0;
-}
-
 static int
 refuse_missing_port(const char *name, const char *wanted)
 {
@@ -104,6 +90,7 @@ static int
 check_limits(struct roce_dev *dev, const struct roce_args *args,
 	     const struct rte_eth_dev_info *info)
 {
+	const struct roce_port_kind *kind = &dev->port.kind;
 	uint32_t max_queues = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
 	uint32_t max_mtu = RTE_MIN((uint32_t)info->max_mtu,
 				   info->max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
@@ -111,13 +98,19 @@ check_limits(struct roce_dev *dev, const struct roce_args *args,
 	if (args->nb_queues > max_queues)
 		return ROCE_REFUSE(EINVAL, dev->base.name, "queues=%u: port %s takes 1 to %u",
 				   args->nb_queues, args->port, max_queues);
-	if (args->mtu > max_mtu && !ignores_mtu(info))
+	if (kind->is_unusable)
+		return ROCE_REFUSE(EINVAL, dev->base.name, "port=%s: %s", args->port, kind->advice);
+	if (kind->max_mtu != 0 && args->mtu > kind->max_mtu)
+		return ROCE_REFUSE(EINVAL, dev->base.name, "mtu=%u: port %s takes at most %u: %s",
+				   args->mtu, args->port, kind->max_mtu, kind->advice);
+	if (args->mtu > max_mtu && !kind->ignores_mtu)
 		return ROCE_REFUSE(EINVAL, dev->base.name, "mtu=%u: port %s takes at most %u",
 				   args->mtu, args->port, max_mtu);
 	if (dev->port.mtu < ROCE_MIN_MTU + PACKET_OVERHEAD)
 		return ROCE_REFUSE(EINVAL, dev->base.name,
-				   "port=%s: its MTU of %u is too small; set mtu=", args->port,
-				   dev->port.mtu);
+				   "port=%s: its MTU of %u is too small; %s", args->port,
+				   dev->port.mtu,
+				   kind->advice[0] != '\0' ? kind->advice : "set mtu=");
 	return 0;
 }
 
@@ -131,7 +124,9 @@ make_pool(struct roce_dev *dev, const struct roce_args *args)
 		nb_mbufs = BASE_MBUFS +
 			   (port->is_shared ? 2U : port->nb_queues) * 2 * NB_DESCRIPTORS +
 			   rte_lcore_count() * MBUFS_PER_LCORE;
-	port->pool = roce_pool_create(nb_mbufs, port->mtu, dev->base.info.socket_id);
+	port->pool =
+		roce_pool_create(nb_mbufs, port->mtu, port->is_shared ? 0 : port->kind.min_room,
+				 dev->base.info.socket_id);
 	if (port->pool == NULL)
 		return ROCE_REFUSE(
 			ENOMEM, dev->base.name,
@@ -162,20 +157,22 @@ start(struct roce_dev *dev, const struct rte_eth_dev_info *info, bool interrupts
 {
 	struct roce_port *port = &dev->port;
 	struct rte_eth_conf conf = {
-		.rxmode.mtu = ignores_mtu(info) ? RTE_ETHER_MTU : port->mtu,
+		.rxmode.mtu = port->kind.ignores_mtu ? RTE_ETHER_MTU : port->mtu,
 		.intr_conf.rxq = interrupts,
 	};
-	uint16_t old_mtu = 0;
+	uint16_t old_mtu = (uint16_t)RTE_MIN(port->kind.interface_mtu, (uint32_t)UINT16_MAX);
 	int ret;
 
 	if (port->nb_queues > 1 && (info->flow_type_rss_offloads & RTE_ETH_RSS_UDP) != 0) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & RTE_ETH_RSS_UDP;
 	}
-	(void)rte_eth_dev_get_mtu(port->id, &old_mtu);
+	/* An interface that takes more than we send is lowered only on request. */
+	if (old_mtu == 0 || old_mtu >= port->mtu)
+		(void)rte_eth_dev_get_mtu(port->id, &old_mtu);
 	ret = rte_eth_dev_configure(port->id, port->nb_queues, port->nb_queues, &conf);
 	/* Ports on a kernel interface take their MTU only this way. */
-	if (ret == 0 && conf.rxmode.mtu != old_mtu && !ignores_mtu(info)) {
+	if (ret == 0 && conf.rxmode.mtu != old_mtu && !port->kind.ignores_mtu) {
 		ret = rte_eth_dev_set_mtu(port->id, (uint16_t)port->mtu);
 		ret = ret == -ENOTSUP ? 0 : ret;
 	}
@@ -368,11 +365,23 @@ bring_up(struct roce_dev *dev, const struct roce_args *args, const struct rte_et
 		return ROCE_REFUSE(-ret, dev->base.name, "port=%s: cannot start it: %s", args->port,
 				   ret == -EBUSY ? "it is running already" : rte_strerror(-ret));
 	port->present = true;
-	port->is_memif = strcmp(info->driver_name, "net_memif") == 0;
 	port->steers = true;
 	if (interrupts)
 		open_interrupts(port);
 	return 0;
+}
+
+static uint32_t
+default_mtu(const struct roce_port *port, uint32_t ports_own)
+{
+	const struct roce_port_kind *kind = &port->kind;
+	uint32_t mtu = kind->is_memory_link && !port->is_shared ? MEMORY_LINK_MTU : ports_own;
+
+	if (kind->interface_mtu != 0)
+		mtu = RTE_MIN(mtu, kind->interface_mtu);
+	if (kind->max_mtu != 0)
+		mtu = RTE_MIN(mtu, kind->max_mtu);
+	return RTE_MIN(mtu, ROCE_MAX_LINK_MTU);
 }
 
 static int
@@ -391,8 +400,9 @@ open_ethdev(struct roce_dev *dev, const struct roce_args *args)
 	if (ret != 0)
 		return ROCE_REFUSE(-ret, dev->base.name, "port=%s: cannot query it: %s", args->port,
 				   rte_strerror(-ret));
-	if (args->mtu == 0 && (port->is_shared || !is_memory_link(&info)))
-		port->mtu = RTE_MIN((uint32_t)mtu, ROCE_MAX_LINK_MTU);
+	roce_port_kind_read(&port->kind, &info, args->mtu);
+	if (args->mtu == 0)
+		port->mtu = default_mtu(port, mtu);
 	port->nb_queues = port->is_shared ? 0 : (uint16_t)args->nb_queues;
 	if (rte_eth_dev_socket_id(port->id) >= 0)
 		dev->base.info.socket_id = rte_eth_dev_socket_id(port->id);
@@ -484,7 +494,7 @@ stop(struct roce_dev *dev)
 {
 	roce_chore_stop(&dev->port.link_check);
 	/* When its peer leaves, memif frees the same things on that thread, with no lock. */
-	if (dev->port.is_memif)
+	if (dev->port.kind.stops_on_interrupt_thread)
 		roce_chore_call(stop_now, dev);
 	else if (!dev->port.is_shared)
 		stop_now(dev);

@@ -8,6 +8,7 @@
 #include <rte_ethdev.h>
 
 #include "port/chore.h"
+#include "port/kind.h"
 #include "roce_args.h"
 
 #define ROCE_OUTBOX_SIZE 511U
@@ -35,11 +36,11 @@ struct roce_port {
 	bool present; /* Found, and not closed by anyone since. */
 	bool is_shared; /* The application runs it; see lend.c. */
 	bool was_widened; /* It is promiscuous for those widenings alone. */
-	bool is_memif;
 	bool link_up;
 	bool tells_speed; /* For congestion control, as link_mbps= was not given. */
 	bool steers; /* Until the port refuses a steering rule. */
 	uint64_t owner_id;
+	struct roce_port_kind kind;
 	struct roce_chore link_check;
 	struct roce_port_queue queues[ROCE_MAX_QUEUES];
 };

@@ -8,6 +8,7 @@ sources += files(
     'congestion.c',
     'ethdev.c',
     'icmp.c',
+    'kind.c',
     'lend.c',
     'neighbour.c',
     'pool.c',

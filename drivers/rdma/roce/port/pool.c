@@ -40,10 +40,11 @@ free_full_pools(void)
 }
 
 struct rte_mempool *
-roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, int socket_id)
+roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, uint32_t min_room, int socket_id)
 {
 	static unsigned int nb_made;
-	uint32_t room = RTE_MAX(RTE_ALIGN_CEIL(mtu + FRAME_SLACK, RTE_CACHE_LINE_SIZE),
+	uint32_t needed = RTE_MAX(mtu + FRAME_SLACK, min_room);
+	uint32_t room = RTE_MAX(RTE_ALIGN_CEIL(needed, RTE_CACHE_LINE_SIZE),
 				(uint32_t)RTE_MBUF_DEFAULT_DATAROOM);
 	uint16_t size = (uint16_t)(RTE_PKTMBUF_HEADROOM + room);
 	unsigned int cache_size = RTE_MIN(CACHE_SIZE, nb_mbufs / 16);

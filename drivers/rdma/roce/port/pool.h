@@ -8,8 +8,9 @@
 #include <rte_mbuf.h>
 #include <rte_ring.h>
 
-/* For frames of that link MTU. Returns NULL and sets rte_errno. */
-struct rte_mempool *roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, int socket_id);
+/* For frames of that link MTU, and with at least that room. Returns NULL and sets rte_errno. */
+struct rte_mempool *roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, uint32_t min_room,
+				     int socket_id);
 
 /*
  * Free a pool once all its mbufs are back. On a ring port some may be with the other end; the pool

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The application's ends: WQs, which are rings, and raw QPs, which hand frames straight to the
- * port. */
+/*
+ * The application's ends: WQs, which are rings, and raw QPs. A raw QP keeps none of the
+ * application's mbufs beyond the call. A NIC frees an mbuf only when it sends later ones, and no
+ * call of ethdev makes every port give them back, so whatever might be kept is a copy.
+ */
 
 #include "port/capture.h"
 #include "port/pool.h"
@@ -70,37 +73,119 @@ roce_wq_destroy(struct rte_rdma_wq *base)
 	return ret;
 }
 
-/* What the port has taken may be freed at once, and what it leaves may come again. */
-static __rte_noinline uint16_t
-hand_over_and_capture(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames)
+static __rte_always_inline void
+count_sent(struct rte_rdma_raw_qp *qp, uint16_t nb_frames, uint64_t nb_bytes)
 {
+	struct roce_counters *counters = &roce_worker_of(qp->worker)->env.counters;
+
+	qp->stats.packets += nb_frames;
+	qp->stats.bytes += nb_bytes;
+	counters->tx_packets += nb_frames;
+	counters->tx_bytes += nb_bytes;
+}
+
+/* The queue that would be done with a frame when its burst returns, or NULL. */
+static __rte_always_inline const struct roce_port_queue *
+prompt_queue(const struct roce_worker *worker)
+{
+	const struct roce_port *port = &worker->dev->port;
+	const uint16_t index = worker->share.tx_queue;
+
+	if (!port->kind.frees_at_once || (worker->share.queues >> index & 1) == 0 ||
+	    !rte_ring_empty(port->queues[index].outbox) ||
+	    __atomic_load_n(&worker->dev->capture, __ATOMIC_RELAXED) != NULL)
+		return NULL;
+	return &port->queues[index];
+}
+
+/* Returns how many of the frames now have room in `copies`. */
+static uint16_t
+allocate_copies(struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies, uint16_t nb_frames)
+{
+	struct roce_port *port = &roce_dev_of(qp->worker->dev)->port;
+
+	for (; nb_frames != 0; nb_frames /= 2) {
+		if (likely(rte_pktmbuf_alloc_bulk(port->pool, copies, nb_frames) == 0))
+			return nb_frames;
+	}
+	qp->stats.no_mbuf++;
+	__atomic_fetch_add(&port->nb_shortages, 1, __ATOMIC_RELAXED);
+	return 0;
+}
+
+/* Send copies, which are freed if they find no room. Returns how many were taken. */
+static uint16_t
+hand_over(struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies, uint16_t nb_copies)
+{
+	struct roce_worker *worker = roce_worker_of(qp->worker);
+	const bool captures = __atomic_load_n(&worker->dev->capture, __ATOMIC_RELAXED) != NULL;
+	uint64_t nb_bytes = 0;
 	uint16_t count;
 
-	for (uint16_t i = 0; i < nb_frames; i++)
-		rte_mbuf_refcnt_update(frames[i], 1);
-	count = roce_tx_hand_over(worker, frames, nb_frames);
-	roce_capture(worker->dev, frames, count, true);
-	for (uint16_t i = 0; i < nb_frames; i++)
-		rte_pktmbuf_free(frames[i]);
+	/* What the port has taken may be freed at once, and what it leaves may come again. */
+	for (uint16_t i = 0; i < nb_copies; i++) {
+		nb_bytes += copies[i]->pkt_len;
+		if (unlikely(captures))
+			rte_mbuf_refcnt_update(copies[i], 1);
+	}
+	count = roce_tx_hand_over(worker, copies, nb_copies);
+	for (uint16_t i = count; i < nb_copies; i++)
+		nb_bytes -= copies[i]->pkt_len;
+	count_sent(qp, count, nb_bytes);
+	if (unlikely(captures)) {
+		roce_capture(worker->dev, copies, count, true);
+		rte_pktmbuf_free_bulk(copies, nb_copies);
+	}
+	rte_pktmbuf_free_bulk(copies + count, nb_copies - count);
 	return count;
 }
 
 /* Each frame is one mbuf. Returns how many were taken. */
+static __rte_noinline uint16_t
+send_copies(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
+{
+	uint16_t done = 0;
+
+	while (done < nb_frames) {
+		struct rte_mbuf *copies[ROCE_BURST];
+		const uint16_t nb_copies = allocate_copies(
+			qp, copies,
+			(uint16_t)RTE_MIN((unsigned int)(nb_frames - done), ROCE_BURST));
+		uint16_t count;
+
+		if (nb_copies == 0)
+			break;
+		for (uint16_t i = 0; i < nb_copies; i++) {
+			const struct rte_mbuf *frame = frames[done + i];
+
+			copies[i]->pkt_len = copies[i]->data_len = frame->data_len;
+			memcpy(rte_pktmbuf_mtod(copies[i], void *),
+			       rte_pktmbuf_mtod(frame, const void *), frame->data_len);
+		}
+		count = hand_over(qp, copies, nb_copies);
+		done += count;
+		if (count != nb_copies)
+			break;
+	}
+	rte_pktmbuf_free_bulk(frames, done);
+	return done;
+}
+
+/* Likewise. */
 static __rte_always_inline uint16_t
 send_whole(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames,
 	   uint64_t nb_bytes)
 {
-	struct roce_worker *worker = roce_worker_of(qp->worker);
-	uint16_t count = likely(__atomic_load_n(&worker->dev->capture, __ATOMIC_RELAXED) == NULL) ?
-				 roce_tx_hand_over(worker, frames, nb_frames) :
-				 hand_over_and_capture(worker, frames, nb_frames);
+	const struct roce_worker *worker = roce_worker_of(qp->worker);
+	const struct roce_port_queue *queue = prompt_queue(worker);
+	uint16_t count;
 
+	if (queue == NULL)
+		return send_copies(qp, frames, nb_frames);
+	count = rte_eth_tx_burst(worker->dev->port.id, queue->id, frames, nb_frames);
 	for (uint16_t i = count; i < nb_frames; i++)
 		nb_bytes -= frames[i]->pkt_len;
-	qp->stats.packets += count;
-	qp->stats.bytes += nb_bytes;
-	worker->env.counters.tx_packets += count;
-	worker->env.counters.tx_bytes += nb_bytes;
+	count_sent(qp, count, nb_bytes);
 	return count;
 }
 
@@ -138,7 +223,7 @@ drop(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 
 /* Returns whether the frame was taken. One mbuf of ours holds the longest. */
 static __rte_noinline bool
-send_copy(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
+send_odd_frame(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 {
 	const struct roce_port *port = &roce_dev_of(qp->worker->dev)->port;
 	struct rte_mbuf *copy;
@@ -155,10 +240,8 @@ send_copy(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 		rte_pktmbuf_free(copy);
 		return drop(qp, frame);
 	}
-	if (send_whole(qp, &copy, 1, copy->pkt_len) == 0) {
-		rte_pktmbuf_free(copy);
+	if (hand_over(qp, &copy, 1) == 0)
 		return false;
-	}
 	rte_pktmbuf_free(frame);
 	return true;
 }
@@ -200,7 +283,7 @@ send_all(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frame
 			end += prepare_run(qp, &frames[done], nb_frames - done, &nb_bytes);
 		if (likely(end != done))
 			done += send_whole(qp, &frames[done], end - done, nb_bytes);
-		if (done != end || done == nb_frames || !send_copy(qp, frames[done]))
+		if (done != end || done == nb_frames || !send_odd_frame(qp, frames[done]))
 			break;
 		done++;
 	}

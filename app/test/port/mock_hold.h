@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef TEST_PORT_MOCK_HOLD_H
+#define TEST_PORT_MOCK_HOLD_H
+
+/* A NIC's habit: a sent mbuf is freed only when its descriptor is used again, or at the stop. */
+
+#include <rte_mbuf.h>
+
+#define MOCK_HOLD_SIZE 512
+
+struct mock_hold {
+	struct rte_mbuf *frames[MOCK_HOLD_SIZE];
+	unsigned int next;
+};
+
+/* Before the frames are passed on. */
+static inline void
+mock_hold_keep(struct mock_hold *hold, struct rte_mbuf *const *frames, uint16_t nb_frames)
+{
+	for (uint16_t i = 0; i < nb_frames; i++) {
+		struct rte_mbuf **slot = &hold->frames[hold->next++ % MOCK_HOLD_SIZE];
+
+		rte_pktmbuf_refcnt_update(frames[i], 1);
+		rte_pktmbuf_free(*slot);
+		*slot = frames[i];
+	}
+}
+
+static inline void
+mock_hold_release(struct mock_hold *hold)
+{
+	rte_pktmbuf_free_bulk(hold->frames, MOCK_HOLD_SIZE);
+	memset(hold, 0, sizeof(*hold));
+}
+
+#endif /* TEST_PORT_MOCK_HOLD_H */
