@@ -99,6 +99,19 @@ class Telemetry(ProgramTest):
         self.assertEqual(path.read_bytes(), frames)
         self.start(CHECK_ICRC, str(path)).expect(0)
 
+    def test_capture_streams_to_a_fifo_whose_reader_may_leave(self):
+        self.launch_stream("--depth 1")
+        fifo = self.folder / "fifo"
+        os.mkfifo(fifo)
+        start = f"/rdmadev/roce/capture_start,0,{fifo}"
+        self.assertIn("reader first", self.ask(start)["error"])
+        with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+            self.assertEqual(self.ask(start), {"capture": "running"})
+            os.set_blocking(reader.fileno(), True)
+            self.assertEqual(reader.read(100000)[:4], b"\n\r\r\n")
+        self.program.await_text("reader has left")
+        self.assertEqual(self.ask("/rdmadev/roce/capture_stop,0"), {"capture": "stopped"})
+
     def test_bad_requests_are_told_why(self):
         self.launch_stream()
         cases = {

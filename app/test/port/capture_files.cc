@@ -2,7 +2,9 @@
 
 /* Capture files, read back by libpcap and tshark. */
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -197,6 +199,27 @@ TEST_F(Capture, ReportsAFailedWriteAndLetsTrafficGoOn)
 	signal(SIGXFSZ, handler);
 	EXPECT_EQ(encode(peer->next()), encode(echo_reply(us, them, pattern(2000, 1))));
 	EXPECT_EQ(stop(), -EFBIG);
+	EXPECT_EQ(stop(), -ENOENT);
+}
+
+TEST_F(Capture, NeverWaitsForTheReaderOfAPipe)
+{
+	make_ring();
+	open();
+	ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+	EXPECT_EQ(start(), -ENXIO);
+
+	const int reader = ::open(path.c_str(), O_RDONLY | O_NONBLOCK);
+
+	ASSERT_EQ(start(), 0);
+	/* Far more than the pipe holds. */
+	for (int i = 0; i < 100; i++)
+		ping(4000);
+	EXPECT_EQ(stop(), -EAGAIN);
+	EXPECT_EQ(start(), 0) << "a new capture replaces one that only waits for its reader";
+	::close(reader);
+	ping();
+	EXPECT_EQ(stop(), -EPIPE);
 	EXPECT_EQ(stop(), -ENOENT);
 }
 

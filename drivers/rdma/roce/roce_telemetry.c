@@ -3,6 +3,7 @@
 /* The /rdmadev/roce commands of rte_telemetry. */
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rte_telemetry.h>
@@ -20,7 +21,11 @@ answer(const struct rte_rdma_dev *dev, int error, const char *state, struct rte_
 		return rte_rdma_pmd_inspect_refuse(reply, "a capture is running already");
 	if (error == -ENOENT)
 		return rte_rdma_pmd_inspect_refuse(reply, "no capture is running");
-	if (error != 0)
+	if (error == -EAGAIN)
+		return rte_rdma_pmd_inspect_refuse(reply, "the reader is behind; ask again");
+	if (error == -ENXIO)
+		return rte_rdma_pmd_inspect_refuse(reply, "start the FIFO's reader first");
+	if (error != 0 && error != -EPIPE)
 		return rte_rdma_pmd_inspect_refuse(reply, "the capture failed: %s",
 						   strerror(-error));
 	rte_tel_data_start_dict(reply);
@@ -31,11 +36,15 @@ answer(const struct rte_rdma_dev *dev, int error, const char *state, struct rte_
 static int
 start_capture(struct rte_rdma_dev *dev, const char *path, struct rte_tel_data *reply)
 {
+	struct stat file;
 	int fd;
 	int ret;
 
 	if (path[0] != '/')
 		return rte_rdma_pmd_inspect_refuse(reply, "give DEVICE,PATH with an absolute path");
+	if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
+		return answer(dev, rte_pmd_rdma_roce_capture_start(dev->dev_id, path), "running",
+			      reply);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return rte_rdma_pmd_inspect_refuse(reply, "cannot create the file: %s",

@@ -64,19 +64,25 @@ uint16_t rte_pmd_rdma_roce_input(struct rte_rdma_worker *worker, struct rte_mbuf
 int rte_pmd_rdma_roce_loss_set(int16_t dev_id, double fraction, uint64_t seed);
 
 /**
- * Write every frame that the device sends or receives to a new pcapng file. The workers write
- * it themselves, so nothing is missed and they slow down.
+ * Write every frame that the device sends or receives as pcapng. The workers write a file
+ * themselves, so nothing is missed and they slow down. They never wait for the reader of a pipe:
+ * while it is 32 MiB behind it misses frames, and the end of the capture logs how many.
  *
- * @return 0, -ENODEV, -ENOTSUP, -EINVAL, -EBUSY if a capture runs, or the errno of creating the
- *   file.
+ * @param dev_id The device.
+ * @param path A file to create or replace, a FIFO, or "-" for standard output.
+ * @return 0, -ENODEV, -ENOTSUP, -EINVAL, -EBUSY if a capture runs, -ENXIO for a FIFO that has no
+ *   reader, or the errno of creating the file.
  */
 int rte_pmd_rdma_roce_capture_start(int16_t dev_id, const char *path);
 
 /**
  * End the capture. Closing the device does so too.
  *
- * @return 0, -ENODEV, -ENOTSUP, -ENOENT if none runs, the errno of the first failed write, or
- *   -ETIMEDOUT if a thread is stuck inside a poll; the capture then goes on.
+ * @return 0, -ENODEV, -ENOTSUP, -ENOENT if none runs, or the errno of the first failed write, which
+ *   is -EPIPE if the reader has left. -ETIMEDOUT if a thread is stuck inside a poll; the capture
+ *   then goes on. -EAGAIN if a pipe's reader has not taken the rest within a second: no frames are
+ *   added, and it can go on reading until this call succeeds, a capture starts or the device
+ * closes.
  */
 int rte_pmd_rdma_roce_capture_stop(int16_t dev_id);
 

@@ -1,89 +1,145 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * rte_pcapng cannot do this: it describes only ethdev ports, in DPDK 22.11 only those without an
- * owner, and there its clock is not safe for two writers. libpcap writes no pcapng, and so no
- * direction. The three blocks needed are those of draft-ietf-opsawg-pcapng, section 4.
+ * Workers put their frames in a backlog. They write it to a file themselves. A thread writes it to
+ * a pipe, since a worker must not wait for another program, nor die of its SIGPIPE.
  */
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
+#include <rte_cycles.h>
 #include <rte_mbuf.h>
 #include <rte_time.h>
 
 #include "port/capture.h"
+#include "port/pcapng.h"
 #include "roce_log.h"
 #include "rte_pmd_rdma_roce.h"
 
-#define BLOCK_SECTION 0x0a0d0d0a
-#define BLOCK_INTERFACE 1
-#define BLOCK_PACKET 6
-#define BYTE_ORDER_MAGIC 0x1a2b3c4d
-#define LINK_TYPE_ETHERNET 1
-#define OPTION_FLAGS 2
-#define OPTION_TIME_RESOLUTION 9
-#define NANOSECONDS 9 /* As a negative power of ten. */
-#define FLAG_INBOUND 1
-#define FLAG_OUTBOUND 2
-
-struct section_block {
-	uint32_t type, length;
-	uint32_t magic;
-	uint16_t major, minor;
-	uint32_t section_length[2];
-	uint32_t length_again;
-};
-
-struct interface_block {
-	uint32_t type, length;
-	uint16_t link_type, reserved;
-	uint32_t snap_length;
-	uint16_t option, option_length;
-	uint8_t time_resolution[4];
-	uint32_t end_of_options;
-	uint32_t length_again;
-};
-
-/* The frame, padded to whole words, goes between these two. */
-struct packet_head {
-	uint32_t type, length;
-	uint32_t interface;
-	uint32_t time_high, time_low;
-	uint32_t captured_length, original_length;
-};
-
-struct packet_tail {
-	uint16_t option, option_length;
-	uint32_t flags;
-	uint32_t end_of_options;
-	uint32_t length_again;
-};
+#define BACKLOG_SIZE ((size_t)32 << 20)
+#define LOOK_FOR_END_MS 50
+#define DRAIN_MS 1000
 
 struct roce_capture {
-	FILE *file; /* Its lock keeps the workers' bursts apart, and covers `error`. */
+	const struct roce_dev *dev;
+	int fd;
+	bool has_thread;
+	pthread_t thread;
+	pthread_mutex_t lock; /* It keeps the workers' bursts apart, and covers what follows. */
+	pthread_cond_t changed;
+	bool is_stopped; /* It takes no more frames, and waits for its reader. */
+	bool is_abandoned;
 	int error; /* The negative errno of the first failed write. */
+	uint64_t nb_missed;
+	size_t first; /* The backlog is a ring. */
+	size_t length;
+	uint8_t backlog[];
 };
 
 /* Orders starts and stops, which block. Workers never take it. */
 static pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* The caller has seen that there is room. */
 static void
 put(struct roce_capture *capture, const void *bytes, size_t length)
 {
-	if (capture->error == 0 && fwrite(bytes, 1, length, capture->file) != length)
-		capture->error = -errno;
+	size_t at = (capture->first + capture->length) % BACKLOG_SIZE;
+	size_t before_wrap = RTE_MIN(length, BACKLOG_SIZE - at);
+
+	memcpy(capture->backlog + at, bytes, before_wrap);
+	memcpy(capture->backlog, (const uint8_t *)bytes + before_wrap, length - before_wrap);
+	capture->length += length;
+}
+
+static size_t
+ready_length(const struct roce_capture *capture)
+{
+	return RTE_MIN(capture->length, BACKLOG_SIZE - capture->first);
+}
+
+/* Returns the bytes written or a negative errno. */
+static ssize_t
+write_some(int fd, const uint8_t *bytes, size_t length)
+{
+	ssize_t written = write(fd, bytes, length);
+
+	if (written >= 0)
+		return written;
+	return errno == EINTR || errno == EAGAIN ? 0 : -errno;
+}
+
+static void
+take_outcome(struct roce_capture *capture, ssize_t written)
+{
+	if (written < 0) {
+		capture->error = (int)written;
+		return;
+	}
+	capture->length -= (size_t)written;
+	/* Starting over keeps a short backlog within a few pages. */
+	capture->first =
+		capture->length == 0 ? 0 : (capture->first + (size_t)written) % BACKLOG_SIZE;
 }
 
 /* After each burst, so that the file is whole if the program crashes. */
 static void
 flush(struct roce_capture *capture)
 {
-	if (capture->error == 0 && fflush(capture->file) != 0)
-		capture->error = -errno;
+	if (capture->has_thread) {
+		pthread_cond_signal(&capture->changed);
+		return;
+	}
+	while (capture->error == 0 && capture->length != 0)
+		take_outcome(capture, write_some(capture->fd, capture->backlog + capture->first,
+						 ready_length(capture)));
+}
+
+/*
+ * Standard output is shared, and so cannot be made non-blocking. But a pipe that polls writable
+ * takes PIPE_BUF bytes at once.
+ */
+static ssize_t
+write_when_read(int fd, const uint8_t *bytes, size_t length)
+{
+	struct pollfd pipe = {.fd = fd, .events = POLLOUT};
+
+	if (poll(&pipe, 1, LOOK_FOR_END_MS) <= 0)
+		return 0;
+	return write_some(fd, bytes, RTE_MIN(length, (size_t)PIPE_BUF));
+}
+
+static void
+feed_reader(void *arg)
+{
+	struct roce_capture *capture = arg;
+
+	pthread_mutex_lock(&capture->lock);
+	while (!capture->is_abandoned && capture->error == 0) {
+		const uint8_t *bytes = capture->backlog + capture->first;
+		size_t length = ready_length(capture);
+		ssize_t written;
+
+		if (length == 0) {
+			pthread_cond_wait(&capture->changed, &capture->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&capture->lock);
+		written = write_when_read(capture->fd, bytes, length);
+		if (written == -EPIPE)
+			ROCE_LOG(WARNING, capture->dev->base.name, "the capture's reader has left");
+		pthread_mutex_lock(&capture->lock);
+		take_outcome(capture, written);
+	}
+	pthread_mutex_unlock(&capture->lock);
 }
 
 static void
@@ -158,6 +214,12 @@ put_packet(struct roce_capture *capture, const struct rte_mbuf *frame, uint64_t 
 		.length_again = head.length,
 	};
 
+	if (head.length > BACKLOG_SIZE - capture->length)
+		flush(capture);
+	if (head.length > BACKLOG_SIZE - capture->length) {
+		capture->nb_missed++;
+		return;
+	}
 	put(capture, &head, sizeof(head));
 	put_frame(capture, frame);
 	put(capture, pad, padded - length);
@@ -174,12 +236,12 @@ roce_capture_write(struct roce_dev *dev, struct rte_mbuf *const *frames, uint16_
 
 	if (capture == NULL || nb_frames == 0)
 		return;
-	flockfile(capture->file);
+	pthread_mutex_lock(&capture->lock);
 	clock_gettime(CLOCK_REALTIME, &now); /* Under the lock, so the file is in order of time. */
-	for (uint16_t i = 0; i < nb_frames; i++)
+	for (uint16_t i = 0; i < nb_frames && !capture->is_stopped && capture->error == 0; i++)
 		put_packet(capture, frames[i], rte_timespec_to_ns(&now), outgoing);
 	flush(capture);
-	funlockfile(capture->file);
+	pthread_mutex_unlock(&capture->lock);
 }
 
 static void
@@ -188,46 +250,144 @@ show(struct roce_dev *dev, struct roce_capture *capture)
 	__atomic_store_n(&dev->capture, capture, __ATOMIC_RELEASE);
 }
 
+static void
+end_thread(struct roce_capture *capture)
+{
+	const char *name = capture->dev->base.name;
+
+	pthread_mutex_lock(&capture->lock);
+	capture->is_abandoned = true;
+	pthread_cond_signal(&capture->changed);
+	pthread_mutex_unlock(&capture->lock);
+	pthread_join(capture->thread, NULL);
+	if (capture->nb_missed != 0)
+		ROCE_LOG(WARNING, name,
+			 "the capture lacks %" PRIu64 " frames: its reader was too slow",
+			 capture->nb_missed);
+	if (capture->error == 0 && capture->length != 0)
+		ROCE_LOG(WARNING, name, "the capture's reader did not take its last %zu bytes",
+			 capture->length);
+}
+
 /* Close the file and free the capture. Returns 0 or the first error, logged. */
 static int
-finish(const struct roce_dev *dev, struct roce_capture *capture)
+finish(struct roce_capture *capture)
 {
-	int error = capture->error;
+	int error;
 
-	if (fclose(capture->file) != 0 && error == 0)
+	if (capture->has_thread)
+		end_thread(capture);
+	error = capture->error;
+	if (close(capture->fd) != 0 && error == 0)
 		error = -errno;
+	if (error != 0 && error != -EPIPE)
+		ROCE_LOG(ERR, capture->dev->base.name, "cannot write the capture: %s",
+			 strerror(-error));
 	free(capture);
-	if (error != 0)
-		ROCE_LOG(ERR, dev->base.name, "cannot write the capture: %s", strerror(-error));
 	return error;
+}
+
+/* Wait a while for the reader to take the backlog. Returns whether there is no more to wait for. */
+static bool
+drain(struct roce_capture *capture)
+{
+	for (unsigned int ms = 0; ms < DRAIN_MS; ms++) {
+		bool is_drained;
+
+		pthread_mutex_lock(&capture->lock);
+		capture->is_stopped = true;
+		is_drained = capture->length == 0 || capture->error != 0;
+		pthread_mutex_unlock(&capture->lock);
+		if (is_drained)
+			return true;
+		rte_delay_us_sleep(US_PER_S / MS_PER_S);
+	}
+	return false;
+}
+
+/* Take the capture from the workers. */
+static int
+hide(struct roce_dev *dev, struct roce_capture *capture)
+{
+	int ret;
+
+	show(dev, NULL);
+	ret = rte_rdma_pmd_synchronize(&dev->base);
+	if (ret != 0)
+		show(dev, capture); /* A worker may be stuck in a write. */
+	return ret;
+}
+
+static int
+open_output(const char *path)
+{
+	if (strcmp(path, "-") == 0)
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	/* A FIFO that has no reader would block. */
+	return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
+}
+
+static bool
+has_reader(int fd)
+{
+	struct stat file;
+
+	return isatty(fd) ||
+	       (fstat(fd, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)));
+}
+
+static int
+create(struct roce_dev *dev, const char *path)
+{
+	struct roce_capture *capture = malloc(sizeof(*capture) + BACKLOG_SIZE);
+
+	if (capture == NULL)
+		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a capture");
+	*capture = (struct roce_capture){
+		.dev = dev,
+		.fd = open_output(path),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	if (capture->fd < 0) {
+		int error = errno;
+
+		free(capture);
+		return ROCE_REFUSE(error, dev->base.name, "cannot create %s: %s", path,
+				   error == ENXIO ? "nothing reads it" : strerror(error));
+	}
+	put_preamble(capture);
+	if (has_reader(capture->fd)) {
+		int ret = rte_rdma_pmd_thread_start(&dev->base, "pcap", &capture->thread,
+						    feed_reader, capture);
+
+		if (ret != 0) {
+			finish(capture);
+			return ret;
+		}
+		capture->has_thread = true;
+	} else {
+		flush(capture);
+		if (capture->error != 0)
+			return finish(capture);
+	}
+	show(dev, capture);
+	return 0;
 }
 
 static int
 start(struct roce_dev *dev, const char *path)
 {
-	struct roce_capture *capture;
+	struct roce_capture *previous = dev->capture;
 
 	if (path == NULL)
 		return ROCE_REFUSE(EINVAL, dev->base.name, "a capture needs a path");
-	if (dev->capture != NULL)
-		return ROCE_REFUSE(EBUSY, dev->base.name, "a capture is running already");
-	capture = calloc(1, sizeof(*capture));
-	if (capture == NULL)
-		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a capture");
-	capture->file = fopen(path, "we");
-	if (capture->file == NULL) {
-		int error = errno;
-
-		free(capture);
-		return ROCE_REFUSE(error, dev->base.name, "cannot create %s: %s", path,
-				   strerror(error));
+	if (previous != NULL) {
+		if (!previous->is_stopped || hide(dev, previous) != 0)
+			return ROCE_REFUSE(EBUSY, dev->base.name, "a capture is running already");
+		finish(previous);
 	}
-	put_preamble(capture);
-	flush(capture);
-	if (capture->error != 0)
-		return finish(dev, capture);
-	show(dev, capture);
-	return 0;
+	return create(dev, path);
 }
 
 static int
@@ -238,12 +398,10 @@ stop(struct roce_dev *dev)
 
 	if (capture == NULL)
 		return ROCE_REFUSE(ENOENT, dev->base.name, "no capture is running");
-	show(dev, NULL);
-	ret = rte_rdma_pmd_synchronize(&dev->base);
-	if (ret == 0)
-		return finish(dev, capture);
-	show(dev, capture); /* A worker may be stuck in a write. */
-	return ret;
+	if (capture->has_thread && !drain(capture))
+		return -EAGAIN;
+	ret = hide(dev, capture);
+	return ret == 0 ? finish(capture) : ret;
 }
 
 int
@@ -277,7 +435,10 @@ rte_pmd_rdma_roce_capture_stop(int16_t dev_id)
 void
 roce_capture_close(struct roce_dev *dev)
 {
-	if (dev->capture != NULL)
-		finish(dev, dev->capture);
+	if (dev->capture == NULL)
+		return;
+	if (!dev->capture->is_stopped)
+		drain(dev->capture);
+	finish(dev->capture);
 	dev->capture = NULL;
 }

@@ -3,7 +3,7 @@
 #ifndef ROCE_PORT_CAPTURE_H
 #define ROCE_PORT_CAPTURE_H
 
-/* Writing a device's frames to a pcapng file. */
+/* Writing a device's frames as pcapng, to a file or a pipe. */
 
 #include "roce_dev.h"
 
