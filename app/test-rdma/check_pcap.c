@@ -2,47 +2,17 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <pcap/pcap.h>
-#include <pcap/sll.h>
-#include <rte_ip.h>
 #include <rte_pmd_rdma_roce.h>
 
 #include "modes.h"
+#include "unwrap.h"
 
-#define ROCE_UDP_PORT 4791
 #define DESCRIPTION_SIZE 256
-#define MAX_IP_PACKET (sizeof(struct rte_ipv6_hdr) + UINT16_MAX)
-#define NO_TYPE_FIELD SIZE_MAX
 #define GZIP_FIRST_BYTE 0x1f
-
-struct link_type {
-	int dlt;
-	size_t type_offset; /* Of the EtherType. */
-	size_t header_length;
-};
-
-static const struct link_type link_types[] = {
-	{DLT_EN10MB, offsetof(struct rte_ether_hdr, ether_type), RTE_ETHER_HDR_LEN},
-	{DLT_LINUX_SLL, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN},
-	{DLT_LINUX_SLL2, offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN},
-	{DLT_RAW, NO_TYPE_FIELD, 0},
-	{DLT_IPV4, NO_TYPE_FIELD, 0},
-	{DLT_IPV6, NO_TYPE_FIELD, 0},
-};
-
-/* What follows a frame's link header and tags. */
-struct packet {
-	const uint8_t *bytes;
-	size_t captured;
-	size_t length; /* On the wire. */
-	uint16_t ether_type;
-	bool has_tag;
-	uint16_t tag; /* The innermost VLAN tag's control field. */
-};
 
 struct frame_counts {
 	uint64_t all;
@@ -50,14 +20,10 @@ struct frame_counts {
 	uint64_t wrong_icrc;
 	uint64_t malformed;
 	uint64_t cut_short;
+	uint64_t cut_by_tunnel; /* Among those. */
+	uint64_t hidden;
 	uint64_t cut_others; /* Some may have been cut before their UDP port. */
 };
-
-static uint16_t
-get16(const uint8_t *bytes)
-{
-	return (uint16_t)(bytes[0] << 8 | bytes[1]);
-}
 
 static uint8_t *
 put16(uint8_t *bytes, uint16_t value)
@@ -65,57 +31,6 @@ put16(uint8_t *bytes, uint16_t value)
 	bytes[0] = (uint8_t)(value >> 8);
 	bytes[1] = (uint8_t)value;
 	return bytes + 2;
-}
-
-static bool
-is_tag(uint16_t type)
-{
-	return type == RTE_ETHER_TYPE_VLAN || type == RTE_ETHER_TYPE_QINQ ||
-	       type == RTE_ETHER_TYPE_QINQ1;
-}
-
-static bool
-find_packet(const struct link_type *link, const struct pcap_pkthdr *header, const uint8_t *frame,
-	    struct packet *packet)
-{
-	size_t at = link->header_length;
-
-	if (header->caplen <= at)
-		return false;
-	if (link->type_offset != NO_TYPE_FIELD)
-		packet->ether_type = get16(frame + link->type_offset);
-	else
-		packet->ether_type = frame[0] >> 4 == 6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
-	for (; is_tag(packet->ether_type) && at + RTE_VLAN_HLEN < header->caplen;
-	     at += RTE_VLAN_HLEN) {
-		packet->has_tag = true;
-		packet->tag = get16(frame + at);
-		packet->ether_type = get16(frame + at + 2);
-	}
-	packet->bytes = frame + at;
-	packet->length = RTE_MIN(RTE_MAX(header->len, header->caplen) - at, MAX_IP_PACKET);
-	packet->captured = RTE_MIN(header->caplen - at, packet->length);
-	return true;
-}
-
-/* Other traffic is not judged: offloads leave wrong lengths and checksums in a host's captures. */
-static bool
-is_for_roce(const struct packet *packet)
-{
-	const uint8_t *ip = packet->bytes;
-	bool is_ipv4 = packet->ether_type == RTE_ETHER_TYPE_IPV4;
-	size_t udp = is_ipv4 ? (size_t)(ip[0] & RTE_IPV4_HDR_IHL_MASK) * RTE_IPV4_IHL_MULTIPLIER :
-			       sizeof(struct rte_ipv6_hdr);
-
-	if ((!is_ipv4 && packet->ether_type != RTE_ETHER_TYPE_IPV6) ||
-	    udp < sizeof(struct rte_ipv4_hdr) || packet->captured < udp + 4 ||
-	    get16(ip + udp + 2) != ROCE_UDP_PORT)
-		return false;
-	if (!is_ipv4)
-		return ip[offsetof(struct rte_ipv6_hdr, proto)] == IPPROTO_UDP;
-	return ip[offsetof(struct rte_ipv4_hdr, next_proto_id)] == IPPROTO_UDP &&
-	       (get16(ip + offsetof(struct rte_ipv4_hdr, fragment_offset)) &
-		RTE_IPV4_HDR_OFFSET_MASK) == 0;
 }
 
 /* Give the driver the packet as an Ethernet frame, with its first @p length bytes. */
@@ -156,14 +71,24 @@ print_headers(const struct packet *packet)
 }
 
 static void
+end_line(const struct packet *packet)
+{
+	if (packet->tunnel != NULL)
+		printf(" (in %s)", packet->tunnel);
+	printf("\n");
+}
+
+static void
 check_frame(struct frame_counts *counts, const struct link_type *link,
 	    const struct pcap_pkthdr *header, const uint8_t *frame)
 {
-	struct packet packet = {0};
+	struct packet packet;
+	enum content content = unwrap(link, header, frame, &packet);
 	char text[DESCRIPTION_SIZE];
 
 	counts->all++;
-	if (!find_packet(link, header, frame, &packet) || !is_for_roce(&packet)) {
+	if (content != CONTENT_ROCE) {
+		counts->hidden += content == CONTENT_HIDDEN;
 		counts->cut_others += header->caplen < header->len;
 		return;
 	}
@@ -174,10 +99,11 @@ check_frame(struct frame_counts *counts, const struct link_type *link,
 		return;
 	if (verdict == -EPROTO && packet.captured < packet.length) {
 		counts->cut_short++;
-		printf("%" PRIu64 ": only %u of %u bytes were captured", counts->all,
-		       header->caplen, header->len);
+		counts->cut_by_tunnel += packet.is_partial;
+		printf("%" PRIu64 ": only %u of %zu bytes were captured", counts->all,
+		       header->caplen, header->caplen + packet.length - packet.captured);
 		print_headers(&packet);
-		printf("\n");
+		end_line(&packet);
 		return;
 	}
 	if (verdict == 0)
@@ -186,18 +112,22 @@ check_frame(struct frame_counts *counts, const struct link_type *link,
 		counts->wrong_icrc++;
 	else
 		counts->malformed++;
-	printf("%" PRIu64 ": %s\n", counts->all, text);
+	printf("%" PRIu64 ": %s", counts->all, text);
+	end_line(&packet);
 }
 
 static int
 judge(const struct frame_counts *counts, uint64_t nb_roce, const char *path)
 {
-	static const char cure[] = "capture whole frames, as with tcpdump -s 0";
+	const char *cure = counts->cut_by_tunnel == 0 ?
+				   "capture whole frames, as with tcpdump -s 0" :
+				   "the tunnel has truncated or fragmented them, so raise its MTU";
 
 	if (nb_roce == 0 && counts->cut_others != 0)
 		return failure("%s: no RoCEv2 frame, but frames are cut short; %s", path, cure);
 	if (nb_roce == 0)
-		return failure("%s: no RoCEv2 frame", path);
+		return failure("%s: no RoCEv2 frame%s", path,
+			       counts->hidden != 0 ? ", but some were not looked into" : "");
 	if (counts->cut_short != 0)
 		return failure("%s: the ICRC of a frame that is cut short cannot be checked; %s",
 			       path, cure);
@@ -207,15 +137,12 @@ judge(const struct frame_counts *counts, uint64_t nb_roce, const char *path)
 static int
 check_frames(pcap_t *capture, const char *path)
 {
-	const struct link_type *link = NULL;
+	const struct link_type *link = link_type_find(pcap_datalink(capture));
 	struct frame_counts counts = {0};
 	struct pcap_pkthdr *header;
 	const u_char *frame;
 	int outcome;
 
-	for (size_t i = 0; i < RTE_DIM(link_types); i++)
-		if (link_types[i].dlt == pcap_datalink(capture))
-			link = &link_types[i];
 	if (link == NULL)
 		return failure("%s: expected Ethernet, Linux cooked or raw IP frames, not %s", path,
 			       pcap_datalink_val_to_description_or_dlt(pcap_datalink(capture)));
@@ -225,9 +152,10 @@ check_frames(pcap_t *capture, const char *path)
 	uint64_t nb_roce = counts.good + counts.wrong_icrc + counts.malformed + counts.cut_short;
 
 	printf("%" PRIu64 " RoCEv2 frames, %" PRIu64 " with a wrong ICRC, %" PRIu64
-	       " malformed, %" PRIu64 " cut short; %" PRIu64 " other frames\n",
-	       nb_roce, counts.wrong_icrc, counts.malformed, counts.cut_short,
-	       counts.all - nb_roce);
+	       " malformed, %" PRIu64 " cut short; %" PRIu64 " other frames, %" PRIu64
+	       " of them not looked into\n",
+	       nb_roce, counts.wrong_icrc, counts.malformed, counts.cut_short, counts.all - nb_roce,
+	       counts.hidden);
 	if (outcome == PCAP_ERROR_BREAK)
 		return judge(&counts, nb_roce, path);
 

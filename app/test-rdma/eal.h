@@ -3,23 +3,20 @@
 #ifndef TESTRDMA_EAL_H
 #define TESTRDMA_EAL_H
 
-/* Starting EAL quietly, with defaults for what the user left unsaid. */
+/* Starting EAL quietly, with every device that was named or with the cause. */
 
-#include <sched.h>
 #include <stdbool.h>
-#include <stdint.h>
 
-struct eal_wishes {
-	cpu_set_t cpus; /* Where the program may run. */
-	bool both_ends;
-	uint64_t memory; /* Bytes that the tests need, beyond what any run does. */
-};
+#include "eal_args.h"
 
-/* @p argv is the program's name and EAL's options. A --vdev that fails is a usage error. */
+/* @p argv is the program's name and EAL's options. A device that fails is a usage error. */
 int eal_start(int argc, char **argv, const struct eal_wishes *wishes);
 void eal_stop(void);
 
-/* Whether the command line had a --vdev. */
-bool eal_has_vdevs(void);
+/* Show each warning that an RDMA driver logged during the start. */
+void eal_show_warnings(void (*show)(const char *line));
+
+/* Whether the command line had a --vdev, -a or -b. */
+bool eal_has_named_devices(void);
 
 #endif /* TESTRDMA_EAL_H */

@@ -18,6 +18,8 @@ measure(struct side *side, struct plan *plan, struct report *report)
 	for (unsigned int i = 0; i < side->host->nb_workers; i++)
 		nb_bytes += side->lanes[i]->frames->nb_bytes;
 	plan->size = result.messages == 0 ? 0 : (uint32_t)(nb_bytes / result.messages);
+	report->carrier = carrier_to(side->host->dev_id, NULL);
+	report->peer = "whoever sends to it";
 	report_result(report, plan, &result);
 	return result_judge(&result, plan);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+#include "footprint.h"
 #include "modes.h"
 #include "run.h"
 
@@ -45,9 +46,11 @@ static int
 run_plan(const struct plan *plan, const struct host *initiator_host, const struct host *target_host,
 	 struct report *report)
 {
-	struct side initiator, target = {0};
-	int status = side_create(&initiator, initiator_host, plan, plan->test->initiator);
+	struct side initiator = {0}, target = {0};
+	int status = footprint_check(plan, plan->test->initiator, plan->test->target);
 
+	if (status == STATUS_OK)
+		status = side_create(&initiator, initiator_host, plan, plan->test->initiator);
 	if (status == STATUS_OK)
 		status = side_create(&target, target_host, plan, plan->test->target);
 	if (status == STATUS_OK)
@@ -72,6 +75,8 @@ local_run(const struct options *options, struct host *initiator, struct host *ta
 		status = plan_list_check_device(&list, &initiator->info);
 	if (status == STATUS_OK)
 		status = plan_list_check_device(&list, &target->info);
+	report->carrier = carrier_to(initiator->dev_id, &target->addr);
+	report->peer = report->peer_device = target->info.name;
 	/* However soon it is stopped, the first run gives a result. */
 	for (unsigned int i = 0; i < list.count && status == STATUS_OK; i++) {
 		status = run_plan(&list.plans[i], initiator, target, report);

@@ -7,6 +7,7 @@
 
 #include "churn.h"
 #include "eal.h"
+#include "footprint.h"
 #include "modes.h"
 #include "rig.h"
 
@@ -38,24 +39,36 @@ split_arguments(int argc, char **argv, int *nb_eal_args, int *first_own)
 
 /* This also finds the mistakes in the plans that can be found before EAL starts. */
 static int
-estimate_memory(const struct options *options, uint64_t *memory)
+estimate_for_plans(const struct options *options, uint64_t *memory)
 {
 	struct plan_list list;
+	int status = plan_list_make(&list, options, 1);
 
-	*memory = 0;
-	if (options->mode == MODE_SERVE) {
-		*memory = options->sizes[0];
-	} else {
-		int status = plan_list_make(&list, options, 1);
+	for (unsigned int i = 0; i < list.count && status == STATUS_OK; i++) {
+		const struct plan *plan = &list.plans[i];
 
-		if (status != STATUS_OK)
-			return status;
-		for (unsigned int i = 0; i < list.count; i++)
-			*memory = RTE_MAX(*memory, side_pair_memory(&list.plans[i]));
+		status = footprint_check(
+			plan, options->mode != MODE_LISTEN ? plan->test->initiator : NULL,
+			options->mode != MODE_CONNECT ? plan->test->target : NULL);
+		*memory = RTE_MAX(*memory, footprint_in_heap(plan));
 	}
+	return status;
+}
+
+static int
+estimate_memory(const struct options *options, uint64_t *memory)
+{
+	int status = options->mode == MODE_SERVE ? STATUS_OK : estimate_for_plans(options, memory);
+
 	if (options->churn)
 		*memory += (uint64_t)CHURN_BUFFERS * CHURN_MAX_BUFFER_SIZE;
-	return STATUS_OK;
+	return status;
+}
+
+static void
+print_warning(const char *line)
+{
+	print_error("%s", line);
 }
 
 static int
@@ -64,6 +77,8 @@ run_once(const struct options *options, const cpu_set_t *cpus)
 	struct rig rig;
 	int status = rig_open(&rig, options, cpus);
 
+	if (status == STATUS_OK)
+		status = rig_check_all_used(&rig, options);
 	if (status == STATUS_OK)
 		status = rig_run(&rig, options);
 
@@ -85,6 +100,7 @@ run_with_eal(int nb_eal_args, char **argv, const struct options *options)
 		status = eal_start(nb_eal_args, argv, &wishes);
 	if (status != STATUS_OK)
 		return status;
+	eal_show_warnings(print_warning);
 	status = is_shell ? shell_run(options, &wishes.cpus) : run_once(options, &wishes.cpus);
 	eal_stop();
 	return status;

@@ -2,6 +2,8 @@
 
 sources = files(
     'bandwidth.c',
+    'capture.c',
+    'carrier.c',
     'channel.c',
     'check_pcap.c',
     'churn.c',
@@ -10,7 +12,10 @@ sources = files(
     'doctor/devices.c',
     'doctor/doctor.c',
     'doctor/machine.c',
+    'drops.c',
     'eal.c',
+    'eal_args.c',
+    'footprint.c',
     'forward.c',
     'frame_setup.c',
     'frames.c',
@@ -25,6 +30,7 @@ sources = files(
     'pattern.c',
     'plan.c',
     'protocol.c',
+    'region.c',
     'remote.c',
     'report.c',
     'result.c',
@@ -44,7 +50,9 @@ sources = files(
     'shell/terminal.c',
     'side.c',
     'status.c',
+    'system.c',
     'tests.c',
+    'unwrap.c',
 )
 testrdma_deps = [dependency('libpcap', include_type: 'system'), rdma_drivers, net_ring, threads]
 

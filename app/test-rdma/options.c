@@ -232,7 +232,7 @@ static const struct option_spec specs[] = {
 	{"--with-frames", NULL, "carry verified UDP frames on the same ports meanwhile", MEASURING,
 	 set_flag, AT(with_frames)},
 	{"--churn", NULL, "allocate and free DPDK memory meanwhile", RUNNING, set_flag, AT(churn)},
-	{"--pcap", "FILE", "capture the frames", RUNNING, set_path, AT(pcap)},
+	{"--pcap", "FILE", "capture the frames; - is standard output", RUNNING, set_path, AT(pcap)},
 	{"--json", NULL, "print one JSON object a result", RUNNING, set_flag, AT(json)},
 	{"--csv", NULL, "print a heading and one CSV row a result", MEASURING, set_flag, AT(csv)},
 	{"--histogram", NULL, "print how the latencies are distributed", INITIATING, set_flag,

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include <stdlib.h>
-#include <string.h>
-
-#include <rte_common.h>
 
 #include "pattern.h"
 
 void
-pattern_fill(uint8_t *bytes, uint64_t length, uint64_t seed)
+pattern_fill(uint8_t *bytes, uint64_t seed)
 {
 	/* POSIX fixes this generator's output, so two hosts agree on it. */
 	unsigned short state[3] = {(uint16_t)seed, (uint16_t)(seed >> 16), (uint16_t)(seed >> 32)};
@@ -22,6 +19,4 @@ pattern_fill(uint8_t *bytes, uint64_t length, uint64_t seed)
 		while (bytes[i] == 0 || bytes[i] == previous || bytes[i] == next);
 		previous = bytes[i];
 	}
-	for (uint64_t at = PATTERN_PERIOD; at < length; at += PATTERN_PERIOD)
-		memcpy(bytes + at, bytes, RTE_MIN(length - at, (uint64_t)PATTERN_PERIOD));
 }

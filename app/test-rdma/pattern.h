@@ -16,8 +16,8 @@
 /* Prime, so that a packet placed a few MTUs or buffers away does not match. */
 #define PATTERN_PERIOD 65521
 
-/* @p length is at least PATTERN_PERIOD. */
-void pattern_fill(uint8_t *bytes, uint64_t length, uint64_t seed);
+/* Make the first PATTERN_PERIOD bytes. */
+void pattern_fill(uint8_t *bytes, uint64_t seed);
 
 /* Where a flow's message starts. */
 static inline uint32_t

@@ -6,6 +6,7 @@
 
 #include <rte_cycles.h>
 
+#include "footprint.h"
 #include "modes.h"
 #include "protocol.h"
 #include "run.h"
@@ -72,6 +73,8 @@ measure(struct channel *channel, struct side *side, struct report *report)
 
 	int status = result_judge(&result, side->plan);
 
+	report->carrier = carrier_to(side->host->dev_id, &channel->peer_addr);
+	report->peer = "another process";
 	report_result(report, side->plan, &result);
 	return status;
 }
@@ -79,9 +82,11 @@ measure(struct channel *channel, struct side *side, struct report *report)
 static int
 initiate(struct channel *channel, const struct plan *plan, struct report *report)
 {
-	struct side side;
-	int status = side_create(&side, channel->host, plan, plan->test->initiator);
+	struct side side = {0};
+	int status = footprint_check(plan, plan->test->initiator, NULL);
 
+	if (status == STATUS_OK)
+		status = side_create(&side, channel->host, plan, plan->test->initiator);
 	if (status == STATUS_OK)
 		status = protocol_send_plan(channel, plan);
 	if (status == STATUS_OK)
@@ -129,6 +134,8 @@ answer(struct channel *channel, const struct plan *plan, struct report *report)
 
 	if (status == STATUS_OK)
 		status = plan_check_device(plan, &channel->host->info);
+	if (status == STATUS_OK)
+		status = footprint_check(plan, NULL, plan->test->target);
 	if (status == STATUS_OK)
 		status = side_create(&side, channel->host, plan, plan->test->target);
 	if (status == STATUS_OK)

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <rte_eal.h>
+#include <rte_lcore.h>
+
 #include "console.h"
 #include "report.h"
 
@@ -68,6 +71,23 @@ print_json_bins(struct bin_range bins, const struct result *result)
 }
 
 static void
+print_json_name(const char *key, const char *name)
+{
+	if (name == NULL || name[0] == '\0')
+		printf(", \"%s\": null", key);
+	else
+		printf(", \"%s\": \"%s\"", key, name);
+}
+
+void
+report_json_carrier(const struct carrier *carrier)
+{
+	print_json_name("device", carrier->device);
+	print_json_name("link", carrier_link_name(carrier));
+	print_json_name("port", carrier->port);
+}
+
+static void
 print_json(const struct report *report, const struct plan *plan, const struct result *result)
 {
 	static const char *const names[NB_LATENCIES] = {"p50", "p99", "p999", "max"};
@@ -90,8 +110,11 @@ print_json(const struct report *report, const struct plan *plan, const struct re
 		print_json_bins(bins_to_print(report, plan, result), result);
 	if (plan->with_frames)
 		printf(", \"frames\": %" PRIu64, result->frames);
-	printf(", \"verified\": %s, \"errors\": %" PRIu64 ", \"retransmits\": %" PRIu64 "}\n",
+	printf(", \"verified\": %s, \"errors\": %" PRIu64 ", \"retransmits\": %" PRIu64,
 	       is_verified(plan, result) ? "true" : "false", result->errors, result->retransmits);
+	report_json_carrier(&report->carrier);
+	print_json_name("peer_device", report->peer_device);
+	printf("}\n");
 }
 
 static void
@@ -113,6 +136,13 @@ print_csv_fields(const struct report *report, const struct plan *plan, const str
 	       result->errors, result->retransmits);
 }
 
+static void
+end_csv_row(const struct report *report)
+{
+	printf(",%s,%s,%s,%s\n", report->carrier.device, carrier_link_name(&report->carrier),
+	       report->carrier.port, report->peer_device != NULL ? report->peer_device : "");
+}
+
 /* With a histogram there is a row for each bin, which is the shape that plotting tools take. */
 static void
 print_csv(const struct report *report, const struct plan *plan, const struct result *result)
@@ -122,15 +152,17 @@ print_csv(const struct report *report, const struct plan *plan, const struct res
 	if (!report->has_heading)
 		printf("test,driver,size,qps,messages,seconds,mmsg_per_s,gbit_per_s,latency_us_p50,"
 		       "latency_us_p99,latency_us_p999,latency_us_max,frames,verified,errors,"
-		       "retransmits%s\n",
+		       "retransmits%s,device,link,port,peer_device\n",
 		       report->histogram ? ",histogram_up_to_us,histogram_count" : "");
 	for (unsigned int i = bins.first; i < bins.end; i++) {
 		print_csv_fields(report, plan, result);
-		printf(",%.10g,%" PRIu64 "\n", bin_top_us(i), result->latency_bins[i]);
+		printf(",%.10g,%" PRIu64, bin_top_us(i), result->latency_bins[i]);
+		end_csv_row(report);
 	}
 	if (bins.first == bins.end) {
 		print_csv_fields(report, plan, result);
-		printf("%s\n", report->histogram ? ",," : "");
+		printf("%s", report->histogram ? ",," : "");
+		end_csv_row(report);
 	}
 }
 
@@ -158,9 +190,16 @@ print_bars(struct bin_range bins, const struct result *result)
 static void
 print_heading(const struct report *report)
 {
-	printf("%s\n\n%-10s %8s %5s %10s %8s %7s %8s %8s %8s %8s %7s  %s\n", report->setting,
-	       "test", "bytes", "qps", "messages", "Mmsg/s", "Gb/s", "p50 us", "p99 us", "p99.9 us",
-	       "max us", "resent", "result");
+	char link[CARRIER_TEXT_SIZE];
+
+	printf("%s %s %s over %s, %u lcore%s, %s\n\n", report->carrier.device,
+	       report->peer_device != NULL ? "to" : "and", report->peer,
+	       carrier_describe(&report->carrier, link, sizeof(link)), rte_lcore_count(),
+	       rte_lcore_count() == 1 ? "" : "s",
+	       rte_eal_has_hugepages() != 0 ? "hugepages" : "no hugepages");
+	printf("%-10s %8s %5s %10s %8s %7s %8s %8s %8s %8s %7s  %s\n", "test", "bytes", "qps",
+	       "messages", "Mmsg/s", "Gb/s", "p50 us", "p99 us", "p99.9 us", "max us", "resent",
+	       "result");
 }
 
 static void

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "carrier.h"
 #include "plan.h"
 #include "result.h"
 
@@ -17,10 +18,16 @@ struct report {
 	bool histogram;
 	bool has_heading;
 	const char *driver;
-	char setting[256]; /* The devices, the link and the lcores, for the table's heading. */
+	struct carrier
+		carrier; /* Of this process's end, or the initiator's. Set before a result. */
+	const char *peer; /* In words: who is at the other end. */
+	const char *peer_device; /* NULL unless it is in this process. */
 };
 
 void report_result(struct report *report, const struct plan *plan, const struct result *result);
+
+/* The JSON members that name a carrier, each after a comma. */
+void report_json_carrier(const struct carrier *carrier);
 
 /* The live line: @p messages completed in the last @p interval seconds. */
 void report_progress(const struct plan *plan, double elapsed, uint64_t messages, double interval);

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include <errno.h>
-#include <stdio.h>
-
-#include <rte_eal.h>
-#include <rte_errno.h>
+#include <rte_ethdev.h>
 #include <rte_lcore.h>
 #include <rte_pmd_rdma_roce.h>
 
+#include "capture.h"
+#include "carrier.h"
 #include "churn.h"
 #include "eal.h"
 #include "link.h"
@@ -40,7 +38,7 @@ rig_provide_devices(bool *made_link)
 {
 	unsigned int nb_queues = RTE_MAX(rte_lcore_count() / 2, 1U);
 
-	*made_link = rte_rdma_count_avail() == 0 && !eal_has_vdevs();
+	*made_link = rte_rdma_count_avail() == 0 && !eal_has_named_devices();
 	if (*made_link)
 		return link_create(RTE_MIN(nb_queues, (unsigned int)LINK_MAX_QUEUES));
 	return rte_rdma_count_avail() != 0 ? STATUS_OK : no_device();
@@ -80,6 +78,19 @@ asks_for_raw_fwd(const struct options *options)
 	return false;
 }
 
+/* Two QPs of one software device never reach its port. */
+static int
+check_lone_device(int16_t dev_id)
+{
+	struct carrier carrier = carrier_to(dev_id, NULL);
+
+	if (carrier.port[0] == '\0')
+		return STATUS_OK;
+	return usage_error("with both ends on %s, no frame would cross port %s: give --listen, "
+			   "--connect or a second device",
+			   carrier.device, carrier.port);
+}
+
 static int
 open_hosts(struct rig *rig, const struct options *options)
 {
@@ -98,6 +109,9 @@ open_hosts(struct rig *rig, const struct options *options)
 	rig->forwards = is_alone && asks_for_raw_fwd(options);
 	if (mode != MODE_LOCAL || rig->forwards)
 		return add_host(rig, dev_ids[0], lcores, mode == MODE_SERVE ? 1 : nb_lcores);
+
+	if (is_alone && check_lone_device(dev_ids[0]) != STATUS_OK)
+		return STATUS_USAGE;
 
 	/* The initiator gets the larger half, and a single lcore runs both ends. */
 	unsigned int nb_target_lcores = RTE_MAX(nb_lcores / 2, 1U);
@@ -122,26 +136,6 @@ inject_loss(struct rig *rig, const struct options *options)
 	return STATUS_OK;
 }
 
-/* One device sees both directions. */
-static int
-start_capture(struct rig *rig, const char *path)
-{
-	/* Try the file first: the driver would log the same mistake a second time. */
-	FILE *file = fopen(path, "a");
-	int error =
-		file == NULL ? -errno : rte_pmd_rdma_roce_capture_start(rig->hosts[0].dev_id, path);
-
-	if (file != NULL)
-		fclose(file);
-	if (error == -ENOTSUP)
-		return usage_error("--pcap needs an rdma_roce device, not %s",
-				   rig->hosts[0].info.name);
-	if (error != 0)
-		return usage_error("--pcap '%s': %s", path, rte_strerror(-error));
-	rig->capture_path = path;
-	return STATUS_OK;
-}
-
 int
 rig_open(struct rig *rig, const struct options *options, const cpu_set_t *cpus)
 {
@@ -151,8 +145,11 @@ rig_open(struct rig *rig, const struct options *options, const cpu_set_t *cpus)
 
 	if (status == STATUS_OK && options->loss > 0)
 		status = inject_loss(rig, options);
-	if (status == STATUS_OK && options->pcap != NULL)
-		status = start_capture(rig, options->pcap);
+	if (status == STATUS_OK && options->pcap != NULL) {
+		/* One device sees both directions. */
+		status = capture_start(rig->hosts[0].dev_id, "--pcap", options->pcap, interrupted);
+		rig->captures = status == STATUS_OK;
+	}
 	if (status == STATUS_OK && options->churn) {
 		status = churn_start(cpus, options->seed);
 		rig->churning = status == STATUS_OK;
@@ -161,36 +158,43 @@ rig_open(struct rig *rig, const struct options *options, const cpu_set_t *cpus)
 }
 
 int
+rig_check_all_used(const struct rig *rig, const struct options *options)
+{
+	struct carrier carrier = carrier_to(rig->hosts[0].dev_id, NULL);
+	int16_t spare_dev = rte_rdma_next_dev((int16_t)(rig->hosts[rig->nb_hosts - 1].dev_id + 1));
+	uint16_t spare_port = (uint16_t)rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER);
+	char name[RTE_ETH_NAME_MAX_LEN];
+
+	if (spare_dev >= 0)
+		return usage_error(
+			"%s would not be used: each end in this process takes one device",
+			carrier_to(spare_dev, NULL).device);
+	if (carrier.link != LINK_NONE)
+		return STATUS_OK;
+	if (spare_port < RTE_MAX_ETHPORTS && rte_eth_dev_get_name_by_port(spare_port, name) == 0)
+		return usage_error("port %s would not be used: give %s port=%s", name,
+				   carrier.device, name);
+	if (options->mode != MODE_LOCAL || rig->hosts[0].dev_id != rig->hosts[1].dev_id)
+		return usage_error("%s reaches only itself: give it a port=", carrier.device);
+	return STATUS_OK;
+}
+
+int
 rig_close(struct rig *rig)
 {
-	int error = 0;
+	int status = STATUS_OK;
 
 	if (rig->churning)
 		churn_stop();
-	if (rig->capture_path != NULL)
-		error = rte_pmd_rdma_roce_capture_stop(rig->hosts[0].dev_id);
+	if (rig->captures)
+		status = capture_stop(rig->hosts[0].dev_id, interrupted);
 	for (unsigned int i = 0; rig->loses && i < rig->nb_hosts; i++)
 		rte_pmd_rdma_roce_loss_set(rig->hosts[i].dev_id, 0, 0);
 	while (rig->nb_hosts > 0)
 		host_close(&rig->hosts[--rig->nb_hosts]);
 	if (rig->made_builtin_link)
 		link_destroy();
-	if (error != 0)
-		return failure("--pcap '%s': %s", rig->capture_path, rte_strerror(-error));
-	return STATUS_OK;
-}
-
-static void
-describe(const struct rig *rig, char *text, size_t size)
-{
-	bool both_ends = rig->nb_hosts == 2;
-	const char *others = rig->forwards ? "whoever sends to it" : "another process";
-
-	snprintf(text, size, "%s %s %s%s, %u lcore%s, %s", rig->hosts[0].info.name,
-		 both_ends ? "to" : "and", both_ends ? rig->hosts[1].info.name : others,
-		 link_exists() ? " over the built-in link (rings in memory)" : "",
-		 rte_lcore_count(), rte_lcore_count() == 1 ? "" : "s",
-		 rte_eal_has_hugepages() != 0 ? "hugepages" : "no hugepages");
+	return status;
 }
 
 int
@@ -203,7 +207,6 @@ rig_run(struct rig *rig, const struct options *options)
 		.driver = rig->hosts[0].info.driver_name,
 	};
 
-	describe(rig, report.setting, sizeof(report.setting));
 	switch (options->mode) {
 	case MODE_LISTEN:
 		return listener_run(options, &rig->hosts[0], &report);

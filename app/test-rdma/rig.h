@@ -17,12 +17,15 @@ struct rig {
 	bool forwards; /* raw-fwd has a lone device, and so no other end. */
 	bool made_builtin_link;
 	bool loses;
-	const char *capture_path;
+	bool captures;
 	bool churning;
 };
 
 /* Call rig_close() whether or not this succeeds. @p cpus is where other threads may run. */
 int rig_open(struct rig *rig, const struct options *options, const cpu_set_t *cpus);
+
+/* Refuse to run while something that the user named would stay unused. */
+int rig_check_all_used(const struct rig *rig, const struct options *options);
 
 /* Fails if the capture could not be written. */
 int rig_close(struct rig *rig);

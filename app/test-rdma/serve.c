@@ -11,7 +11,9 @@
 
 #include "connect_error.h"
 #include "console.h"
+#include "drops.h"
 #include "modes.h"
+#include "region.h"
 
 #define DEFAULT_REGION_SIZE (1 << 20)
 #define RECEIVE_DEPTH 256
@@ -20,11 +22,15 @@ struct server {
 	const struct options *options;
 	const struct host *host;
 	uint32_t size;
-	struct rte_rdma_mr *mr;
+	struct carrier carrier;
+	struct region region;
 	struct rte_rdma_cq *cq;
 	struct rte_rdma_qp *qp;
 	uint64_t messages; /* Sends, and writes with immediate data: the others are not seen. */
 	uint64_t bytes;
+	uint64_t gaps; /* Messages before which something may be missing. */
+	struct rte_rdma_stats stats_before; /* The shell may have used the device already. */
+	struct drops drops_before;
 };
 
 static int
@@ -65,9 +71,11 @@ create_objects(struct server *server)
 
 	if ((host->info.capabilities & RTE_RDMA_CAPA_ATOMIC) != 0)
 		mr_conf.access |= RTE_RDMA_ACCESS_REMOTE_ATOMIC;
-	server->mr = rte_rdma_mr_alloc(rte_rdma_pd_default(host->dev_id), &mr_conf);
-	if (server->mr == NULL)
-		return failure("serve: cannot make the region: %s", rte_strerror(rte_errno));
+
+	int error = region_create(&server->region, host, mr_conf);
+
+	if (error != 0)
+		return failure("serve: cannot make the region: %s", rte_strerror(error));
 	server->cq = rte_rdma_cq_create(host->workers[0], NULL);
 	if (server->cq == NULL)
 		return failure("serve: cannot make a CQ: %s", rte_strerror(rte_errno));
@@ -93,8 +101,7 @@ destroy_objects(struct server *server)
 		rte_rdma_qp_destroy(server->qp);
 	if (server->cq != NULL)
 		rte_rdma_cq_destroy(server->cq);
-	if (server->mr != NULL)
-		rte_rdma_mr_destroy(server->mr);
+	region_destroy(&server->region);
 }
 
 /* Every send lands at the start of the region, where the peer can read it back. */
@@ -102,7 +109,7 @@ static int
 post_receives(const struct server *server, unsigned int count)
 {
 	const struct rte_rdma_recv_wr wr = {
-		.addr = rte_rdma_mr_addr(server->mr),
+		.addr = server->region.bytes,
 		.length = server->size,
 	};
 
@@ -143,9 +150,9 @@ connect_to_peer(const struct server *server)
 static void
 print_parameters(const struct server *server)
 {
-	uint64_t region = (uintptr_t)rte_rdma_mr_addr(server->mr);
-	uint32_t rkey = rte_rdma_mr_rkey(server->mr);
-	char addr[RTE_RDMA_ADDR_STRLEN], mac[RTE_ETHER_ADDR_FMT_SIZE];
+	uint64_t region = (uintptr_t)server->region.bytes;
+	uint32_t rkey = rte_rdma_mr_rkey(server->region.mr);
+	char addr[RTE_RDMA_ADDR_STRLEN], mac[RTE_ETHER_ADDR_FMT_SIZE], link[CARRIER_TEXT_SIZE];
 	struct rte_rdma_endpoint own = {0};
 	struct rte_rdma_qp_attr attr = {0};
 	struct rte_ether_addr ether;
@@ -156,36 +163,98 @@ print_parameters(const struct server *server)
 	memcpy(ether.addr_bytes, server->host->info.mac, sizeof(ether.addr_bytes));
 	rte_ether_format_addr(mac, sizeof(mac), &ether);
 	console_begin();
-	if (server->options->json)
+	if (server->options->json) {
 		printf("{\"test\": \"serve\", \"driver\": \"%s\", \"ip\": \"%s\", \"mac\": \"%s\", "
 		       "\"qp_num\": %u, \"mtu\": %u, \"addr\": %" PRIu64 ", \"rkey\": %u, "
-		       "\"size\": %u}\n",
+		       "\"size\": %u",
 		       server->host->info.driver_name, addr, mac, own.qp_num, attr.mtu, region,
 		       rkey, server->size);
-	else
+		report_json_carrier(&server->carrier);
+		printf("}\n");
+	} else {
 		printf("serving on %s (%s): QP %#x, MTU %u, address %#" PRIx64 ", key %#x, "
-		       "%u bytes\n",
-		       addr, mac, own.qp_num, attr.mtu, region, rkey, server->size);
+		       "%u bytes; %s over %s\n",
+		       addr, mac, own.qp_num, attr.mtu, region, rkey, server->size,
+		       server->carrier.device,
+		       carrier_describe(&server->carrier, link, sizeof(link)));
+	}
 	console_end();
 }
 
-static void
-print_counts(const struct server *server, FILE *stream, bool json, double seconds)
+struct tally {
+	uint64_t frames;
+	uint64_t dropped;
+	struct drops drops;
+	struct rte_rdma_qp_stats qp;
+};
+
+static struct tally
+take_tally(const struct server *server)
 {
+	struct tally tally = {.drops = drops_since(server->host->dev_id, &server->drops_before)};
 	struct rte_rdma_stats stats = {0};
 
 	rte_rdma_stats_get(server->host->dev_id, &stats);
-	if (json)
+	tally.frames = stats.rx_packets - server->stats_before.rx_packets;
+	tally.dropped = stats.dropped - server->stats_before.dropped;
+	if ((server->host->info.capabilities & RTE_RDMA_CAPA_QP_STATS) != 0)
+		rte_rdma_qp_stats_get(server->qp, &tally.qp);
+	return tally;
+}
+
+static void
+print_json_tally(const struct server *server, const struct tally *tally, double seconds)
+{
+	char drops[DROPS_TEXT_SIZE];
+
+	printf("{\"test\": \"serve\", \"seconds\": %.3f, \"frames\": %" PRIu64
+	       ", \"dropped\": %" PRIu64 ", \"messages\": %" PRIu64 ", \"bytes\": %" PRIu64
+	       ", \"reasons\": {%s}, \"lost_packets\": %" PRIu64 ", \"gaps\": %" PRIu64,
+	       seconds, tally->frames, tally->dropped, server->messages, server->bytes,
+	       drops_format(&tally->drops, true, drops), tally->qp.lost_packets, server->gaps);
+	report_json_carrier(&server->carrier);
+	printf("}\n");
+}
+
+static void
+print_tally(const struct server *server, const struct tally *tally, FILE *stream, double seconds)
+{
+	char drops[DROPS_TEXT_SIZE];
+
+	fprintf(stream,
+		"%5.0f s  serve: %" PRIu64 " frames, %" PRIu64 " dropped, %" PRIu64
+		" messages of %" PRIu64 " bytes in all",
+		seconds, tally->frames, tally->dropped, server->messages, server->bytes);
+	if (tally->drops.count != 0)
+		fprintf(stream, "; %s", drops_format(&tally->drops, false, drops));
+	if (tally->qp.lost_packets != 0 || server->gaps != 0)
 		fprintf(stream,
-			"{\"test\": \"serve\", \"seconds\": %.3f, \"frames\": %" PRIu64
-			", \"dropped\": %" PRIu64 ", \"messages\": %" PRIu64 ", \"bytes\": %" PRIu64
-			"}\n",
-			seconds, stats.rx_packets, stats.dropped, server->messages, server->bytes);
-	else
-		fprintf(stream,
-			"%5.0f s  serve: %" PRIu64 " frames, %" PRIu64 " dropped, %" PRIu64
-			" messages of %" PRIu64 " bytes in all\n",
-			seconds, stats.rx_packets, stats.dropped, server->messages, server->bytes);
+			"; %" PRIu64 " packets never came, %" PRIu64 " messages follow a gap",
+			tally->qp.lost_packets, server->gaps);
+	fprintf(stream, "\n");
+}
+
+/* A reliable peer sends again what is missing, unless it has never got a packet through. */
+static bool
+mends_gaps(const struct server *server, const struct tally *tally)
+{
+	return !server->options->serve.unreliable &&
+	       tally->frames > tally->dropped + tally->drops.nb_idle_frames;
+}
+
+static int
+judge(const struct server *server, const struct tally *tally)
+{
+	char why[RTE_RDMA_EXPLANATION_SIZE] = "", drops[DROPS_TEXT_SIZE];
+	bool has_dropped = drops_lose_data(&tally->drops, mends_gaps(server, tally));
+
+	if (!has_dropped && tally->qp.lost_packets == 0 && server->gaps == 0)
+		return STATUS_OK;
+	rte_rdma_qp_explain(server->qp, why, sizeof(why));
+	return failure("serve: not all that was sent has arrived (%s). %s",
+		       has_dropped ? drops_format(&tally->drops, false, drops) :
+				     "gaps in the sequence numbers",
+		       why);
 }
 
 static int
@@ -202,12 +271,15 @@ take_messages(struct server *server)
 {
 	struct rte_rdma_completion completions[COMPLETION_BURST];
 	uint16_t count = rte_rdma_cq_poll(server->cq, completions, COMPLETION_BURST);
+	bool sees_gaps = (server->host->info.capabilities & RTE_RDMA_CAPA_QP_STATS) != 0;
 
 	for (uint16_t i = 0; i < count; i++) {
 		if (completions[i].status != RTE_RDMA_SUCCESS)
 			return explain_failure(server);
 		server->messages++;
 		server->bytes += completions[i].length;
+		server->gaps +=
+			sees_gaps && (completions[i].flags & RTE_RDMA_COMPLETION_F_GAP) != 0;
 	}
 	return post_receives(server, count);
 }
@@ -228,6 +300,7 @@ serve_peer(struct server *server)
 	uint64_t start = rte_rdtsc();
 	double seconds = 0, next_line = 1;
 	unsigned int nb_idle_rounds = 0;
+	struct tally tally;
 	int status = STATUS_OK;
 
 	while (status == STATUS_OK && !has_served_enough(server, seconds)) {
@@ -235,17 +308,22 @@ serve_peer(struct server *server)
 		status = take_messages(server);
 		seconds = (double)(rte_rdtsc() - start) / (double)rte_get_tsc_hz();
 		if (seconds >= next_line) {
+			tally = take_tally(server);
 			if (!console_has_prompt())
-				print_counts(server, stderr, false, seconds);
+				print_tally(server, &tally, stderr, seconds);
 			next_line = seconds + 1;
 		}
 	}
 	/* The last acknowledgement may not have left yet. */
 	host_linger(server->host);
+	tally = take_tally(server);
 	console_begin();
-	print_counts(server, stdout, server->options->json, seconds);
+	if (server->options->json)
+		print_json_tally(server, &tally, seconds);
+	else
+		print_tally(server, &tally, stdout, seconds);
 	console_end();
-	return status;
+	return status == STATUS_OK ? judge(server, &tally) : status;
 }
 
 int
@@ -255,6 +333,7 @@ serve_run(const struct options *options, struct host *host)
 		.options = options,
 		.host = host,
 		.size = options->nb_sizes != 0 ? options->sizes[0] : DEFAULT_REGION_SIZE,
+		.carrier = carrier_to(host->dev_id, &options->serve.peer),
 	};
 	int status = check_capabilities(options, &host->info);
 
@@ -263,6 +342,8 @@ serve_run(const struct options *options, struct host *host)
 	if (status == STATUS_OK)
 		status = connect_to_peer(&server);
 	if (status == STATUS_OK) {
+		rte_rdma_stats_get(host->dev_id, &server.stats_before);
+		server.drops_before = drops_since(host->dev_id, NULL);
 		print_parameters(&server);
 		status = serve_peer(&server);
 	}

@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_malloc.h>
 
 #include "connect_error.h"
+#include "footprint.h"
 #include "frames.h"
 #include "side.h"
 
@@ -17,41 +19,20 @@
 #define RNR_DELAY_US 10
 #define MAX_INLINE 64
 
-/* Generous guesses at the driver's share, for side_pair_memory(). */
-#define BYTES_PER_QP 4096
-#define BYTES_PER_REQUEST 512
-
-static uint64_t
-pattern_length(const struct plan *plan)
-{
-	RTE_BUILD_BUG_ON(STREAM_SPAN < PATTERN_PERIOD);
-	return plan_stride(plan) + STREAM_SPAN;
-}
-
-static uint64_t
-region_length(const struct plan *plan, const struct role *role)
-{
-	return pattern_length(plan) +
-	       (uint64_t)plan->qps * role->needs(plan).nb_slots * plan_stride(plan);
-}
-
-uint64_t
-side_pair_memory(const struct plan *plan)
-{
-	uint64_t per_qp = BYTES_PER_QP + (uint64_t)(plan->depth + plan->burst) * BYTES_PER_REQUEST;
-
-	return region_length(plan, plan->test->initiator) +
-	       region_length(plan, plan->test->target) + 2 * per_qp * plan->qps +
-	       frames_memory(plan);
-}
+/* Ctrl-C lets a run with no more QPs than this start, and so give a result. */
+#define QPS_MADE_AT_ONCE 4096
 
 int
 side_cannot_make(const struct side *side, const char *what, int error)
 {
+	const char *cure = rte_eal_has_hugepages() != 0 ?
+				   "; reserve more hugepages, or lower --size, --qps or --depth" :
+				   "; give EAL more with -m, or lower --size, --qps or --depth";
+
+	if (error == EINTR)
+		return failure("interrupted while making %s", what);
 	return failure("%s: cannot make %s: %s%s", side->host->info.name, what, rte_strerror(error),
-		       error == ENOMEM ?
-			       "; give EAL more with -m, or lower --size, --qps or --depth" :
-			       "");
+		       error == ENOMEM ? cure : "");
 }
 
 /* Flows are dealt to the lanes in turn. */
@@ -77,21 +58,20 @@ create_region(struct side *side)
 
 	if (side->plan->test->opcode == RTE_RDMA_OP_FETCH_ADD)
 		conf.access |= RTE_RDMA_ACCESS_REMOTE_ATOMIC;
-	side->mr = rte_rdma_mr_alloc(rte_rdma_pd_default(side->host->dev_id), &conf);
-	if (side->mr == NULL)
-		return side_cannot_make(side, "the buffers", rte_errno);
 
-	uint8_t *pattern = rte_rdma_mr_addr(side->mr);
+	int error = region_create(&side->region, side->host, conf);
+	uint8_t *pattern = side->region.bytes;
 
-	/* Take the page faults now, not during the run. */
-	memset(pattern, 0, conf.length);
-	pattern_fill(pattern, pattern_length(side->plan), side->plan->seed);
+	if (error != 0)
+		return side_cannot_make(side, "the buffers", error);
+	pattern_fill(pattern, side->plan->seed);
+	region_repeat(&side->region, PATTERN_PERIOD, pattern_length(side->plan));
 	side->offer = (struct offer){
 		.addr = side->host->addr,
 		.pattern_addr = (uintptr_t)pattern,
 		.slots_addr = (uintptr_t)pattern + pattern_length(side->plan),
 		.nb_slots = side->needs.nb_slots,
-		.rkey = rte_rdma_mr_rkey(side->mr),
+		.rkey = rte_rdma_mr_rkey(side->region.mr),
 	};
 	memcpy(&side->offer.mac, side->host->info.mac, RTE_ETHER_ADDR_LEN);
 	return STATUS_OK;
@@ -130,7 +110,7 @@ create_lane(struct side *side, uint32_t index)
 	lane->recv_depth = side->needs.receives ? plan->depth + plan->burst : 0;
 	lane->max_inline = RTE_MIN(host->info.max_inline, (uint32_t)MAX_INLINE);
 	lane->stride = plan_stride(plan);
-	lane->pattern = rte_rdma_mr_addr(side->mr);
+	lane->pattern = side->region.bytes;
 
 	struct rte_rdma_send_wr *send_wrs = (void *)(lane->flows + nb_flows);
 	struct rte_rdma_recv_wr *recv_wrs = (void *)(send_wrs + (size_t)nb_flows * plan->burst);
@@ -178,6 +158,8 @@ create_flow(struct side *side, uint32_t index)
 				1,
 	};
 
+	if (index >= QPS_MADE_AT_ONCE && interrupted())
+		return side_cannot_make(side, "the QPs", EINTR);
 	flow->index = index;
 	flow->quota = quota_of(side->plan, index);
 	flow->slots = lane->pattern + pattern_length(side->plan) +
@@ -227,11 +209,12 @@ side_create(struct side *side, const struct host *host, const struct plan *plan,
 }
 
 static void
-destroy_lane(struct lane *lane)
+destroy_lane(const struct host *host, struct lane *lane)
 {
-	for (uint32_t i = 0; i < lane->nb_flows; i++)
-		if (lane->flows[i].qp != NULL)
-			rte_rdma_qp_destroy(lane->flows[i].qp);
+	for (uint32_t i = 0; i < lane->nb_flows && lane->flows[i].qp != NULL; i++) {
+		rte_rdma_qp_destroy(lane->flows[i].qp);
+		host_poll(host);
+	}
 	if (lane->cq != NULL)
 		rte_rdma_cq_destroy(lane->cq);
 	rte_free(lane->flows);
@@ -245,9 +228,8 @@ side_destroy(struct side *side)
 	if (side->listener != NULL)
 		rte_rdma_listener_destroy(side->listener);
 	for (unsigned int i = 0; i < RTE_DIM(side->lanes) && side->lanes[i] != NULL; i++)
-		destroy_lane(side->lanes[i]);
-	if (side->mr != NULL)
-		rte_rdma_mr_destroy(side->mr);
+		destroy_lane(side->host, side->lanes[i]);
+	region_destroy(&side->region);
 }
 
 int

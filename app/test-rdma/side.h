@@ -9,6 +9,7 @@
 
 #include "host.h"
 #include "lane.h"
+#include "region.h"
 #include "roles.h"
 
 struct side {
@@ -16,16 +17,13 @@ struct side {
 	const struct plan *plan;
 	const struct role *role;
 	struct needs needs;
-	struct rte_rdma_mr *mr; /* The pattern, then the slots of each flow. */
+	struct region region; /* The pattern, then the slots of each flow. */
 	struct rte_rdma_listener *listener;
 	struct offer offer;
 	uint32_t nb_flows;
 	uint32_t nb_endpoints; /* QPs that side_connect() must be called for. */
 	struct lane *lanes[RTE_MAX_LCORE];
 };
-
-/* Roughly the DPDK memory that both sides of a plan take, in bytes. */
-uint64_t side_pair_memory(const struct plan *plan);
 
 /* Call side_destroy() whether or not this succeeds. */
 int side_create(struct side *side, const struct host *host, const struct plan *plan,

@@ -3,9 +3,12 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "console.h"
 #include "status.h"
+
+#define TERMINATION_GRACE_S 10
 
 static __thread char error_text[ERROR_TEXT_SIZE];
 static __thread const char *error_place;
@@ -41,10 +44,17 @@ last_error(void)
 static void
 note_signal(int number)
 {
-	if (number == SIGTERM)
-		__atomic_store_n(&got_sigterm, true, __ATOMIC_RELAXED);
+	if (number == SIGTERM && !__atomic_exchange_n(&got_sigterm, true, __ATOMIC_RELAXED))
+		alarm(TERMINATION_GRACE_S);
 	__atomic_add_fetch(&nb_signals, 1, __ATOMIC_RELAXED);
 	set_interrupted(true);
+}
+
+/* Something blocks, such as a full pipe. Printing might block too. */
+static void
+give_up(int number __rte_unused)
+{
+	_exit(STATUS_FAILED);
 }
 
 void
@@ -54,6 +64,7 @@ catch_interrupts(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, NULL);
 }
 
 bool

@@ -14,31 +14,36 @@
 #include <rte_log.h>
 #include <rte_rdmadev.h>
 
+#include "carrier.h"
 #include "doctor.h"
+#include "system.h"
 
 #define KERNEL_DEVICES "/sys/class/infiniband/"
 #define PROBE_NAME "rdma_verbs0"
 #define LARGEST_PATH_MTU 4096
 #define LINK_MTU_FOR_LARGEST 4200
 
-static bool
-is_software(const struct rte_rdma_info *info)
-{
-	return strcmp(info->driver_name, "rdma_roce") == 0;
-}
-
 static void
-check_link(const char *name, const struct rte_rdma_info *info)
+check_link(const char *name, const struct carrier *carrier, const struct rte_rdma_info *info)
 {
-	if (info->link_up) {
-		finding(VERDICT_OK, "device", "%s: driver %s, link up", name, info->driver_name);
+	char link[CARRIER_TEXT_SIZE];
+
+	if (carrier->link == LINK_NONE) {
+		finding(VERDICT_WARN, "device",
+			"%s: has no port of its own, and reaches only itself", name);
+		cure("give it port=NAME, unless it has shared=1");
 		return;
 	}
-	finding(VERDICT_FAIL, "device", "%s: driver %s, link down", name, info->driver_name);
-	cure("%s", is_software(info) ? "check the cable, or start the port's other end; a physical "
-				       "link takes seconds to come up" :
-				       "check the cable and 'ip link set IFACE up'; InfiniBand "
-				       "needs a subnet manager");
+	finding(info->link_up ? VERDICT_OK : VERDICT_FAIL, "device", "%s: driver %s on %s, link %s",
+		name, info->driver_name, carrier_describe(carrier, link, sizeof(link)),
+		info->link_up ? "up" : "down");
+	if (info->link_up)
+		return;
+	cure("%s", is_software_device(info) ?
+			   "check the cable, or start the port's other end; a physical "
+			   "link takes seconds to come up" :
+			   "check the cable and 'ip link set IFACE up'; InfiniBand "
+			   "needs a subnet manager");
 }
 
 static bool
@@ -67,13 +72,13 @@ check_gids(const char *name, int16_t dev_id, const struct rte_rdma_info *info)
 		return;
 	finding(count == 0 ? VERDICT_FAIL : VERDICT_WARN, "gid", "%s: %s", name,
 		count == 0 ? "no address" : "only link-local addresses");
-	cure("%s", is_software(info) ?
+	cure("%s", is_software_device(info) ?
 			   "give it one, as in ip=192.0.2.1/24" :
 			   "give its interface one: ip address add 192.0.2.1/24 dev IFACE");
 }
 
 static void
-check_mtu(const char *name, const struct rte_rdma_info *info)
+check_mtu(const char *name, const struct carrier *carrier, const struct rte_rdma_info *info)
 {
 	if (info->max_mtu >= LARGEST_PATH_MTU || info->link_mtu == 0) {
 		finding(VERDICT_OK, "mtu", "%s: path MTUs up to %u", name, info->max_mtu);
@@ -81,8 +86,15 @@ check_mtu(const char *name, const struct rte_rdma_info *info)
 	}
 	finding(VERDICT_WARN, "mtu", "%s: the link's MTU of %u holds path MTUs to %u, of %d", name,
 		info->link_mtu, info->max_mtu, LARGEST_PATH_MTU);
+	if (strncmp(carrier->port, "net_af_packet", strlen("net_af_packet")) == 0) {
+		cure("ip link set IFACE mtu %1$d, give the port framesz=8192,blocksz=8192 and the "
+		     "device mtu=%1$d, and as much on every switch and peer",
+		     LINK_MTU_FOR_LARGEST);
+		return;
+	}
 	cure("%s%d, and as much on every switch and peer",
-	     is_software(info) ? "give it mtu=" : "ip link set IFACE mtu ", LINK_MTU_FOR_LARGEST);
+	     is_software_device(info) ? "give it mtu=" : "ip link set IFACE mtu ",
+	     LINK_MTU_FOR_LARGEST);
 }
 
 static void
@@ -133,13 +145,14 @@ check_registration(const char *name, int16_t dev_id)
 static void
 check_device(const char *name, int16_t dev_id)
 {
+	const struct carrier carrier = carrier_to(dev_id, NULL);
 	struct rte_rdma_info info = {0};
 
 	rte_rdma_info_get(dev_id, &info);
 	name = name != NULL ? name : info.name;
-	check_link(name, &info);
+	check_link(name, &carrier, &info);
 	check_gids(name, dev_id, &info);
-	check_mtu(name, &info);
+	check_mtu(name, &carrier, &info);
 	check_numa(name, &info);
 	check_registration(name, dev_id);
 }

@@ -35,6 +35,13 @@ cure(const char *format, ...)
 	printf("\n");
 }
 
+static void
+show_warning(const char *line)
+{
+	finding(VERDICT_WARN, "driver", "%s", line);
+	cure("change the arguments that the driver names");
+}
+
 int
 doctor_run(int nb_eal_args, char **argv)
 {
@@ -47,6 +54,7 @@ doctor_run(int nb_eal_args, char **argv)
 	int status = eal_start(nb_eal_args, argv, &wishes);
 
 	if (status == STATUS_OK) {
+		eal_show_warnings(show_warning);
 		check_devices();
 		eal_stop();
 	} else {

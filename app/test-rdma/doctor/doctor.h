@@ -5,9 +5,6 @@
 
 /* --doctor: what keeps RDMA from working here, or from working well, and the cure of each. */
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include <rte_common.h>
 
 enum verdict {
@@ -20,12 +17,6 @@ enum verdict {
 void finding(enum verdict verdict, const char *topic, const char *format, ...)
 	__rte_format_printf(3, 4);
 void cure(const char *format, ...) __rte_format_printf(1, 2);
-
-/* Read the rest of the first line that starts with @p key, without its spaces and colon. */
-bool read_setting(const char *path, const char *key, char *text, size_t size);
-
-/* Free bytes in the hugepages under a folder of sysfs. */
-unsigned long long free_hugepage_bytes(const char *folder);
 
 /* This needs no EAL. */
 void check_machine(void);

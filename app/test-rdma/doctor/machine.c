@@ -2,8 +2,6 @@
 
 /* The CPUs, hugepages and limits, as Linux reports them. */
 
-#include <glob.h>
-#include <limits.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
@@ -12,51 +10,9 @@
 #include <sys/resource.h>
 
 #include "doctor.h"
+#include "system.h"
 
-#define HUGEPAGES "/sys/kernel/mm/hugepages"
 #define ENOUGH_HUGEPAGE_MB 512
-
-bool
-read_setting(const char *path, const char *key, char *text, size_t size)
-{
-	FILE *file = fopen(path, "r");
-	char *line = NULL;
-	size_t room = 0;
-	bool found = false;
-
-	if (file == NULL)
-		return false;
-	while (!found && getline(&line, &room, file) > 0)
-		found = strncmp(line, key, strlen(key)) == 0;
-	if (found) {
-		const char *value = line + strlen(key) + strspn(line + strlen(key), " \t:");
-
-		snprintf(text, size, "%.*s", (int)strcspn(value, "\n"), value);
-	}
-	free(line);
-	fclose(file);
-	return found;
-}
-
-unsigned long long
-free_hugepage_bytes(const char *folder)
-{
-	unsigned long long bytes = 0;
-	char pattern[PATH_MAX], count[32];
-	glob_t found;
-
-	snprintf(pattern, sizeof(pattern), "%s/hugepages-*kB/free_hugepages", folder);
-	if (glob(pattern, 0, NULL, &found) != 0)
-		return 0;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *page_kb = strrchr(found.gl_pathv[i], '-') + 1;
-
-		if (read_setting(found.gl_pathv[i], "", count, sizeof(count)))
-			bytes += strtoull(count, NULL, 10) * strtoull(page_kb, NULL, 10) << 10;
-	}
-	globfree(&found);
-	return bytes;
-}
 
 static void
 check_hugepages(void)
@@ -68,9 +24,7 @@ check_hugepages(void)
 		return;
 	}
 	finding(VERDICT_WARN, "hugepages",
-		"%llu MiB free; physical ports and dpdk-dumpcap need them, and virtual ports do "
-		"not",
-		free_mb);
+		"%llu MiB free; physical ports need them, and virtual ports do not", free_mb);
 	cure("as root, dpdk-hugepages.py -p 2M --setup 1G, or sysctl vm.nr_hugepages=512");
 }
 

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include <rte_errno.h>
-#include <rte_pmd_rdma_roce.h>
 
+#include "capture.h"
 #include "commands.h"
 #include "objects.h"
 #include "shell.h"
@@ -299,6 +299,13 @@ command_explain(const struct arguments *arguments)
 	return STATUS_OK;
 }
 
+static bool
+polls_until_interrupted(void)
+{
+	shell_pause(-1);
+	return shell_interrupted();
+}
+
 int
 command_capture_start(const struct arguments *arguments)
 {
@@ -307,20 +314,22 @@ command_capture_start(const struct arguments *arguments)
 	if (device == NULL)
 		return STATUS_USAGE;
 
-	int error = rte_pmd_rdma_roce_capture_start(device->id, argument(arguments, "FILE"));
+	const char *path = argument(arguments, "FILE");
 
-	if (error == -ENOTSUP)
-		return usage_error("a capture needs an rdma_roce device, not %s",
-				   device->info.name);
-	device->capturing |= error == 0;
-	return check(device, "start the capture", error);
+	if (capture_is_to_stdout(path))
+		return usage_error(SHELL_KEEPS_STDOUT);
+
+	int status = capture_start(device->id, "capture", path, polls_until_interrupted);
+
+	device->capturing |= status == STATUS_OK;
+	return status;
 }
 
 static int
 stop_capture(struct device *device)
 {
 	device->capturing = false;
-	return check(device, "write the capture", rte_pmd_rdma_roce_capture_stop(device->id));
+	return capture_stop(device->id, polls_until_interrupted);
 }
 
 int

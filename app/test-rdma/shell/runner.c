@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "capture.h"
 #include "commands.h"
 #include "plan.h"
 #include "shell.h"
@@ -133,6 +134,9 @@ take_options(char **words, int nb_words)
 	int status = options_parse(&runner.options, nb_words, copies);
 	enum mode mode = runner.options.mode;
 
+	if (status == STATUS_OK && runner.options.pcap != NULL &&
+	    capture_is_to_stdout(runner.options.pcap))
+		return usage_error(SHELL_KEEPS_STDOUT);
 	if (status != STATUS_OK || mode == MODE_SERVE)
 		return status;
 	if (mode != MODE_LOCAL && mode != MODE_LISTEN && mode != MODE_CONNECT)

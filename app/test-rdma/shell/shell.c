@@ -151,7 +151,8 @@ run_file(const char *path)
 	if (shell.nb_nested_files == MAX_NESTED_FILES)
 		return usage_error("files load each other more than %d deep", MAX_NESTED_FILES);
 
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	/* A FIFO would block until it has a writer, whatever signal comes. */
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 	if (fd < 0)
 		return usage_error("'%s': %s", path, strerror(errno));

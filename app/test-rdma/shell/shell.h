@@ -16,6 +16,7 @@
 #include "rig.h"
 
 #define MAX_LINE_SIZE 4096
+#define SHELL_KEEPS_STDOUT "the shell needs standard output: capture to a file or a FIFO"
 
 /* shell.c */
 

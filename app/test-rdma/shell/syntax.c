@@ -12,6 +12,16 @@
 #include "syntax.h"
 
 #define SPACES " \t\r\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* The bytes of the space that starts the text, or 0. Web pages paste with no-break spaces. */
+static size_t
+space_length(const char *text)
+{
+	if (strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0)
+		return strlen(NO_BREAK_SPACE);
+	return *text != '\0' && strchr(SPACES, *text) != NULL;
+}
 
 const char *
 syntax_split(char *line, char **words, int *nb_words)
@@ -19,7 +29,8 @@ syntax_split(char *line, char **words, int *nb_words)
 	for (*nb_words = 0;; ++*nb_words) {
 		char quote = '\0';
 
-		line += strspn(line, SPACES);
+		while (space_length(line) != 0)
+			line += space_length(line);
 		if (*line == '\0' || *line == '#')
 			return NULL;
 		if (*nb_words == MAX_WORDS)
@@ -27,7 +38,7 @@ syntax_split(char *line, char **words, int *nb_words)
 
 		char *end = words[*nb_words] = line;
 
-		for (; *line != '\0' && (quote != '\0' || strchr(SPACES, *line) == NULL); line++) {
+		for (; *line != '\0' && (quote != '\0' || space_length(line) == 0); line++) {
 			if (*line == quote)
 				quote = '\0';
 			else if (quote == '\0' && (*line == '"' || *line == '\''))
@@ -37,7 +48,7 @@ syntax_split(char *line, char **words, int *nb_words)
 		}
 		if (quote != '\0')
 			return "a quote is not closed";
-		line += *line != '\0';
+		line += space_length(line);
 		*end = '\0';
 	}
 }

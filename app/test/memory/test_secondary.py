@@ -3,20 +3,18 @@
 
 import ctypes
 import functools
-import os
 import re
 import subprocess
 import time
 from pathlib import Path
 
 from network import CLIENT_IP, LISTENER_IP, NetworkTest
-from programs import BUILD, CHECK_ICRC, PATIENCE_S, known_leaks, lcores, require, require_program
+from programs import BUILD, PATIENCE_S, known_leaks, lcores, require, require_program
 
 CLONE_NEWNS = 0x20000
 HUGEPAGES_NEEDED = 128
 CAUSE = "a secondary process cannot use RDMA devices"
-OWNED_PORT = "net_af_packet0"
-# The stock tools give up unless they find a port that has no owner.
+# dpdk-proc-info gives up unless it finds a port that has no owner.
 SPARE_PORT = "--vdev net_null0"
 # ASan takes DPDK's own choice, and its next lies where a secondary's libraries may land.
 BASE_ADDRESS = "0x200000000000"
@@ -28,7 +26,7 @@ def mount(*words):
 
 @functools.cache
 def enter_mount_namespace():
-    """dpdk-dumpcap attaches to whatever it finds in /var/run, so that must be the test's own."""
+    """A secondary attaches to whatever it finds in /var/run, so that must be the test's own."""
     if ctypes.CDLL(None).unshare(CLONE_NEWNS) != 0:
         return False
     mount("--make-rprivate", "/")
@@ -99,9 +97,6 @@ class StockTools(BesidePrimary):
     def proc_info(self, arguments):
         return self.start(require_program("dpdk-proc-info"), f"--no-pci -- {arguments}")
 
-    def dumpcap(self, arguments):
-        return self.start(require_program("dpdk-dumpcap"), arguments)
-
     def test_proc_info_reads_the_counters_of_an_owned_port(self):
         self.start_primary(f"{self.two_devices()} {SPARE_PORT}")
         counts = []
@@ -118,26 +113,17 @@ class StockTools(BesidePrimary):
         self.assertEqual(re.findall(r"NIC statistics for port (\d+)", run.out), ["3"], run)
         self.assert_primary_unharmed()
 
-    def test_dumpcap_captures_an_owned_port(self):
-        self.start_primary(f"{self.two_devices()} {SPARE_PORT}")
-        # Nobody reads the pipe yet, so the capture stays small, and dpdk-dumpcap falls behind.
-        pipe = self.folder / "pipe"
-        os.mkfifo(pipe)
-        reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
-        self.addCleanup(os.close, reader)
-        os.set_blocking(reader, True)
-        capture = self.dumpcap(f"-i {OWNED_PORT} -w {pipe}").await_text("Packets captured")
-        # The primary ends first. DPDK does not wait for a burst in progress before dpdk-dumpcap
-        # frees its ring, so leaving can crash any primary that has lost its CPU in one.
-        self.assert_primary_unharmed()
-        path = self.start("cat", stdin=reader).expect(0).folder / "out"
-        capture.expect(0)
-        summary = self.start(CHECK_ICRC, str(path)).expect(0).out.splitlines()[-1]
-        self.assertRegex(summary, r"^[1-9]\d+ RoCEv2 frames, 0 with a wrong ICRC")
-
-    def test_with_only_owned_ports_they_see_memory_but_no_port(self):
+    def test_with_only_owned_ports_proc_info_sees_memory_but_no_port(self):
         self.start_primary("")
         self.assertIn("link0_rx0", self.proc_info("-m").expect(0).out)
-        for run in (self.proc_info("--stats").expect(1), self.dumpcap("-c 1").expect(1)):
-            self.assertIn("No Ethernet ports", run.out + run.err)
+        run = self.proc_info("--stats").expect(1)
+        self.assertIn("No Ethernet ports", run.out + run.err)
+        self.assert_primary_unharmed()
+
+    def test_dumpcap_is_not_served(self):
+        """It frees its buffers under a burst in progress, which can crash a primary."""
+        self.start_primary(f"{self.two_devices()} {SPARE_PORT}")
+        capture = self.start(require_program("dpdk-dumpcap"),
+                             f"-p -i net_af_packet0 -c 1 -w {self.folder}/frames")
+        self.assertIn("enable", capture.expect(1).err)
         self.assert_primary_unharmed()

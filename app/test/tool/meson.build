@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 foreach name : [
-    'capture', 'doctor', 'examples', 'local', 'options', 'processes', 'serve', 'shell', 'testpmd',
+    'capture', 'devices', 'doctor', 'examples', 'local', 'options', 'processes', 'serve', 'shell',
+    'streams', 'testpmd', 'tunnels',
 ]
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],

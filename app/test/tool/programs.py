@@ -113,6 +113,10 @@ class Process:
         self.child.send_signal(signal.SIGINT)
         return self
 
+    def terminate(self):
+        self.child.terminate()
+        return self
+
     def kill(self):
         self.child.kill()
         self.child.wait()

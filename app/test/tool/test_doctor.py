@@ -36,12 +36,13 @@ class Doctor(ProgramTest):
         self.assertRegex(run.out, f"(?m)^{finding}.*\n +cure: .*{cure}")
 
     def test_a_good_machine_and_device(self):
-        run = self.doctor(SOFTWARE, {
+        run = self.doctor(device("net_ring0", LISTENER_IP), {
             HUGEPAGES: {"hugepages-2048kB/free_hugepages": "100",
                         "hugepages-1048576kB/free_hugepages": "2"},
             "/proc/cpuinfo": "flags\t\t: pclmulqdq avx2 constant_tsc nonstop_tsc\n"
                              "Features\t: pmull crc32"}).expect(0)
-        for line in ("hugepages +2248 MiB", "cpu +has .* ICRC", "device +rdma_roce0: .*link up",
+        for line in ("hugepages +2248 MiB", "cpu +has .* ICRC",
+                     "device +rdma_roce0: .*net_ring0, link up",
                      "gid +rdma_roce0: 0 is 192.0.2.1/24", "mtu +.*4096", "numa ", "memory "):
             self.assertRegex(run.out, f"(?m)^ok +{line}")
         self.assertIn(" 0 failures", run.out)
@@ -84,6 +85,10 @@ class Doctor(ProgramTest):
         run = self.tool(f"{device(port, LISTENER_IP, ',mtu=1500')} -- --doctor").expect(1)
         self.assert_cured(run, "FAIL +device +rdma_roce0: .*link down", "other end")
         self.assert_cured(run, "warn +mtu +rdma_roce0: .*1500 .*1024", "mtu=4200")
+
+    def test_a_device_that_has_no_port(self):
+        self.assert_cured(self.tool(f"{SOFTWARE} -- --doctor").expect(0),
+                          "warn +device +rdma_roce0: .*reaches only itself", "port=")
 
     def test_a_device_that_does_not_probe(self):
         run = self.tool(f"{SOFTWARE},vlan=0 -- --doctor").expect(2)

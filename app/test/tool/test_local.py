@@ -12,7 +12,8 @@ from programs import (BANDWIDTH_TESTS, DATA_TESTS, TESTRDMA, ProgramTest, copy_l
 
 NOBODY = 65534
 JSON_KEYS = ["test", "driver", "size", "qps", "messages", "seconds", "mmsg_per_s", "gbit_per_s",
-             "latency_us", "verified", "errors", "retransmits"]
+             "latency_us", "verified", "errors", "retransmits", "device", "link", "port",
+             "peer_device"]
 ALL = ",".join(DATA_TESTS)
 # Two busy lcores take turns slowly on a loaded machine, so most cases run both ends on one.
 ONE_LCORE = lcores(1) + " --"
@@ -120,6 +121,11 @@ class Transfers(ProgramTest):
                         "--iterations 5")
         self.assert_verified(run.expect(0).results, rows(tests, 2), 5)
 
+    def test_buffers_beyond_eals_memory(self):
+        run = self.tool(f"--no-huge -m 128 {ONE_LCORE} --json --verify --test write-bw,read-lat "
+                        "--size 70M --iterations 2")
+        self.assert_verified(run.expect(0).results, ["write-bw", "read-lat"], 2)
+
     def test_any_depth_burst_and_number_of_qps(self):
         for shape in ("--depth 1", "--depth 7 --burst 3", "--depth 512 --burst 512", "--qps 700"):
             with self.subTest(shape):
@@ -161,6 +167,11 @@ class Transfers(ProgramTest):
         run = self.tool(f"{ONE_LCORE} --json --verify --test conn-rate --iterations 3001")
         self.assert_verified(run.expect(0).results, ["conn-rate"], 3001)
         self.assertGreater(run.results[0]["latency_us"]["p50"], 0)
+
+    def test_thousands_of_connections_at_once(self):
+        run = self.tool(f"{ONE_LCORE} --json --verify --test conn-rate --qps 2000 "
+                        "--iterations 4000")
+        self.assert_verified(run.expect(0).results, ["conn-rate"], 4000)
 
 
 class Lcores(ProgramTest):

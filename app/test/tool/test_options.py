@@ -82,8 +82,20 @@ class Options(ProgramTest):
         ])
 
     def test_too_little_memory_is_a_failure_that_names_the_cure(self):
-        run = self.tool("--no-huge -m 256 -- --test write-bw --size 1G")
-        self.assertIn("-m", run.expect(1).err)
+        run = self.tool("--no-huge -m 128 -- --test write-bw --size 64 --qps 1000 --depth 2048")
+        self.assertIn("give EAL more with -m", run.expect(1).err)
+
+    def test_a_run_that_no_machine_holds_is_refused(self):
+        self.refuses([("-- --qps 1M --size 2G", "--qps 1048576", "--size 2147483648", "GiB")])
+
+    def test_perftests_letters_do_not_pass_for_eals(self):
+        self.refuses([
+            ("-n 1000 -- --test write-bw", "-n 1000", "--iterations"),
+            ("-n10", "-n 10", "--iterations"),
+            ("-r 512", "-r 512", "--depth"),
+            ("-s 2", "-s 2", "--size"),
+        ])
+        self.tool(f"-n 4 {lcores(1)} -- --test write-bw --iterations 1").expect(0)
 
     def test_sizes_as_people_spell_them(self):
         run = self.tool(f"{lcores(1)} -- --JSON --test=WRITE_BW --Iterations=1 --duration 1min "

@@ -53,6 +53,15 @@ class Links(TwoProcesses):
         client = self.connect(ports[1], "--test read-bw --size 4k --iterations 300 --rate 100M")
         self.assertLess(client.expect(0).results[0]["gbit_per_s"], 0.11)
 
+    def test_a_listener_needs_no_warning_of_large_messages(self):
+        tests = ["write-bw", "read-bw", "send-bw"]
+        ports = self.memif()
+        listener = self.listen(ports[0])
+        client = self.connect(ports[1], f"--test {','.join(tests)} --size 256M --iterations 1")
+        self.assertEqual([(result["test"], result["messages"], result["errors"])
+                          for result in client.expect(0).results], [(test, 1, 0) for test in tests])
+        listener.expect(0)
+
     def test_more_lcores_than_queues(self):
         ports = self.memif()
         listener = self.listen(ports[0], eal=lcores(3), more=",queues=1")

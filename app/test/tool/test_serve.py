@@ -12,8 +12,8 @@ DATA = bytes(range(1, 65))
 
 
 class Serve(NetworkTest):
-    def serve(self, arguments):
-        ours, theirs = self.veth()
+    def serve(self, arguments, link="veth"):
+        ours, theirs = self.veth(link)
         self.link = self.raw_socket(theirs)
         self.link.settimeout(PATIENCE_S)
         self.psn = FIRST_PSN
@@ -21,8 +21,8 @@ class Serve(NetworkTest):
                          f"--peer {CLIENT_IP} --peer-mac {PEER_MAC} --peer-qp-num {PEER_QP:#x} "
                          f"--peer-psn {FIRST_PSN} {arguments}")
 
-    def serve_json(self, arguments=""):
-        run = self.serve("--json " + arguments).await_text("}\n")
+    def serve_json(self, arguments="", link="veth"):
+        run = self.serve("--json " + arguments, link).await_text("}\n")
         self.target = run.results[0]
         return run
 
@@ -79,8 +79,54 @@ class Serve(NetworkTest):
         run = self.serve_json("--uc --iterations 1")
         self.send_with_a_wrong_icrc()
         self.link.send(self.frame(roce.UC | roce.SEND_ONLY, DATA))
-        counts = run.expect(0).results[1]
-        self.assertEqual((counts["bytes"], counts["dropped"]), (64, 1))
+        counts = run.expect(1).results[1]
+        self.assertEqual((counts["bytes"], counts["dropped"], counts["reasons"]),
+                         (64, 1, {"drop_bad_icrc": 1}))
+
+    def send_uc(self, code, data):
+        self.link.send(self.frame(roce.UC | code, data))
+
+    def finish_uc(self, run, status):
+        self.send_uc(roce.SEND_ONLY, DATA)
+        return run.expect(status).results[1]
+
+    def test_each_reason_for_a_drop_is_named(self):
+        run = self.serve_json("--uc --iterations 1 --mtu 1024")
+        self.send_uc(roce.WRITE_ONLY, struct.pack(">QII", 0, self.target["rkey"], 64) + DATA)
+        self.send_uc(roce.WRITE_FIRST, self.reth(0, 1024) + bytes(512))
+        counts = self.finish_uc(run, 1)
+        for reason in "drop_access_denied", "mtu_mismatches":
+            self.assertEqual(counts["reasons"][reason], 1)
+            self.assertIn(f"{reason} 1", run.err)
+
+    def test_packets_that_never_came_fail_the_run(self):
+        run = self.serve_json("--uc --iterations 2")
+        self.send_uc(roce.SEND_ONLY, DATA)
+        self.psn += 3
+        self.assertEqual(self.finish_uc(run, 1)["lost_packets"], 3)
+
+    def test_other_traffic_does_not_fail_the_run(self):
+        run = self.serve_json("--uc --iterations 1")
+        self.link.send(bytes.fromhex(self.target["mac"].replace(":", "")) + bytes(54))
+        counts = self.finish_uc(run, 0)
+        self.assertEqual([counts[key] for key in ("reasons", "device", "link", "port")],
+                         [{"drop_not_roce": 1}, "rdma_roce0", "ethernet", "net_af_packet0"])
+
+    def test_a_gap_fails_a_reliable_run_only_if_nothing_got_through(self):
+        run = self.serve_json()
+        self.skip_a_packet()
+        self.assertIn("drop_out_of_sequence", run.interrupt().expect(1).err)
+        run = self.serve_json(link="second")
+        self.skip_a_packet()
+        self.ask(roce.SEND_ONLY, DATA, roce.ACK)
+        self.assertEqual(run.interrupt().expect(0).results[1]["reasons"],
+                         {"drop_out_of_sequence": 1})
+
+    def skip_a_packet(self):
+        self.psn += 1
+        self.link.send(self.frame(roce.SEND_ONLY, DATA))
+        self.assertEqual(roce.body(self.link.recv(2048))[0], roce.NAK_SEQUENCE)
+        self.psn = FIRST_PSN
 
     def test_a_wrong_icrc_is_taken_when_asked(self):
         run = self.serve_json("--uc --iterations 1 --skip-icrc")

@@ -167,7 +167,7 @@ class Scripts(ProgramTest):
     def test_files_as_editors_save_them(self):
         (self.folder / "inner").write_bytes(b"create qp old 0\rcreate qp mac 0\r")
         run = self.script("# caf\u00e9\r\n\r\n\tCREATE  QP Big RDMA_ROCE0 QP_NUM 0X77 # mine\r\n"
-                          "load inner\r\nShow QPs \r\nbogus", "utf-8-sig").expect(2)
+                          "load inner\r\nShow\u00a0QPs \r\nbogus", "utf-8-sig").expect(2)
         self.assertRegex(run.out, r"\nBig +rdma_roce0 +0x77 .*\nold .*\nmac ")
         self.assertIn(f"{self.path}:6: 'bogus'", run.err)
 
