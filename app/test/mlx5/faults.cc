@@ -201,6 +201,28 @@ TEST_P(Fault, HostWithoutWriteCombiningGetsPlainDoorbells)
 	EXPECT_EQ(counters.blueflame_copies, 0U);
 }
 
+TEST_P(Fault, EveryUcReceiveSaysThatSomethingMayBeMissing)
+{
+	const Remote far = remote(expose(b.pd, buffer(64)));
+	const Buffer &data = buffer(64);
+
+	for (const uint32_t type : {RTE_RDMA_QP_UC, RTE_RDMA_QP_RC}) {
+		const Pair pair = make_pair({.type = type});
+
+		post_receives(pair.b);
+		for (uint32_t i = 0; i < NB_REQUESTS; i++) {
+			/* An armed CQ takes the general path. */
+			if (i == NB_REQUESTS / 2)
+				MUST(rte_rdma_cq_arm(b.cq, RTE_RDMA_ARM_F_SOLICITED));
+			post(pair.a, i % 3 == 2 ? with_imm(write_wr(data.at(), 64, far), i) :
+						  send_wr(data.at(), 64));
+			EXPECT_EQ(next_completion(b.cq).flags & RTE_RDMA_COMPLETION_F_GAP,
+				  type == RTE_RDMA_QP_UC ? RTE_RDMA_COMPLETION_F_GAP : 0);
+		}
+		b.cq = MUST(rte_rdma_cq_create(b.worker, nullptr));
+	}
+}
+
 TEST_P(Fault, AtomicWithASplitResultIsRefused)
 {
 	const Buffer &result = buffer(64);

@@ -41,10 +41,28 @@ test('stock-tools', python,
     },
 )
 
-faults = executable('test-mlx5-faults', 'faults.cc',
+faults = executable('test-mlx5-faults', files('faults.cc', 'mbufs.cc'),
     dependencies: [mlx5_sim, test_support],
-    override_options: ['optimization=0'],
+    kwargs: quick_to_compile,
 )
+
+# Apart from the faults: librdmacm cannot use the simulated device once that has been removed.
+connections = executable('test-mlx5-connections',
+    files(
+        '../conformance/connect_fixture.cc',
+        '../conformance/shorthand.cc',
+        'crowd.cc',
+        'dead_peer.cc',
+    ),
+    dependencies: [mlx5_sim, test_support],
+    kwargs: quick_to_compile,
+)
+on_each_driver = {
+    'conformance': conformance,
+    'connections': connections,
+    'faults': faults,
+    'memory': memory_test,
+}
 
 # Whatever a case does, no driver may ring a wrong doorbell, write a bad WQE or overrun a queue.
 on_driver = on_gtest + {'env': simulated['env'] + {'MLX5_SIM_ABORT': '1'}}
@@ -53,7 +71,7 @@ if is_variable('driver_rdma_mlx5')
     vdevs += {'mlx5': 'rdma_mlx5_0'}
 endif
 foreach driver, vdev : vdevs
-    foreach name, program : {'conformance': conformance, 'faults': faults, 'memory': memory_test}
+    foreach name, program : on_each_driver
         args = [program, '--no-huge', '--vdev', vdev + ',ibdev=mlx5_0']
         # The largest message takes as long as all the other cases, so it is sent once.
         if driver != 'mlx5' or get_option('b_sanitize') != 'none'

@@ -14,6 +14,7 @@ sources = files(
     '../conformance/connect_fixture.cc',
     '../conformance/shorthand.cc',
     'addresses.cc',
+    'dead_peer.cc',
     'fork.cc',
     'guest.cc',
     'memlock.cc',

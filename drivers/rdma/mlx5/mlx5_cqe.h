@@ -43,10 +43,9 @@ mlx5_rdma_kind_is_new(uint8_t kind)
 }
 
 static __rte_always_inline struct verbs_qp *
-mlx5_rdma_cqe_qp(const struct mlx5_rdma_cq *cq, const struct mlx5_cqe64 *cqe)
+mlx5_rdma_cqe_qp(const struct verbs_worker *worker, const struct mlx5_cqe64 *cqe)
 {
-	return verbs_qp_find(cq->base.owner->notice.worker,
-			     rte_be_to_cpu_32(cqe->sop_drop_qpn) & RTE_RDMA_PMD_QP_NUM_MAX);
+	return verbs_qp_find(worker, rte_be_to_cpu_32(cqe->sop_drop_qpn) & RTE_RDMA_PMD_QP_NUM_MAX);
 }
 
 /* The index of a receive: a QP's own finish in order. */

@@ -102,17 +102,12 @@ take_recv(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, struct rte_rdma_completi
 
 /* At least one entry, as the two above. */
 static __rte_always_inline int
-take_some(struct mlx5_rdma_cq *cq, uint8_t kind, struct rte_rdma_completion *completions,
-	  uint32_t room)
+take_some(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, uint8_t kind,
+	  struct rte_rdma_completion *completions, uint32_t room)
 {
 	const uint8_t opcode = kind >> MLX5_RDMA_CQE_OPCODE_SHIFT;
 	uint32_t count = 0;
-	struct verbs_qp *qp;
 
-	mlx5_rdma_read_barrier();
-	qp = mlx5_rdma_cqe_qp(cq, cq->next);
-	if (unlikely(qp == NULL))
-		return -1;
 	if (kind == SEND_KIND) {
 		count = take_row(cq, qp, true, completions, room);
 		return count != 0 ? (int)count : take_send(cq, qp, completions);
@@ -136,12 +131,17 @@ take_plain(struct verbs_hw_cq *hw_cq, struct rte_rdma_completion *completions, u
 
 	for (uint8_t kind;
 	     count < room && mlx5_rdma_kind_is_new(kind = mlx5_rdma_cq_next_kind(cq));) {
-		int made = take_some(cq, kind, &completions[count], room - count);
+		struct verbs_qp *qp;
+		int made;
 
+		mlx5_rdma_read_barrier();
+		qp = mlx5_rdma_cqe_qp(hw_cq->owner->notice.worker, cq->next);
+		made = qp != NULL ? take_some(cq, qp, kind, &completions[count], room - count) : -1;
 		if (unlikely(made < 0)) {
 			*stopped = true;
 			break;
 		}
+		verbs_qp_hear(qp, qp->notice.worker);
 		count += (uint32_t)made;
 	}
 	if (cq->consumed != consumed)
@@ -185,15 +185,17 @@ static __rte_noinline uint16_t
 poll_first(struct rte_rdma_cq *base, struct rte_rdma_completion *completions, uint16_t room,
 	   struct mlx5_rdma_cq *cq, uint8_t kind)
 {
+	const struct verbs_worker *worker = verbs_cq_of(base)->notice.worker;
 	struct verbs_qp *qp;
 
 	mlx5_rdma_read_barrier();
-	qp = mlx5_rdma_cqe_qp(cq, cq->next);
+	qp = mlx5_rdma_cqe_qp(worker, cq->next);
 	if (unlikely(qp == NULL || room == 0) ||
 	    !(kind == SEND_KIND ? take_lone(cq->next, qp, true, completions) :
 				  kind == RECV_KIND && verbs_qp_has_bare_recvs(qp) &&
 					  take_lone(cq->next, qp, false, completions)))
 		return poll_all(base, completions, room);
+	verbs_qp_hear(qp, worker);
 	mlx5_rdma_cq_step(cq);
 	mlx5_rdma_cq_publish(cq);
 	return room == 1 || !mlx5_rdma_kind_is_new(mlx5_rdma_cq_next_kind(cq)) ?

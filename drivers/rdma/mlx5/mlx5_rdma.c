@@ -169,8 +169,8 @@ qp_adopt(struct verbs_qp *base)
 	ret = mlx5_rdma_show(dev, &objects, MLX5DV_OBJ_QP);
 	if (ret != 0)
 		return ret;
-	if ((base->sq.depth != 0 &&
-	     !mlx5_rdma_sq_fits(&shown, base->sq.depth * mlx5_rdma_wqe_max_blocks(base))) ||
+	if (!mlx5_rdma_sq_fits(&shown,
+			       verbs_qp_device_depth(base) * mlx5_rdma_wqe_max_blocks(base)) ||
 	    (base->own_rq.queue.depth != 0 && !rq_fits(&base->own_rq.queue, &shown)))
 		return mlx5_rdma_refuse_layout(dev, "a QP");
 	qp->sq = mlx5_rdma_sq_of(&shown, base->notice.worker);
@@ -208,6 +208,7 @@ static const struct verbs_data_path path = {
 	.qp_adopt = qp_adopt,
 	.qp_restart = qp_restart,
 	.rq_post = mlx5_rdma_rq_post,
+	.probe_post = mlx5_rdma_probe_post,
 	.hw_cq_reap = mlx5_rdma_reap,
 	.hw_cq_arm = mlx5_rdma_arm,
 	.raw = &mlx5_rdma_raw_path,

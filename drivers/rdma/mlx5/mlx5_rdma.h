@@ -97,6 +97,7 @@ struct mlx5_rdma_sq mlx5_rdma_sq_of(const struct mlx5dv_qp *shown, struct verbs_
 extern const struct verbs_raw_path mlx5_rdma_raw_path;
 
 /* mlx5_send.c */
+void mlx5_rdma_probe_post(struct verbs_qp *base);
 uint16_t mlx5_rdma_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs,
 			     uint16_t nb_wrs);
 

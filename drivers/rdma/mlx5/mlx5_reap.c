@@ -54,8 +54,10 @@ failure_of(const struct verbs_qp *qp, const struct mlx5_cqe64 *cqe)
 	return status;
 }
 
-/* Up to 32 bytes lie at the entry's start; up to 64 in the first half of a 128-byte entry. */
-/* Copy out the data that came with an entry. Returns whether it fitted. */
+/*
+ * Copy out the data that came with an entry: up to 32 bytes lie at its start, and up to 64 in the
+ * first half of a 128-byte entry. Returns whether it fitted.
+ */
 static bool
 scatter_inline(const struct mlx5_cqe64 *cqe, uint32_t length, struct verbs_list list)
 {
@@ -98,7 +100,11 @@ mlx5_rdma_arrival_read(const struct verbs_qp *qp, uint32_t index, const struct m
 	}
 	if ((cqe->op_own & MLX5_RDMA_CQE_SOLICITED) != 0)
 		arrival->flags |= RTE_RDMA_COMPLETION_F_SOLICITED;
-	if (qp->base.type == RTE_RDMA_QP_UD) {
+	if (likely(qp->base.type == RTE_RDMA_QP_RC))
+		return;
+	if (qp->base.type == RTE_RDMA_QP_UC) {
+		arrival->flags |= RTE_RDMA_COMPLETION_F_GAP;
+	} else {
 		uint32_t sender = rte_be_to_cpu_32(cqe->flags_rqpn);
 
 		arrival->source_qp_num = sender & RTE_RDMA_PMD_QP_NUM_MAX;
@@ -134,8 +140,10 @@ take_send(struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, bool failed)
 
 	while (index != sq->posted && verbs_record_at(sq, index)->position != position)
 		index++;
-	if (unlikely(index == sq->posted))
+	if (unlikely(index == sq->posted)) {
+		verbs_probe_complete(qp, failed ? failure_of(qp, cqe) : RTE_RDMA_SUCCESS);
 		return;
+	}
 	if (unlikely(failed))
 		status = failure_of(qp, cqe);
 	else if ((cqe->op_own & MLX5_RDMA_CQE_HAS_DATA) != 0 &&
@@ -148,7 +156,7 @@ static void
 take(const struct mlx5_rdma_cq *cq, const struct mlx5_cqe64 *cqe)
 {
 	const uint8_t opcode = cqe->op_own >> MLX5_RDMA_CQE_OPCODE_SHIFT;
-	struct verbs_qp *qp = mlx5_rdma_cqe_qp(cq, cqe);
+	struct verbs_qp *qp = mlx5_rdma_cqe_qp(cq->base.owner->notice.worker, cqe);
 
 	if (unlikely(qp == NULL))
 		return;

@@ -180,3 +180,19 @@ mlx5_rdma_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs
 	     MLX5_RDMA_BLOCK_SEGMENTS, true);
 	return 1;
 }
+
+void
+mlx5_rdma_probe_post(struct verbs_qp *base)
+{
+	struct mlx5_rdma_sq *sq = &mlx5_rdma_qp_of(base)->sq;
+	struct mlx5_rdma_wqe wqe = mlx5_rdma_wqe_open(sq);
+	const verbs_code control = {
+		MLX5_OPCODE_RDMA_WRITE,
+		base->base.qp_num << MLX5_RDMA_CONTROL_SHIFT,
+		sq->next_fence,
+	};
+
+	mlx5_rdma_wqe_add(&wqe, (mlx5_rdma_segment){0});
+	mlx5_rdma_sq_ring(sq, base->notice.worker, mlx5_rdma_wqe_finish(&wqe, control),
+			  wqe.nb_segments, true);
+}

@@ -10,6 +10,7 @@ sources = files(
     'verbs_cm_ops.c',
     'verbs_cm_qp.c',
     'verbs_cm_thread.c',
+    'verbs_cm_watch.c',
     'verbs_cm_worker.c',
     'verbs_complete.c',
     'verbs_cq.c',
@@ -43,6 +44,7 @@ sources = files(
     'verbs_send.c',
     'verbs_srq.c',
     'verbs_stats.c',
+    'verbs_timer.c',
     'verbs_window.c',
     'verbs_worker.c',
 )

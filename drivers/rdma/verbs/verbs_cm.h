@@ -22,6 +22,9 @@ bool verbs_cm_is_opening(struct verbs_qp *qp);
 /* The QP is going to ERR: from the return on, the CM thread keeps its hands off. */
 void verbs_cm_withhold_qp(struct verbs_qp *qp);
 
+/* As the worker: look at the connections whose time has come. Returns how many. */
+int verbs_watches_run(struct verbs_worker *worker);
+
 /* As the worker, after verbs_cm_withhold_qp(): drop the QP's connection, if it has one. */
 void verbs_cm_drop(struct verbs_qp *qp);
 

@@ -15,15 +15,14 @@
 
 #include "verbs_cm.h"
 
-#define VERBS_NEVER UINT64_MAX
-
 enum verbs_order {
 	VERBS_ORDER_CONNECT = 1U << 0,
 	VERBS_ORDER_ACCEPT = 1U << 1,
 	VERBS_ORDER_PROCEED = 1U << 2, /* The two answers to VERBS_NEWS_READY. */
 	VERBS_ORDER_ABORT = 1U << 3,
 	VERBS_ORDER_DISCONNECT = 1U << 4,
-	VERBS_ORDER_RELEASE = 1U << 5, /* The last. It rejects an unanswered request. */
+	VERBS_ORDER_GIVE_UP = 1U << 5, /* The peer is gone, or the QP can no longer tell. */
+	VERBS_ORDER_RELEASE = 1U << 6, /* The last. It rejects an unanswered request. */
 };
 
 enum verbs_news {
@@ -64,6 +63,8 @@ struct verbs_conn {
 	struct verbs_qp *qp; /* NULL once the thread must not touch it. */
 	struct rte_rdma_qp_attr attr; /* The worker reads it at VERBS_NEWS_READY. */
 	uint32_t timeout_ms;
+	uint32_t peer_timeout_ms;
+	bool peer_takes_probes; /* The worker reads it from VERBS_NEWS_CONNECTED on. */
 	uint32_t scope_id; /* The interface of a link-local address. */
 	uint32_t qp_num;
 	bool has_srq;
@@ -82,12 +83,13 @@ struct verbs_conn {
 	enum verbs_conn_phase phase;
 	bool owes_rtu;
 	uint64_t give_up_ms;
-	uint64_t wake_ms;
+	struct verbs_timer wake;
 	struct rte_rdma_conn_info learned;
-	struct verbs_listener *listener; /* While it is an unanswered request, and that listens. */
+	struct verbs_listener *listener; /* While it is offered and unanswered, and that listens. */
 	uint16_t backlog_index;
-	TAILQ_ENTRY(verbs_conn) link;
-	TAILQ_ENTRY(verbs_conn) waiting_link;
+	struct rte_rdma_pmd_ticket ticket;
+	LIST_ENTRY(verbs_conn) offered_link;
+	TAILQ_ENTRY(verbs_conn) link; /* Among its worker's, if it has one; or spare. */
 
 	/* The worker or the listener's end, whichever comes first, swaps this for NULL. */
 	struct rte_rdma_backlog *offered_to;
@@ -106,8 +108,8 @@ struct verbs_listener {
 	/* Under the CM's lock. */
 	struct rdma_cm_id *id; /* Its context is NULL, unlike that of a connection's. */
 	LIST_ENTRY(verbs_listener) link;
-	struct verbs_conn_list waiting;
-	uint32_t nb_waiting;
+	struct rte_rdma_pmd_lobby lobby;
+	LIST_HEAD(, verbs_conn) offered;
 	uint32_t next_backlog;
 	uint32_t nb_offered[VERBS_MAX_WORKERS]; /* For each backlog. */
 };
@@ -120,8 +122,8 @@ struct verbs_cm {
 
 	pthread_mutex_t lock; /* No worker takes it, and its holder waits for no worker. */
 	bool stopping;
-	uint64_t wake_ms; /* No connection's is earlier. */
-	struct verbs_conn_list conns;
+	struct verbs_timers timers; /* In milliseconds. */
+	struct verbs_conn_list conns[VERBS_MAX_WORKERS];
 	struct verbs_conn_list spare; /* Not freed, so that a handle that has ended is refused. */
 	LIST_HEAD(, verbs_listener) listeners;
 
@@ -159,6 +161,9 @@ void verbs_cm_socket_addr(const struct rte_rdma_addr *addr, uint16_t port, uint3
 int verbs_conn_resolve_addr(struct verbs_conn *conn);
 int verbs_conn_resolve_route(struct verbs_conn *conn);
 void verbs_conn_note_ends(struct verbs_conn *conn);
+/* Keep what the peer's request or reply says. */
+void verbs_conn_note_offer(struct verbs_conn *conn, const struct rdma_cm_event *event);
+struct rdma_conn_param verbs_conn_offer(const struct verbs_conn *conn);
 /* Destroy the ID, if any. The kernel tells the peer whatever the state calls for. */
 void verbs_conn_hang_up(struct verbs_conn *conn);
 
@@ -183,12 +188,16 @@ void verbs_request_check(struct verbs_conn *request);
 
 /* verbs_cm_worker.c */
 
-/* Before anything is sent to that worker. */
+/* With the CM's lock held, before anything is sent to that worker. */
 void verbs_conn_assign(struct verbs_conn *conn, struct rte_rdma_worker *worker);
 /* The rest runs as the worker. This one returns false if it has its max_conns. */
 bool verbs_conn_admit(struct verbs_conn *conn);
 void verbs_conn_bind(struct verbs_conn *conn, const struct rte_rdma_conn_call *call);
 /* End the handle of one that was admitted. The memory is then the CM thread's. */
 void verbs_conn_release(struct verbs_conn *conn);
+
+/* verbs_cm_watch.c, as the worker. */
+void verbs_watch_start(struct verbs_conn *conn);
+void verbs_watch_stop(struct verbs_qp *qp);
 
 #endif /* VERBS_CM_CONN_H */

@@ -30,7 +30,7 @@ retire(struct verbs_conn *conn)
 {
 	verbs_conn_hang_up(conn);
 	conn->phase = VERBS_CONN_ENDED;
-	conn->wake_ms = VERBS_NEVER;
+	verbs_timer_cancel(&conn->cm->timers, &conn->wake);
 	conn->qp = NULL;
 }
 
@@ -51,26 +51,10 @@ static void
 succeed(struct verbs_conn *conn)
 {
 	conn->phase = VERBS_CONN_OPEN;
-	conn->wake_ms = VERBS_NEVER;
+	verbs_timer_cancel(&conn->cm->timers, &conn->wake);
 	if (conn->is_lookup)
 		retire(conn);
 	verbs_conn_tell(conn, VERBS_NEWS_CONNECTED, 0);
-}
-
-static struct rdma_conn_param
-offer_of(const struct verbs_conn *conn)
-{
-	return (struct rdma_conn_param){
-		.private_data = conn->data,
-		.private_data_len = conn->data_length,
-		.responder_resources = conn->attr.max_dest_rd_atomic,
-		.initiator_depth = conn->attr.max_rd_atomic,
-		.flow_control = 1,
-		.retry_count = conn->attr.retry_count,
-		.rnr_retry_count = conn->rnr_retry_for_peer,
-		.srq = conn->has_srq,
-		.qp_num = conn->qp_num,
-	};
 }
 
 static int
@@ -84,7 +68,7 @@ resolve(struct verbs_conn *conn)
 static int
 ask(struct verbs_conn *conn)
 {
-	struct rdma_conn_param offer = offer_of(conn);
+	struct rdma_conn_param offer = verbs_conn_offer(conn);
 
 	conn->phase = VERBS_CONN_ASKING;
 	if (rdma_connect(conn->id, &offer) != 0)
@@ -137,7 +121,7 @@ check_without_rtu(struct verbs_conn *conn)
 static int
 proceed(struct verbs_conn *conn)
 {
-	struct rdma_conn_param offer = offer_of(conn);
+	struct rdma_conn_param offer = verbs_conn_offer(conn);
 
 	if (conn->is_passive && rdma_accept(conn->id, &offer) != 0)
 		return answer_error(conn);
@@ -165,6 +149,8 @@ verbs_conn_obey(struct verbs_conn *conn, uint32_t orders)
 		ret = conn->id != NULL ? get_ready(conn) : -ECONNRESET;
 	} else if (conn->phase == VERBS_CONN_READY) {
 		ret = (orders & VERBS_ORDER_PROCEED) != 0 ? proceed(conn) : -EINVAL;
+	} else if ((orders & VERBS_ORDER_GIVE_UP) != 0 && conn->phase == VERBS_CONN_OPEN) {
+		ret = -ETIMEDOUT;
 	} else if ((orders & VERBS_ORDER_DISCONNECT) != 0 && conn->phase == VERBS_CONN_OPEN) {
 		conn->phase = VERBS_CONN_CLOSING;
 		start_timeout(conn);
@@ -178,15 +164,12 @@ verbs_conn_obey(struct verbs_conn *conn, uint32_t orders)
 static int
 take_reply(struct verbs_conn *conn, const struct rdma_cm_event *event)
 {
-	rte_rdma_pmd_conn_data_set(&conn->learned, event->param.conn.private_data,
-				   event->param.conn.private_data_len);
+	verbs_conn_note_offer(conn, event);
 	conn->learned.reject_reason = 0;
 	conn->owes_rtu = event->event == RDMA_CM_EVENT_CONNECT_RESPONSE;
 	if (conn->is_lookup) {
 		conn->learned.peer_qp_num = event->param.ud.qp_num;
 		conn->learned.peer_qkey = event->param.ud.qkey;
-	} else {
-		conn->learned.peer_qp_num = event->param.conn.qp_num;
 	}
 	return get_ready(conn);
 }

@@ -135,6 +135,42 @@ verbs_conn_note_ends(struct verbs_conn *conn)
 	info->peer_port = be16toh(rdma_get_dst_port(conn->id));
 }
 
+/*
+ * A device refuses even an empty write to a QP that denies writes, and fails both QPs. So such a QP
+ * claims both an SRQ and end-to-end flow control, which exclude each other (9.7.7.2).
+ */
+struct rdma_conn_param
+verbs_conn_offer(const struct verbs_conn *conn)
+{
+	const bool denies_writes = (conn->attr.access & RTE_RDMA_ACCESS_REMOTE_WRITE) == 0;
+
+	return (struct rdma_conn_param){
+		.private_data = conn->data,
+		.private_data_len = conn->data_length,
+		.responder_resources = conn->attr.max_dest_rd_atomic,
+		.initiator_depth = conn->attr.max_rd_atomic,
+		.flow_control = denies_writes || !conn->has_srq,
+		.retry_count = conn->attr.retry_count,
+		.rnr_retry_count = conn->rnr_retry_for_peer,
+		.srq = denies_writes || conn->has_srq,
+		.qp_num = conn->qp_num,
+	};
+}
+
+void
+verbs_conn_note_offer(struct verbs_conn *conn, const struct rdma_cm_event *event)
+{
+	const struct rdma_conn_param *offer = &event->param.conn;
+
+	rte_rdma_pmd_conn_data_set(&conn->learned, offer->private_data, offer->private_data_len);
+	if (conn->is_lookup)
+		return;
+	conn->learned.peer_qp_num = offer->qp_num;
+	/* On iWARP the accepting end may be unable to send first. */
+	conn->peer_takes_probes =
+		!conn->cm->dev->is_iwarp && (offer->srq == 0 || offer->flow_control == 0);
+}
+
 void
 verbs_conn_hang_up(struct verbs_conn *conn)
 {

@@ -8,8 +8,6 @@
 #include "verbs_sockaddr.h"
 
 #define KERNEL_BACKLOG 1024 /* Requests that the CM thread has yet to read. */
-/* We cannot have the kernel forget a request, so beyond the backlogs this many are kept. */
-#define MAX_WAITING 1024U
 #define CHECK_PERIOD_MS 100
 
 static struct verbs_listener *
@@ -97,7 +95,7 @@ verbs_listen(struct rte_rdma_listener *base)
 		return -EPERM;
 	if (rdma_create_id(cm->channel, &listener->id, NULL, space) != 0)
 		return verbs_fail(dev, "create a listener's ID", errno);
-	TAILQ_INIT(&listener->waiting);
+	rte_rdma_pmd_lobby_init(&listener->lobby);
 	pthread_mutex_lock(&cm->lock);
 	ret = open_port(dev, listener);
 	if (ret == 0)
@@ -116,6 +114,15 @@ close_port(struct verbs_listener *listener)
 	listener->id = NULL;
 }
 
+/* The lobby must not be empty. */
+static struct verbs_conn *
+next_waiting(struct verbs_listener *listener)
+{
+	struct rte_rdma_pmd_ticket *ticket = rte_rdma_pmd_lobby_next(&listener->lobby);
+
+	return container_of(ticket, struct verbs_conn, ticket);
+}
+
 void
 verbs_listener_stop(struct rte_rdma_listener *base)
 {
@@ -126,11 +133,9 @@ verbs_listener_stop(struct rte_rdma_listener *base)
 	pthread_mutex_lock(&cm->lock);
 	close_port(listener);
 	LIST_REMOVE(listener, link);
-	while (!TAILQ_EMPTY(&listener->waiting))
-		verbs_conn_discard(TAILQ_FIRST(&listener->waiting));
-	TAILQ_FOREACH(conn, &cm->conns, link) {
-		if (conn->listener != listener)
-			continue;
+	while (listener->lobby.nb_tickets != 0)
+		verbs_conn_discard(next_waiting(listener));
+	while ((conn = LIST_FIRST(&listener->offered)) != NULL) {
 		verbs_request_leave(conn);
 		/* The library dismisses those that their workers have taken. */
 		if (__atomic_exchange_n(&conn->offered_to, NULL, __ATOMIC_RELAXED) != NULL)
@@ -146,12 +151,8 @@ verbs_request_leave(struct verbs_conn *request)
 
 	if (listener == NULL)
 		return;
-	if (request->phase == VERBS_CONN_WAITING) {
-		TAILQ_REMOVE(&listener->waiting, request, waiting_link);
-		listener->nb_waiting--;
-	} else {
-		listener->nb_offered[request->backlog_index]--;
-	}
+	listener->nb_offered[request->backlog_index]--;
+	LIST_REMOVE(request, offered_link);
 	request->listener = NULL;
 }
 
@@ -162,7 +163,7 @@ take_request(struct verbs_cm *cm, struct verbs_listener *listener,
 	struct verbs_conn *request = NULL;
 
 	/* Listening on all addresses brings the requests of all devices. */
-	if (listener->nb_waiting < MAX_WAITING && verbs_id_is_on_port(cm->dev, event->id))
+	if (verbs_id_is_on_port(cm->dev, event->id))
 		request = verbs_conn_alloc(cm);
 	if (request == NULL) {
 		rdma_reject(event->id, NULL, 0);
@@ -174,14 +175,11 @@ take_request(struct verbs_cm *cm, struct verbs_listener *listener,
 	request->is_passive = true;
 	request->is_lookup = listener->base.qp_type == RTE_RDMA_QP_UD;
 	request->phase = VERBS_CONN_WAITING;
-	request->listener = listener;
 	verbs_conn_note_ends(request);
-	rte_rdma_pmd_conn_data_set(&request->learned, event->param.conn.private_data,
-				   event->param.conn.private_data_len);
-	if (!request->is_lookup)
-		request->learned.peer_qp_num = event->param.conn.qp_num;
-	TAILQ_INSERT_TAIL(&listener->waiting, request, waiting_link);
-	listener->nb_waiting++;
+	verbs_conn_note_offer(request, event);
+	if (!rte_rdma_pmd_lobby_enter(&listener->lobby, &request->ticket,
+				      &request->learned.peer_addr, UINT32_MAX))
+		verbs_conn_discard(request);
 }
 
 void
@@ -224,7 +222,7 @@ offer(struct verbs_listener *listener, struct verbs_conn *request, uint16_t inde
 		verbs_conn_discard(request);
 		return;
 	}
-	verbs_request_leave(request);
+	LIST_INSERT_HEAD(&listener->offered, request, offered_link);
 	listener->nb_offered[index]++;
 	request->listener = listener;
 	request->backlog_index = index;
@@ -242,12 +240,12 @@ verbs_listeners_offer(struct verbs_cm *cm)
 	struct verbs_listener *listener;
 
 	LIST_FOREACH(listener, &cm->listeners, link) {
-		while (!TAILQ_EMPTY(&listener->waiting)) {
+		while (listener->lobby.nb_tickets != 0) {
 			int index = choose_backlog(listener);
 
 			if (index < 0)
 				break;
-			offer(listener, TAILQ_FIRST(&listener->waiting), (uint16_t)index);
+			offer(listener, next_waiting(listener), (uint16_t)index);
 		}
 	}
 }

@@ -197,8 +197,10 @@ start_disconnect(void *arg)
 	struct closing *closing = arg;
 
 	closing->started = rte_rdma_pmd_conn_closing(closing->conn, closing->flags);
-	if (closing->started)
+	if (closing->started) {
+		verbs_watch_stop(verbs_qp_of(closing->conn->qp));
 		verbs_qp_stop(verbs_qp_of(closing->conn->qp));
+	}
 	return 0;
 }
 

@@ -45,6 +45,12 @@ verbs_conn_path_mtu(const struct verbs_conn *conn)
 	return ret != 0 ? ret : (int)mtu_of(&rtr);
 }
 
+static uint32_t
+timeout_us_of(uint8_t exponent)
+{
+	return (uint32_t)(((UINT64_C(4096) << exponent) + 999) / 1000);
+}
+
 static void
 agree_on_path(struct verbs_conn *conn, struct ibv_ah_attr *route)
 {
@@ -82,19 +88,37 @@ agree_on_receiving(struct verbs_conn *conn, struct step *rtr)
 	rtr->mask |= IBV_QP_ACCESS_FLAGS;
 }
 
+/*
+ * The device fails a probe as it fails any request, and its timeout cannot be changed later. So
+ * the retries must outlast the silence that a peer is allowed.
+ */
+static uint32_t
+timeout_for_probes_us(const struct verbs_conn *conn)
+{
+	const uint64_t silence_us = conn->peer_timeout_ms * UINT64_C(1000) / 3;
+	const uint64_t each_us = silence_us / RTE_MAX(conn->attr.retry_count, 1);
+
+	if (!conn->peer_takes_probes || conn->peer_timeout_ms == RTE_RDMA_PEER_TIMEOUT_NEVER)
+		return 0;
+	return timeout_us_of(
+		rte_rdma_pmd_ack_timeout_from_us((uint32_t)RTE_MIN(each_us, (uint64_t)INT32_MAX)));
+}
+
 static void
 agree_on_sending(struct verbs_conn *conn, struct ibv_qp_attr *rts)
 {
 	struct rte_rdma_qp_attr *ours = &conn->attr;
-	uint64_t asked_ns = UINT64_C(4096) << RTE_MIN(rts->timeout, MAX_ACK_TIMEOUT);
+	const uint32_t asked_us = timeout_us_of(RTE_MIN(rts->timeout, MAX_ACK_TIMEOUT));
 
 	ours->send_psn = rts->sq_psn & PSN_MASK;
 	ours->max_rd_atomic = RTE_MIN(ours->max_rd_atomic, rts->max_rd_atomic);
-	/* A slow peer gets the time that it needs; a hasty one cannot make us give up early. */
-	if ((ours->mask & RTE_RDMA_QP_ATTR_TIMEOUT) == 0)
-		ours->timeout_us = RTE_MAX(ours->timeout_us, (uint32_t)((asked_ns + 999) / 1000));
 	if ((ours->mask & RTE_RDMA_QP_ATTR_RETRY_COUNT) == 0)
 		ours->retry_count = rts->retry_cnt;
+	/* A slow peer gets the time that it needs; a hasty one cannot make us give up early. */
+	if ((ours->mask & RTE_RDMA_QP_ATTR_TIMEOUT) == 0) {
+		ours->timeout_us = RTE_MAX(ours->timeout_us, asked_us);
+		ours->timeout_us = RTE_MAX(ours->timeout_us, timeout_for_probes_us(conn));
+	}
 	if ((ours->mask & RTE_RDMA_QP_ATTR_RNR_RETRY) == 0)
 		ours->rnr_retry = rts->rnr_retry;
 	rts->sq_psn = ours->send_psn;

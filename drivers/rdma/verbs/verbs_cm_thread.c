@@ -15,6 +15,8 @@
 
 #include "verbs_cm_conn.h"
 
+#define EVENTS_PER_ORDER 16U
+
 uint64_t
 verbs_cm_now_ms(void)
 {
@@ -27,8 +29,7 @@ verbs_cm_now_ms(void)
 void
 verbs_conn_wake_at(struct verbs_conn *conn, uint64_t when_ms)
 {
-	conn->wake_ms = when_ms;
-	conn->cm->wake_ms = RTE_MIN(conn->cm->wake_ms, when_ms);
+	verbs_timer_set(&conn->cm->timers, &conn->wake, when_ms);
 }
 
 void
@@ -77,10 +78,8 @@ verbs_conn_alloc(struct verbs_cm *cm)
 		TAILQ_REMOVE(&cm->spare, conn, link);
 	else
 		conn = malloc(sizeof(*conn));
-	if (conn == NULL)
-		return NULL;
-	*conn = (struct verbs_conn){.cm = cm, .wake_ms = VERBS_NEVER};
-	TAILQ_INSERT_TAIL(&cm->conns, conn, link);
+	if (conn != NULL)
+		*conn = (struct verbs_conn){.cm = cm};
 	return conn;
 }
 
@@ -90,7 +89,9 @@ verbs_conn_discard(struct verbs_conn *conn)
 	take_orders(conn);
 	verbs_conn_hang_up(conn);
 	verbs_request_leave(conn);
-	TAILQ_REMOVE(&conn->cm->conns, conn, link);
+	verbs_timer_cancel(&conn->cm->timers, &conn->wake);
+	if (conn->base.worker != NULL)
+		TAILQ_REMOVE(&conn->cm->conns[conn->base.worker->index], conn, link);
 	TAILQ_INSERT_TAIL(&conn->cm->spare, conn, link);
 }
 
@@ -138,21 +139,14 @@ take_next_event(struct verbs_cm *cm)
 }
 
 static void
-expire_due(struct verbs_cm *cm)
+expire_next(struct verbs_cm *cm)
 {
-	uint64_t now_ms = verbs_cm_now_ms();
-	struct verbs_conn *conn;
+	struct verbs_timer *timer = cm->timers.first;
 
-	if (now_ms < cm->wake_ms)
+	if (timer == NULL || timer->due > verbs_cm_now_ms())
 		return;
-	cm->wake_ms = VERBS_NEVER;
-	TAILQ_FOREACH(conn, &cm->conns, link) {
-		if (conn->wake_ms <= now_ms) {
-			conn->wake_ms = VERBS_NEVER;
-			verbs_conn_expire(conn);
-		}
-		cm->wake_ms = RTE_MIN(cm->wake_ms, conn->wake_ms);
-	}
+	verbs_timer_cancel(&cm->timers, timer);
+	verbs_conn_expire(container_of(timer, struct verbs_conn, wake));
 }
 
 static void
@@ -174,14 +168,16 @@ run(void *arg)
 	struct verbs_cm *cm = arg;
 
 	pthread_mutex_lock(&cm->lock);
-	while (!cm->stopping) {
-		bool busy = obey_next(cm);
+	for (unsigned int turn = 0; !cm->stopping; turn++) {
+		bool busy = take_next_event(cm);
 		uint64_t wake_ms;
 
-		busy |= take_next_event(cm);
+		/* The kernel drops the requests beyond its backlog, so events come first. */
+		if (!busy || turn % EVENTS_PER_ORDER == 0)
+			busy |= obey_next(cm);
 		verbs_listeners_offer(cm);
-		expire_due(cm);
-		wake_ms = cm->wake_ms;
+		expire_next(cm);
+		wake_ms = verbs_timers_next(&cm->timers);
 		pthread_mutex_unlock(&cm->lock);
 		if (!busy)
 			sleep_until(cm, wake_ms);
@@ -198,19 +194,14 @@ verbs_cm_forget_worker(struct verbs_worker *worker)
 	if (cm == NULL)
 		return;
 	pthread_mutex_lock(&cm->lock);
-	for (struct verbs_conn *conn = TAILQ_FIRST(&cm->conns), *next; conn != NULL; conn = next) {
-		next = TAILQ_NEXT(conn, link);
-		if (conn->notice.worker == worker)
-			verbs_conn_discard(conn);
-	}
+	while (!TAILQ_EMPTY(&cm->conns[worker->base.index]))
+		verbs_conn_discard(TAILQ_FIRST(&cm->conns[worker->base.index]));
 	pthread_mutex_unlock(&cm->lock);
 }
 
 static void
 free_cm(struct verbs_cm *cm)
 {
-	while (!TAILQ_EMPTY(&cm->conns))
-		verbs_conn_discard(TAILQ_FIRST(&cm->conns));
 	for (struct verbs_conn *conn = TAILQ_FIRST(&cm->spare), *next; conn != NULL; conn = next) {
 		next = TAILQ_NEXT(conn, link);
 		free(conn);
@@ -243,10 +234,11 @@ verbs_cm_start(struct verbs_dev *dev)
 		rdma_destroy_event_channel(channel);
 		return VERBS_REFUSE(ENOMEM, dev->base.name, "no memory for its connection manager");
 	}
-	*cm = (struct verbs_cm){.dev = dev, .channel = channel, .wake_ms = VERBS_NEVER};
+	*cm = (struct verbs_cm){.dev = dev, .channel = channel};
 	pthread_mutex_init(&cm->lock, NULL);
 	rte_spinlock_init(&cm->mail_lock);
-	TAILQ_INIT(&cm->conns);
+	for (unsigned int index = 0; index < VERBS_MAX_WORKERS; index++)
+		TAILQ_INIT(&cm->conns[index]);
 	TAILQ_INIT(&cm->spare);
 	TAILQ_INIT(&cm->ordered);
 	cm->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

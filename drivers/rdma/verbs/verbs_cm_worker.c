@@ -35,6 +35,7 @@ verbs_conn_release(struct verbs_conn *conn)
 void
 verbs_cm_drop(struct verbs_qp *qp)
 {
+	verbs_watch_stop(qp);
 	if (qp->base.conn != NULL)
 		verbs_conn_release(verbs_conn_of(qp->base.conn));
 	__atomic_store_n(&qp->stopped_by_cm, false, __ATOMIC_RELAXED);
@@ -78,6 +79,7 @@ verbs_conn_bind(struct verbs_conn *conn, const struct rte_rdma_conn_call *call)
 		conn->attr.send_psn = qp->base.attr.send_psn;
 	conn->rnr_retry_for_peer = call->attr.rnr_retry;
 	conn->timeout_ms = call->conf.timeout_ms;
+	conn->peer_timeout_ms = call->conf.peer_timeout_ms;
 	conn->data_length = (uint8_t)call->conf.private_data_len;
 	if (conn->data_length != 0)
 		memcpy(conn->data, call->conf.private_data, conn->data_length);
@@ -112,8 +114,14 @@ take_readiness(struct verbs_conn *conn)
 static void
 report(struct verbs_conn *conn, enum rte_rdma_event_type outcome, int32_t status)
 {
-	if (outcome != RTE_RDMA_EVENT_CONNECTED)
-		verbs_qp_stop(verbs_qp_of(conn->base.qp));
+	struct verbs_qp *qp = verbs_qp_of(conn->base.qp);
+
+	if (outcome != RTE_RDMA_EVENT_CONNECTED) {
+		verbs_watch_stop(qp);
+		verbs_qp_stop(qp);
+	} else if (!conn->is_lookup) {
+		verbs_watch_start(conn);
+	}
 	__atomic_store_n(&conn->is_opening, false, __ATOMIC_RELEASE);
 	rte_rdma_pmd_conn_report(&conn->base, outcome, status);
 }
@@ -150,6 +158,7 @@ take_news(struct verbs_notice *notice, uint32_t news)
 void
 verbs_conn_assign(struct verbs_conn *conn, struct rte_rdma_worker *worker)
 {
+	TAILQ_INSERT_TAIL(&conn->cm->conns[worker->index], conn, link);
 	conn->base.worker = worker;
 	conn->base.info = &conn->shown;
 	conn->notice =

@@ -74,6 +74,9 @@ verbs_send_complete(struct verbs_qp *qp, uint32_t index, enum rte_rdma_status st
 		verbs_send_retire(qp, lost && status != RTE_RDMA_SUCCESS ? RTE_RDMA_FLUSHED :
 									   RTE_RDMA_SUCCESS);
 	}
+	if (status == RTE_RDMA_SUCCESS &&
+	    (verbs_record_at(sq, index)->flags & VERBS_RECORD_F_WINDOW) == 0)
+		verbs_qp_hear(qp, qp->notice.worker);
 	verbs_send_retire(qp, status);
 	if (unlikely(status != RTE_RDMA_SUCCESS))
 		note_failure(qp, status);
@@ -106,6 +109,8 @@ verbs_recv_complete(struct verbs_qp *qp, uint32_t index, const struct rte_rdma_c
 	}
 	if (unlikely(arrival->status != RTE_RDMA_SUCCESS))
 		note_failure(qp, arrival->status);
+	else
+		verbs_qp_hear(qp, qp->notice.worker);
 }
 
 int

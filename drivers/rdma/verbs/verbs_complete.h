@@ -137,11 +137,11 @@ verbs_row_end(struct verbs_queue *queue, const struct verbs_row *row)
 	return count;
 }
 
-/* Do its receives finish in order, with nothing to tell of the sender? */
+/* Do its receives finish in order, with nothing to tell of the sender or of gaps? */
 static __rte_always_inline bool
 verbs_qp_has_bare_recvs(const struct verbs_qp *qp)
 {
-	return likely(qp->base.srq == NULL) && likely(qp->base.type != RTE_RDMA_QP_UD);
+	return likely(qp->base.srq == NULL) && likely(qp->base.type == RTE_RDMA_QP_RC);
 }
 
 #endif /* VERBS_COMPLETE_H */

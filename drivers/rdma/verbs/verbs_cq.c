@@ -93,13 +93,72 @@ verbs_cq_poll(struct rte_rdma_cq *base, struct rte_rdma_completion *completions,
 	return (uint16_t)count;
 }
 
-void
-verbs_cq_watch(struct verbs_cq *cq)
+static bool
+can_reap(struct verbs_cq *cq, bool force)
+{
+	return verbs_cq_room(cq, 1, force) != 0 &&
+	       __atomic_load_n(&cq->nb_suspensions, __ATOMIC_RELAXED) == 0;
+}
+
+bool
+verbs_cq_reap_all(struct verbs_cq *cq, bool force)
+{
+	while (can_reap(cq, force))
+		if (verbs_cq_reap(cq, force) == 0)
+			return true;
+	return false;
+}
+
+static void
+watch(struct verbs_cq *cq)
 {
 	const struct verbs_data_path *path = cq->notice.worker->dev->path;
 
 	for (struct verbs_hw_cq *hw_cq = verbs_cq_first_hw(cq); hw_cq != NULL; hw_cq = hw_cq->next)
 		path->hw_cq_arm(hw_cq, cq->arm == VERBS_ARMED_SOLICITED);
+}
+
+void
+verbs_cq_set_unwatched(struct verbs_cq *cq, bool unwatched)
+{
+	if (cq->is_unwatched == unwatched)
+		return;
+	cq->is_unwatched = unwatched;
+	if (unwatched)
+		TAILQ_INSERT_TAIL(&cq->notice.worker->unwatched, cq, unwatched_link);
+	else
+		TAILQ_REMOVE(&cq->notice.worker->unwatched, cq, unwatched_link);
+}
+
+int
+verbs_cqs_watch(struct verbs_worker *worker)
+{
+	int work = 0;
+
+	for (struct verbs_cq *cq = TAILQ_FIRST(&worker->unwatched), *next; cq != NULL; cq = next) {
+		const bool wakes_for_all = cq->arm != VERBS_ARMED_SOLICITED;
+		const bool has_room = can_reap(cq, false);
+		int count;
+
+		next = TAILQ_NEXT(cq, unwatched_link);
+		if (wakes_for_all)
+			watch(cq);
+		/* What came before the device was asked raises no event. */
+		count = verbs_cq_reap(cq, false);
+		verbs_cq_set_unwatched(cq, !wakes_for_all || !has_room || count != 0);
+		work += count;
+	}
+	return work;
+}
+
+/* A probe's completion notifies too, and leaves nothing for the application. */
+static bool
+has_news(struct verbs_cq *cq)
+{
+	if (cq->head != cq->head_when_armed)
+		return true;
+	watch(cq);
+	return !verbs_cq_reap_all(cq, false) || cq->head != cq->head_when_armed;
 }
 
 /* A verbs completion does not say whether it was solicited; only its notification does. */
@@ -108,8 +167,9 @@ take_notice(struct verbs_notice *notice, uint32_t events)
 {
 	struct verbs_cq *cq = container_of(notice, struct verbs_cq, notice);
 
+	verbs_cq_set_unwatched(cq, true);
 	verbs_cq_reap(cq, false);
-	if ((events & VERBS_CQ_EVENT) != 0 && cq->arm == VERBS_ARMED_SOLICITED) {
+	if ((events & VERBS_CQ_EVENT) != 0 && cq->arm == VERBS_ARMED_SOLICITED && has_news(cq)) {
 		cq->arm = VERBS_UNARMED;
 		raise_event(cq, RTE_RDMA_EVENT_CQ_NOTIFY);
 	}
@@ -124,12 +184,15 @@ verbs_cq_arm(struct rte_rdma_cq *base, uint32_t flags)
 	uint8_t arm = (flags & RTE_RDMA_ARM_F_SOLICITED) != 0 ? VERBS_ARMED_SOLICITED : VERBS_ARMED;
 
 	/* What the device has by now is no news. */
-	while (verbs_cq_reap(cq, false) != 0)
-		;
+	verbs_cq_reap_all(cq, false);
+	if (cq->arm == VERBS_UNARMED)
+		cq->head_when_armed = cq->head;
 	cq->arm = RTE_MAX(cq->arm, arm);
 	cq->shortcut = NULL;
-	if (cq->arm == VERBS_ARMED_SOLICITED)
-		verbs_cq_watch(cq);
+	if (cq->arm == VERBS_ARMED_SOLICITED) {
+		verbs_cq_set_unwatched(cq, true);
+		watch(cq);
+	}
 	return 0;
 }
 
@@ -180,11 +243,11 @@ hw_cq_create(struct verbs_cq *cq, uint32_t nb_entries, int *error)
 		*error = verbs_fail(worker->dev, "create a CQ", errno);
 	else
 		*error = path->hw_cq_adopt != NULL ? path->hw_cq_adopt(hw_cq) : 0;
-	if (*error != 0) {
+	if (hw_cq->cq == NULL || *error != 0) {
 		hw_cq_destroy(hw_cq);
 		return NULL;
 	}
-	hw_cq->free = nb_entries;
+	hw_cq->free = (uint32_t)hw_cq->cq->cqe;
 	return hw_cq;
 }
 
@@ -266,6 +329,7 @@ release(void *arg)
 
 	TAILQ_REMOVE(&worker->cqs, cq, link);
 	worker->nb_cqs--;
+	verbs_cq_set_unwatched(cq, false);
 	verbs_notice_close(&cq->notice);
 	rte_rdma_pmd_event_withdraw(cq->base.worker, &cq->base.events);
 	return 0;

@@ -37,12 +37,15 @@ struct verbs_cq {
 	uint32_t depth;
 	uint32_t head;
 	uint32_t tail;
+	uint32_t head_when_armed;
 	/* Destroying or resetting a QP rewrites the device's CQ, which may have no lock. */
 	uint32_t nb_suspensions;
 	uint8_t arm; /* enum verbs_arm: what the application waits for. */
 	bool overrun;
 	bool polled; /* By the application, since the worker last looked. */
+	bool is_unwatched;
 	TAILQ_ENTRY(verbs_cq) link;
+	TAILQ_ENTRY(verbs_cq) unwatched_link;
 	struct verbs_notice notice;
 };
 
@@ -87,8 +90,13 @@ void verbs_cq_note_overrun(struct verbs_cq *cq);
 __rte_internal uint16_t verbs_cq_poll(struct rte_rdma_cq *base,
 				      struct rte_rdma_completion *completions, uint16_t room);
 
-/* Have the device wake the worker for the next completion. */
-void verbs_cq_watch(struct verbs_cq *cq);
+/* Put it on the worker's list of those to watch before a sleep, or take it off. */
+void verbs_cq_set_unwatched(struct verbs_cq *cq, bool unwatched);
+/* Have the device wake the worker for the next completion. Returns how many had come. */
+int verbs_cqs_watch(struct verbs_worker *worker);
+
+/* Take all that the device has to say. Returns false if a full or suspended CQ is in the way. */
+bool verbs_cq_reap_all(struct verbs_cq *cq, bool force);
 
 /* verbs_complete.c: turn the device's completions into ours. Returns how many it took. */
 int verbs_cq_reap(struct verbs_cq *cq, bool force);

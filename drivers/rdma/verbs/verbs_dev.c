@@ -95,6 +95,7 @@ const struct rte_rdma_dev_ops verbs_ops = {
 	.qp_destroy = verbs_qp_destroy,
 	.qp_modify = verbs_qp_modify,
 	.qp_sends_done = verbs_qp_sends_done,
+	.qp_silence_ms = verbs_qp_silence_ms,
 	.qp_dump = verbs_qp_dump,
 	.cm = &verbs_cm_ops,
 };

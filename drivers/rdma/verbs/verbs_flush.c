@@ -49,12 +49,32 @@ verbs_qp_fail(struct verbs_qp *qp, enum rte_rdma_status status)
 	if (qp->base.state != RTE_RDMA_QP_ERR && qp->base.state != RTE_RDMA_QP_RESET) {
 		verbs_qp_stop(qp);
 		qp->owes_event = !__atomic_load_n(&qp->stopped_by_cm, __ATOMIC_SEQ_CST);
-		/* A failed send stops only the send queue of UC and UD, and a refused post nothing.
-		 */
+		/* A failed send stops only UC's and UD's send queue; a refused post, nothing. */
 		ibv_modify_qp(qp->qp, &attr, IBV_QP_STATE);
+	}
+	if (status == RTE_RDMA_RETRY_EXCEEDED) {
+		qp->ran_out_of_retries = true;
+		if (qp->watch.link != NULL)
+			verbs_timer_set(&qp->notice.worker->watches, &qp->watch, 0);
 	}
 	if (status != RTE_RDMA_FLUSHED)
 		report(qp, status);
+}
+
+void
+verbs_probe_complete(struct verbs_qp *qp, enum rte_rdma_status status)
+{
+	if (!qp->is_probing)
+		return;
+	qp->is_probing = false;
+	if (status == RTE_RDMA_SUCCESS) {
+		qp->heard_at = RTE_MAX(qp->heard_at, qp->probed_at);
+		return;
+	}
+	verbs_qp_fail(qp, RTE_RDMA_FLUSHED);
+	/* The end of the connection tells the application of that. */
+	qp->owes_event &= status != RTE_RDMA_RETRY_EXCEEDED;
+	verbs_qp_fail(qp, status);
 }
 
 void
@@ -119,18 +139,6 @@ is_suspended(struct rte_rdma_cq *cq)
 	return __atomic_load_n(&verbs_cq_of(cq)->nb_suspensions, __ATOMIC_RELAXED) != 0;
 }
 
-/* Take all that the device has to say. Returns false if a full or suspended CQ is in the way. */
-static bool
-reap_all(struct rte_rdma_cq *base, bool force)
-{
-	struct verbs_cq *cq = verbs_cq_of(base);
-
-	while (verbs_cq_reap(cq, force) != 0 && force)
-		;
-	return verbs_cq_room(cq, 1, force) != 0 && !is_suspended(base) &&
-	       verbs_cq_reap(cq, force) == 0;
-}
-
 bool
 verbs_qp_flush(struct verbs_qp *qp, bool force)
 {
@@ -138,11 +146,11 @@ verbs_qp_flush(struct verbs_qp *qp, bool force)
 	bool out_of_time = rte_get_timer_cycles() >= qp->give_up_cycles;
 	/* Nothing counts an SRQ's messages that wait in the CQ. Only this thread suspends one. */
 	bool may_miss_messages = qp->base.srq != NULL && is_suspended(qp->base.recv_cq);
-	bool quiet = reap_all(qp->base.send_cq, force);
+	bool quiet = verbs_cq_reap_all(verbs_cq_of(qp->base.send_cq), force);
 	bool sends_done = false;
 	bool recvs_done = false;
 
-	quiet &= reap_all(qp->base.recv_cq, force);
+	quiet &= verbs_cq_reap_all(verbs_cq_of(qp->base.recv_cq), force);
 	out_of_time &= quiet;
 	if (qp->sq.retired == qp->sq.posted || out_of_time)
 		sends_done = flush_sends(qp, force);
@@ -151,8 +159,9 @@ verbs_qp_flush(struct verbs_qp *qp, bool force)
 	if (out_of_time)
 		report(qp, RTE_RDMA_DEVICE_ERROR);
 	if (!sends_done || !recvs_done || may_miss_messages ||
-	    (!out_of_time && (qp->owes_event || qp->awaits_last_wqe)))
+	    (!out_of_time && (qp->owes_event || qp->awaits_last_wqe || qp->is_probing)))
 		return false;
+	qp->is_probing = false;
 	if (qp->is_failing)
 		TAILQ_REMOVE(&qp->notice.worker->failing, qp, failing_link);
 	qp->is_failing = false;

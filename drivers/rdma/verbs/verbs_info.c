@@ -118,7 +118,9 @@ set_limits(struct verbs_dev *dev, const struct ibv_device_attr *attr,
 	dev->max_read_sges = (uint32_t)RTE_MAX(attr->max_sge_rd, 1);
 	dev->max_hw_cq_depth = (uint32_t)attr->max_cqe;
 	info->max_sges = dev->max_hw_sges - RTE_MIN(VERBS_SPARE_SGES, dev->max_hw_sges / 4);
-	info->max_queue_depth = (uint32_t)RTE_MIN(depth, attr->max_cqe);
+	/* A send queue has one more entry, for a probe. */
+	depth = RTE_MIN(depth, attr->max_qp_wr - 1);
+	info->max_queue_depth = (uint32_t)RTE_MIN(depth, attr->max_cqe - 1);
 	info->max_cq_depth = (uint32_t)attr->max_cqe;
 	info->max_mr_size = RTE_MIN(attr->max_mr_size, UINT64_C(1) << 47);
 	info->max_msg_size = RTE_MIN(port->max_msg_sz, 1U << 31);

@@ -39,6 +39,7 @@ const struct verbs_data_path verbs_library_path = {
 	.cq_fp = {.poll = verbs_library_poll},
 	.worker_adopt = link_chains,
 	.rq_post = verbs_library_rq_post,
+	.probe_post = verbs_library_probe_post,
 	.hw_cq_reap = verbs_library_reap,
 	.hw_cq_arm = arm,
 	.raw = &verbs_raw_library_path,

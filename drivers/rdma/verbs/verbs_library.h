@@ -28,7 +28,15 @@ verbs_wr_id(const struct verbs_queue *queue, uint32_t index)
 	return (uint64_t)queue->serial << 32 | index;
 }
 
+/* Of no queue's request. */
+static inline uint64_t
+verbs_probe_wr_id(const struct verbs_qp *qp)
+{
+	return qp->sq.serial;
+}
+
 /* verbs_library_send.c */
+void verbs_library_probe_post(struct verbs_qp *qp);
 uint16_t verbs_library_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs,
 				 uint16_t nb_wrs);
 

@@ -52,7 +52,11 @@ describe_arrival(const struct verbs_qp *qp, const struct ibv_wc *wc,
 		if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
 			completion->opcode = RTE_RDMA_OP_RECV_WRITE;
 	}
-	if (qp->base.type == RTE_RDMA_QP_UD) {
+	if (likely(qp->base.type == RTE_RDMA_QP_RC))
+		return;
+	if (qp->base.type == RTE_RDMA_QP_UC) {
+		completion->flags |= RTE_RDMA_COMPLETION_F_GAP;
+	} else {
 		completion->source_qp_num = wc->src_qp;
 		if ((wc->wc_flags & IBV_WC_GRH) != 0)
 			completion->flags |= RTE_RDMA_COMPLETION_F_GRH;
@@ -89,6 +93,8 @@ take_any(const struct verbs_worker *worker, const struct ibv_wc *wc, const struc
 			verbs_send_complete(qp, (uint32_t)wc->wr_id, status_of(wc->status));
 		else if (qp != NULL && serial == qp->rq->queue.serial)
 			take_any_recv(qp, wc);
+		else if (qp != NULL && wc->wr_id == verbs_probe_wr_id(qp))
+			verbs_probe_complete(qp, status_of(wc->status));
 	}
 }
 
@@ -206,6 +212,7 @@ take_plain_wcs(const struct verbs_worker *worker, const struct ibv_wc *wc, uint3
 				break;
 			count = 1;
 		}
+		verbs_qp_hear(qp, worker);
 		wc += count;
 		left -= count;
 	}
@@ -301,6 +308,7 @@ verbs_library_poll(struct rte_rdma_cq *base, struct rte_rdma_completion *complet
 {
 	struct verbs_cq *cq = verbs_cq_of(base);
 	struct ibv_wc wcs[VERBS_REAP_BURST];
+	const struct verbs_worker *worker;
 	struct verbs_qp *qp;
 	int count;
 
@@ -310,9 +318,13 @@ verbs_library_poll(struct rte_rdma_cq *base, struct rte_rdma_completion *complet
 	count = ibv_poll_cq(cq->shortcut->cq, most_to_poll(cq, room), wcs);
 	if (count <= 0)
 		return 0;
-	qp = count == 1 ? verbs_qp_find(cq->notice.worker, wcs->qp_num) : NULL;
-	if (qp != NULL && (take_lone(qp, true, wcs, completions) ||
-			   (verbs_qp_has_bare_recvs(qp) && take_lone(qp, false, wcs, completions))))
+	worker = cq->notice.worker;
+	qp = count == 1 ? verbs_qp_find(worker, wcs->qp_num) : NULL;
+	if (qp != NULL &&
+	    (take_lone(qp, true, wcs, completions) ||
+	     (verbs_qp_has_bare_recvs(qp) && take_lone(qp, false, wcs, completions)))) {
+		verbs_qp_hear(qp, worker);
 		return 1;
+	}
 	return poll_rest(cq, completions, room, wcs, count);
 }

@@ -290,3 +290,17 @@ verbs_library_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr 
 		verbs_qp_fail(qp, RTE_RDMA_DEVICE_ERROR);
 	return 1;
 }
+
+void
+verbs_library_probe_post(struct verbs_qp *qp)
+{
+	struct ibv_send_wr *refused;
+	struct ibv_send_wr probe = {
+		.wr_id = verbs_probe_wr_id(qp),
+		.opcode = IBV_WR_RDMA_WRITE,
+		.send_flags = IBV_SEND_SIGNALED,
+	};
+
+	if (ibv_post_send(qp->qp, &probe, &refused) != 0)
+		verbs_probe_complete(qp, RTE_RDMA_DEVICE_ERROR);
+}

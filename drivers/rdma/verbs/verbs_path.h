@@ -65,6 +65,8 @@ struct verbs_data_path {
 
 	/* Hand over the receives from `posted` to `taken`. Returns false if some were refused. */
 	bool (*rq_post)(struct verbs_rq *rq);
+	/* Post a signalled write of no bytes, which has no record, to an empty send queue. */
+	void (*probe_post)(struct verbs_qp *qp);
 	/* Pass up to `limit` completions to verbs_complete.h's calls. Returns how many. */
 	uint32_t (*hw_cq_reap)(struct verbs_hw_cq *hw_cq, uint32_t limit);
 	void (*hw_cq_arm)(struct verbs_hw_cq *hw_cq, bool solicited_only);

@@ -13,7 +13,8 @@ unbook_cqs(struct verbs_qp *qp)
 	if (qp->recv_hw_cq != NULL)
 		verbs_cq_unbook(verbs_cq_of(qp->base.recv_cq), qp->recv_hw_cq, qp->rq->queue.depth);
 	if (qp->send_hw_cq != NULL)
-		verbs_cq_unbook(verbs_cq_of(qp->base.send_cq), qp->send_hw_cq, qp->sq.depth);
+		verbs_cq_unbook(verbs_cq_of(qp->base.send_cq), qp->send_hw_cq,
+				verbs_qp_device_depth(qp));
 }
 
 static int
@@ -21,7 +22,8 @@ book_cqs(struct verbs_qp *qp)
 {
 	int ret = 0;
 
-	qp->send_hw_cq = verbs_cq_book(verbs_cq_of(qp->base.send_cq), qp->sq.depth, &ret);
+	qp->send_hw_cq =
+		verbs_cq_book(verbs_cq_of(qp->base.send_cq), verbs_qp_device_depth(qp), &ret);
 	if (ret == 0)
 		qp->recv_hw_cq =
 			verbs_cq_book(verbs_cq_of(qp->base.recv_cq), qp->rq->queue.depth, &ret);
@@ -45,7 +47,7 @@ create_device_qp(struct verbs_qp *qp)
 		.srq = qp->rq->srq,
 		.cap =
 			{
-				.max_send_wr = qp->sq.depth,
+				.max_send_wr = verbs_qp_device_depth(qp),
 				.max_recv_wr = qp->own_rq.queue.depth,
 				.max_send_sge = qp->sq.max_sges,
 				.max_recv_sge = qp->rq->srq != NULL ? 0 : qp->own_rq.queue.max_sges,
@@ -78,7 +80,10 @@ adopt(void *arg)
 	struct verbs_qp *qp = arg;
 
 	verbs_worker_add_qp(qp->notice.worker, qp);
+	/* Its CQs may have gained one of the device's. */
 	verbs_qp_end_shortcuts(qp);
+	verbs_cq_set_unwatched(verbs_cq_of(qp->base.send_cq), true);
+	verbs_cq_set_unwatched(verbs_cq_of(qp->base.recv_cq), true);
 	return 0;
 }
 
@@ -135,6 +140,8 @@ verbs_qp_restart(struct verbs_qp *qp)
 {
 	const struct verbs_data_path *path = qp->notice.worker->dev->path;
 
+	qp->heard_at = 0;
+	qp->ran_out_of_retries = false;
 	verbs_queue_restart(&qp->sq);
 	verbs_queue_restart(&qp->own_rq.queue);
 	if (path->qp_restart != NULL)

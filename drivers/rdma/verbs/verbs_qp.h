@@ -24,10 +24,17 @@ struct verbs_qp {
 	struct verbs_rq own_rq; /* Of depth 0 on an SRQ. */
 	struct verbs_rq *rq;
 	struct verbs_qp *next_in_bucket;
+	uint64_t heard_at; /* The worker's time when the peer last showed life, or 0. */
 	uint32_t forced_kind; /* The flags that every request gets. */
 	/* Only a QP in RTS has any. */
 	struct verbs_recipe recipes[VERBS_NB_RECIPES];
 	struct verbs_recipe inline_recipes[VERBS_NB_RECIPES];
+
+	/* For finding a dead peer. */
+	struct verbs_timer watch; /* Set while it has an open connection. */
+	uint64_t probed_at;
+	bool is_probing;
+	bool ran_out_of_retries;
 
 	/* In state ERR. */
 	TAILQ_ENTRY(verbs_qp) failing_link;
@@ -69,6 +76,19 @@ verbs_qp_find(const struct verbs_worker *worker, uint32_t qp_num)
 	while (qp != NULL && qp->base.qp_num != qp_num)
 		qp = qp->next_in_bucket;
 	return qp;
+}
+
+static inline void
+verbs_qp_hear(struct verbs_qp *qp, const struct verbs_worker *worker)
+{
+	qp->heard_at = worker->now;
+}
+
+/* A probe has a place of its own in the device's send queue. */
+static inline uint32_t
+verbs_qp_device_depth(const struct verbs_qp *qp)
+{
+	return qp->sq.depth + (qp->base.type == RTE_RDMA_QP_RC);
 }
 
 static inline void
@@ -149,6 +169,8 @@ void verbs_qp_stop(struct verbs_qp *qp);
 /* Go to ERR by ourselves. RTE_RDMA_FLUSHED stands for a cause that may yet be told. */
 void verbs_qp_fail(struct verbs_qp *qp, enum rte_rdma_status status);
 __rte_internal void verbs_qp_enlist_failing(struct verbs_qp *qp);
+/* For a completion of the send queue that has no record. */
+__rte_internal void verbs_probe_complete(struct verbs_qp *qp, enum rte_rdma_status status);
 /* Give back what the device will not. `force` goes past the CQs' depth. Returns whether all is. */
 bool verbs_qp_flush(struct verbs_qp *qp, bool force);
 void verbs_qp_take_notice(struct verbs_notice *notice, uint32_t events);
@@ -170,5 +192,6 @@ int verbs_qp_destroy(struct rte_rdma_qp *base);
 int verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		    const struct rte_rdma_qp_attr *attr);
 bool verbs_qp_sends_done(struct rte_rdma_qp *base);
+int64_t verbs_qp_silence_ms(struct rte_rdma_qp *base);
 
 #endif /* VERBS_QP_H */

@@ -250,6 +250,12 @@ verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 	} else if (verbs_cm_is_opening(qp)) {
 		ret = VERBS_REFUSE(EBUSY, dev_of(qp)->base.name, "QP %#x is being connected",
 				   base->qp_num);
+	} else if (base->type == RTE_RDMA_QP_RC && rte_rdma_qp_conn(base) != NULL &&
+		   (base->attr.access & ~attr->access & RTE_RDMA_ACCESS_REMOTE_WRITE) != 0) {
+		ret = VERBS_REFUSE(ENOTSUP, dev_of(qp)->base.name,
+				   "QP %#x: its peer probes it with empty writes; deny writes when "
+				   "connecting, or revoke the regions",
+				   base->qp_num);
 	} else {
 		ret = verbs_qp_advance(qp, from, attr);
 	}

@@ -79,8 +79,8 @@ receive(struct rte_rdma_wq *base, struct rte_mbuf **frames, uint16_t room)
 	return count;
 }
 
-/* A request's ID is its index. */
-static void
+/* A request's ID is its index. Returns whether more may have finished. */
+static bool
 reap_sends(struct verbs_raw_qp *qp)
 {
 	struct ibv_wc done[MAX_CHAIN];
@@ -90,11 +90,12 @@ reap_sends(struct verbs_raw_qp *qp)
 		if (unlikely(done[i].status != IBV_WC_SUCCESS)) {
 			verbs_raw_qp_retire(qp, (uint32_t)done[i].wr_id);
 			verbs_raw_qp_take_error(qp);
-			return;
+			return false;
 		}
 	}
 	if (nb_done > 0)
 		verbs_raw_qp_retire(qp, (uint32_t)done[nb_done - 1].wr_id + 1);
+	return nb_done == MAX_CHAIN;
 }
 
 /* Only a chain's last request is signalled. Returns how many frames it took. */
@@ -139,8 +140,8 @@ send_frames(struct rte_rdma_raw_qp *base, struct rte_mbuf **frames, uint16_t nb_
 
 	if (unlikely(rte_rdma_pmd_forked))
 		return rte_rdma_pmd_refuse_child();
-	if (qp->ring.posted != qp->ring.retired)
-		reap_sends(qp);
+	while (qp->ring.posted != qp->ring.retired && reap_sends(qp))
+		;
 	limit = RTE_MIN((uint32_t)nb_frames, verbs_raw_ring_room(&qp->ring));
 	while (count < limit)
 		count += send_chain(qp, &frames[count], RTE_MIN(limit - count, MAX_CHAIN));

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include <rte_cycles.h>
+
 #include "verbs_qp.h"
 
 #define NIC_PREFIX "nic_"
@@ -109,6 +111,17 @@ verbs_worker_xstats_get(struct rte_rdma_worker *base, struct rte_rdma_xstat *xst
 	if (nb_xstats != 0)
 		xstats[0] = (struct rte_rdma_xstat){ERRORS_NAME, errors_of(verbs_worker_of(base))};
 	return 1;
+}
+
+int64_t
+verbs_qp_silence_ms(struct rte_rdma_qp *base)
+{
+	const uint64_t heard_at = verbs_qp_of(base)->heard_at;
+
+	/* Other types complete a send with no word from the peer. */
+	if (heard_at == 0 || base->type != RTE_RDMA_QP_RC)
+		return -1;
+	return (int64_t)((rte_get_timer_cycles() - heard_at) / (rte_get_timer_hz() / MS_PER_S));
 }
 
 void

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include <rte_cycles.h>
+
 #include "verbs_cm.h"
 #include "verbs_mem.h"
 #include "verbs_qp.h"
@@ -171,7 +173,9 @@ verbs_worker_create(struct rte_rdma_worker *base)
 		return ret;
 	}
 	worker->own_notice = (struct verbs_notice){.worker = worker, .handle = take_own_notice};
+	worker->now = rte_get_timer_cycles();
 	TAILQ_INIT(&worker->cqs);
+	TAILQ_INIT(&worker->unwatched);
 	TAILQ_INIT(&worker->failing);
 	TAILQ_INIT(&worker->hungry);
 	TAILQ_INIT(&worker->notices);
@@ -246,27 +250,37 @@ int
 verbs_worker_poll(struct rte_rdma_worker *base)
 {
 	struct verbs_worker *worker = verbs_worker_of(base);
-	int work = take_notice(worker) + reap_neglected(worker) + flush_failing(worker);
+	int work;
 
+	worker->now = rte_get_timer_cycles();
+	work = take_notice(worker) + reap_neglected(worker) + flush_failing(worker);
+	work += verbs_watches_run(worker);
 	if (!TAILQ_EMPTY(&worker->hungry))
 		verbs_rqs_feed(worker);
 	return work;
+}
+
+static uint64_t
+ns_until_next_watch(const struct verbs_worker *worker)
+{
+	const uint64_t due = verbs_timers_next(&worker->watches);
+
+	if (due == VERBS_NEVER)
+		return UINT64_MAX;
+	return (uint64_t)((double)(due - RTE_MIN(due, worker->now)) * NS_PER_S /
+			  (double)rte_get_timer_hz());
 }
 
 int
 verbs_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns)
 {
 	struct verbs_worker *worker = verbs_worker_of(base);
-	int work = take_notice(worker);
-	struct verbs_cq *cq;
+	int work;
 
-	TAILQ_FOREACH(cq, &worker->cqs, link) {
-		if (cq->arm != VERBS_ARMED_SOLICITED)
-			verbs_cq_watch(cq);
-		/* What came before the device was asked raises no event. */
-		work += verbs_cq_reap(cq, false);
-	}
+	worker->now = rte_get_timer_cycles();
+	work = take_notice(worker) + verbs_cqs_watch(worker);
+	*timeout_ns = ns_until_next_watch(worker);
 	if (!TAILQ_EMPTY(&worker->failing) || !TAILQ_EMPTY(&worker->hungry))
-		*timeout_ns = NAP_NS;
+		*timeout_ns = RTE_MIN(*timeout_ns, NAP_NS);
 	return work != 0 ? -EAGAIN : 0;
 }

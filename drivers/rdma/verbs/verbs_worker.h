@@ -6,6 +6,7 @@
 /* A worker of the verbs driver, and the notices that the event thread leaves for it. */
 
 #include "verbs_dev.h"
+#include "verbs_timer.h"
 
 struct verbs_qp;
 
@@ -27,6 +28,7 @@ struct verbs_worker {
 	int td_errno; /* Why there is none. */
 	TAILQ_HEAD(, verbs_cq) cqs; /* Looked at in turn. */
 	uint32_t nb_cqs;
+	TAILQ_HEAD(, verbs_cq) unwatched; /* Those whose next completion may not wake it. */
 	TAILQ_HEAD(, verbs_qp) failing; /* In ERR, with requests still to give back. */
 	TAILQ_HEAD(, verbs_rq) hungry; /* Fed by a pool, and not full. */
 	LIST_HEAD(, verbs_srq) srqs;
@@ -35,6 +37,8 @@ struct verbs_worker {
 	uint32_t qp_mask;
 	uint32_t nb_qps;
 	uint32_t nb_conns;
+	uint64_t now; /* In timer cycles, as of its last poll. */
+	struct verbs_timers watches; /* Of its connected QPs. */
 	uint64_t nb_errors;
 
 	/* Other threads write these. */
