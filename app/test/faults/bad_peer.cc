@@ -324,7 +324,9 @@ TEST_P(BadPeer, FillsOnlyOneListenersBacklogWithAFloodOfRequests)
 	};
 
 	EXPECT_EQ(flood(NB_CALLERS, to_port(1)), 0U);
-	EXPECT_EQ(counter("drop_cm_backlog"), NB_CALLERS - 16);
+	/* The application is offered a backlog's worth, and the rest wait their turn. */
+	EXPECT_EQ(late_events(side.worker).size(), flooded.backlog);
+	EXPECT_EQ(counter("drop_cm_backlog"), 0U);
 	/* At a closed port each gets a rejection, and no question for its MAC address. */
 	EXPECT_EQ(flood(NB_CALLERS, to_port(3)), NB_CALLERS);
 	EXPECT_EQ(counter("neighbour_probes"), 0U);
