@@ -238,7 +238,9 @@ take_duplicate(struct roce_qp *qp, const struct roce_packet *packet, uint32_t se
 {
 	uint16_t traits = roce_packet_traits(packet);
 
-	ROCE_COUNT(qp, rx_duplicates, 1);
+	/* A probe from roce_qp_make_probe() is no sign of trouble. */
+	if (packet->opcode != ROCE_WRITE_ONLY || packet->dma_length != 0 || packet->rkey != 0)
+		ROCE_COUNT(qp, rx_duplicates, 1);
 	if (packet->opcode == ROCE_READ_REQUEST)
 		repeat_read(qp, packet, seq);
 	else if ((traits & ROCE_HAS_ATOMIC_ETH) != 0)
