@@ -229,7 +229,7 @@ blame_silent_peer(const struct roce_dev_qp *qp, char *text, size_t size)
 	snprintf(text, size,
 		 "%sdest_qp_num is wrong, or that QP is not ready or has another peer%s%s",
 		 unproven,
-		 qp->transport.evidence.stuck_opcode >= RTE_RDMA_OP_READ ?
+		 rte_rdma_pmd_op_has(qp->transport.evidence.stuck_opcode, RTE_RDMA_PMD_OP_FETCHES) ?
 			 "; or send_psn is behind the peer's" :
 			 "",
 		 may_be_too_long(qp) ? "; or an MTU black hole, if a short message passes" : "");

@@ -2,6 +2,7 @@
 
 #include <rte_errno.h>
 
+#include <rte_rdmadev_pmd_burst.h>
 #include <rte_rdmadev_pmd_io.h>
 
 #include "cm/cm.h"
@@ -10,7 +11,6 @@
 #include "roce_cq.h"
 #include "roce_log.h"
 #include "roce_qp.h"
-#include "roce_span.h"
 #include "roce_srq.h"
 
 #define EPHEMERAL_PORTS 0xc000U
@@ -67,36 +67,22 @@ region_key(const struct rte_rdma_send_wr *wr)
 	return wr->opcode == RTE_RDMA_OP_BIND && wr->bind->length != 0 ? wr->bind->mr->rkey : 0;
 }
 
-/* Its key, opcode, number of pieces, and flags but the one that any request may have. */
-static __rte_always_inline uint64_t
-pattern_of(const struct rte_rdma_send_wr *wr)
-{
-	static const struct rte_rdma_send_wr signalled = {.flags = RTE_RDMA_WR_F_SIGNAL};
-	uint64_t pattern, signal;
-
-	memcpy(&pattern, (const char *)wr + offsetof(struct rte_rdma_send_wr, lkey),
-	       sizeof(pattern));
-	memcpy(&signal, (const char *)&signalled + offsetof(struct rte_rdma_send_wr, lkey),
-	       sizeof(signal));
-	return pattern | signal;
-}
-
 /* Requests like one that has passed the checks need only their buffers checked. Returns how many.
  */
 static uint16_t
 push_alike(struct roce_dev_qp *qp, const struct rte_rdma_send_wr *first, uint16_t room)
 {
 	const struct rte_rdma_send_wr *wr = first + 1;
-	const uint64_t pattern = pattern_of(first);
+	const uint64_t pattern = rte_rdma_pmd_send_pattern(first, RTE_RDMA_WR_F_SIGNAL);
 	struct roce_sq sq = qp->transport.sq;
-	struct roce_span span = {0};
+	struct rte_rdma_pmd_span span = {0};
 
-	if (first->opcode > RTE_RDMA_OP_READ || first->nb_sges != 0 || first->lkey != 0 ||
-	    (first->flags & (RTE_RDMA_WR_F_INLINE | RTE_RDMA_WR_F_MBUF)) != 0 ||
+	if (!rte_rdma_pmd_op_has(first->opcode, RTE_RDMA_PMD_OP_MESSAGE) || first->nb_sges != 0 ||
+	    first->lkey != 0 || (first->flags & (RTE_RDMA_WR_F_INLINE | RTE_RDMA_WR_F_MBUF)) != 0 ||
 	    qp->base.type == RTE_RDMA_QP_UD)
 		return 0;
-	for (; wr <= first + room && pattern_of(wr) == pattern && wr->remote_qp_num == 0 &&
-	       roce_span_covers(&span, qp->base.pd, wr->addr, wr->length);
+	for (; wr <= first + room && rte_rdma_pmd_send_matches(wr, pattern, RTE_RDMA_WR_F_SIGNAL) &&
+	       rte_rdma_pmd_span_covers(&span, qp->base.pd, wr->addr, wr->length, ROCE_MAX_MESSAGE);
 	     wr++)
 		roce_sq_push_flat(&sq, wr);
 	qp->transport.sq.posted = sq.posted;
@@ -128,7 +114,7 @@ post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs, uint16_t
 			break;
 		}
 		roce_sq_push(sq, wr, length);
-		if (unlikely(wr->opcode >= RTE_RDMA_OP_BIND))
+		if (unlikely(rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_WINDOW)))
 			roce_sq_adopt_local(sq, wr, region_key(wr));
 		if (++count < room)
 			count += push_alike(qp, wr, room - count);

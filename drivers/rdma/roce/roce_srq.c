@@ -3,11 +3,11 @@
 #include <rte_errno.h>
 #include <rte_malloc.h>
 
+#include <rte_rdmadev_pmd_burst.h>
 #include <rte_rdmadev_pmd_io.h>
 
 #include "roce_cq.h"
 #include "roce_log.h"
-#include "roce_span.h"
 #include "roce_srq.h"
 
 static __rte_always_inline bool
@@ -24,7 +24,7 @@ uint16_t
 roce_rq_post(struct roce_rq *rq, const struct rte_rdma_pd *pd, const struct rte_rdma_recv_wr *wrs,
 	     uint16_t nb_wrs)
 {
-	struct roce_span span = {0};
+	struct rte_rdma_pmd_span span = {0};
 
 	for (uint16_t count = 0; count < nb_wrs; count++) {
 		const struct rte_rdma_recv_wr *wr = &wrs[count];
@@ -34,7 +34,8 @@ roce_rq_post(struct roce_rq *rq, const struct rte_rdma_pd *pd, const struct rte_
 		if (unlikely(roce_rq_room(rq) == 0))
 			error = ENOSPC;
 		else if (unlikely(!has_one_buffer(wr) ||
-				  !roce_span_covers(&span, pd, wr->addr, length)))
+				  !rte_rdma_pmd_span_covers(&span, pd, wr->addr, length,
+							    ROCE_MAX_MESSAGE)))
 			error = rte_rdma_pmd_recv_check(pd, rq->max_sges, wr, &length);
 		if (unlikely(error != 0)) {
 			rte_errno = error;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "roce_worker.h"
+#include <rte_rdmadev_pmd_nap.h>
+
 #include "cm/cm.h"
 #include "port/lend.h"
 #include "port/pool.h"
@@ -9,12 +10,10 @@
 #include "roce_log.h"
 #include "roce_qp.h"
 #include "roce_srq.h"
+#include "roce_worker.h"
 
 #define INBOX_SIZE 1023U
 
-/* A sleep lasts half as long as the worker has been idle, within these bounds. */
-#define MIN_NAP_NS UINT64_C(50000)
-#define MAX_NAP_NS UINT64_C(4000000)
 #define MAX_NAP_WITH_INTERRUPTS_NS UINT64_C(1000000000)
 
 static void
@@ -231,13 +230,13 @@ roce_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns)
 
 	/* Nothing announces room in the port, or a free mbuf. */
 	if (rest == ROCE_REST_ON_TIMER || roce_tx_pending(worker) || !TAILQ_EMPTY(&worker->active))
-		max_nap_ns = MAX_NAP_NS;
+		max_nap_ns = RTE_RDMA_PMD_MAX_BLIND_NAP_NS;
 	else if (rest == ROCE_REST_ON_INTERRUPTS)
 		max_nap_ns = MAX_NAP_WITH_INTERRUPTS_NS;
 	if (max_nap_ns != UINT64_MAX) {
-		uint64_t nap_ns = RTE_MAX((worker->now_ns - worker->busy_at_ns) / 2, MIN_NAP_NS);
+		uint64_t nap_ns =
+			rte_rdma_pmd_nap_ns(worker->now_ns - worker->busy_at_ns, max_nap_ns);
 
-		nap_ns = RTE_MIN(nap_ns, max_nap_ns);
 		*timeout_ns = RTE_MIN(*timeout_ns, nap_ns);
 	}
 	return 0;

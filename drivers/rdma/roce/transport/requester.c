@@ -91,7 +91,8 @@ push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
 static __rte_always_inline bool
 is_plain_push(const struct roce_work *work, uint32_t mtu)
 {
-	return work->opcode <= RTE_RDMA_OP_WRITE && work->layout == ROCE_FLAT && work->lkey == 0 &&
+	return rte_rdma_pmd_op_has(work->opcode, RTE_RDMA_PMD_OP_PUSHES) &&
+	       work->layout == ROCE_FLAT && work->lkey == 0 &&
 	       (work->flags & ~(RTE_RDMA_WR_F_SIGNAL | RTE_RDMA_WR_F_INLINE)) == 0 &&
 	       work->length - 1 < mtu;
 }

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <rte_rdmadev_pmd_opcode.h>
+
 #include "transport/work.h"
 
 /* In roce_work::flags: a bind or invalidation has been carried out, and must not be again. */
@@ -77,14 +79,14 @@ roce_sq_room(const struct roce_sq *sq)
 static inline bool
 roce_wqe_fetches(const struct roce_wqe *wqe)
 {
-	return wqe->work.opcode >= RTE_RDMA_OP_READ && wqe->work.opcode <= RTE_RDMA_OP_COMPARE_SWAP;
+	return rte_rdma_pmd_op_has(wqe->work.opcode, RTE_RDMA_PMD_OP_FETCHES);
 }
 
 /* Binds and invalidations: they take no packet and no PSN. */
 static inline bool
 roce_wqe_is_local(const struct roce_wqe *wqe)
 {
-	return wqe->work.opcode > RTE_RDMA_OP_COMPARE_SWAP;
+	return rte_rdma_pmd_op_has(wqe->work.opcode, RTE_RDMA_PMD_OP_WINDOW);
 }
 
 /* Local requests that are done succeed as soon as all before them have. */
