@@ -16,7 +16,7 @@
 #include <rte_rdmadev.h>
 
 extern "C" {
-#include "cm/engine.h"
+#include "cm/cm.h"
 }
 
 namespace cm_test {

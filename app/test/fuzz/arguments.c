@@ -5,7 +5,7 @@
 #include <rte_bus_vdev.h>
 
 #include "fuzz.h"
-#include "roce_args.h"
+#include "ops/args.h"
 
 int roce_logtype;
 
@@ -18,9 +18,9 @@ try_roce(const char *text)
 	if (roce_args_parse("rdma_roce0", text, &args) != 0)
 		return;
 	REQUIRE(roce_addr_is_unicast(&args.addresses.gids[0].gid.addr));
-	REQUIRE(args.nb_queues - 1 < ROCE_MAX_QUEUES && args.mtu <= ROCE_MAX_LINK_MTU);
+	REQUIRE(args.link.nb_queues - 1 < ROCE_MAX_QUEUES && args.link.mtu <= ROCE_MAX_LINK_MTU);
 	REQUIRE(args.congestion.dcqcn.period_us != 0 && args.congestion.dcqcn.gain != 0);
-	REQUIRE(memchr(args.port, '\0', sizeof(args.port)) != NULL);
+	REQUIRE(memchr(args.link.port, '\0', sizeof(args.link.port)) != NULL);
 }
 
 int

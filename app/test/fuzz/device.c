@@ -5,7 +5,7 @@
 #include <rte_ip.h>
 
 #include "device.h"
-#include "roce_worker.h"
+#include "engine/worker.h"
 
 #define RING_SIZE 256
 #define MOST_POLLS 2000
@@ -65,7 +65,7 @@ device_begin(void)
 	device.cq = rte_rdma_cq_create(device.worker, &(struct rte_rdma_cq_conf){.depth = 16});
 	REQUIRE(device.cq != NULL);
 	/* A worker's clock never goes back. */
-	roce_worker_of(device.worker)->now_ns = FAR_AHEAD_NS;
+	roce_worker_of(device.worker)->station.now_ns = FAR_AHEAD_NS;
 	device_poll();
 }
 
@@ -198,6 +198,6 @@ device_poll(void)
 void
 device_pass_time(uint8_t exponent)
 {
-	roce_worker_of(device.worker)->now_ns += UINT64_C(1) << exponent % 37;
+	roce_worker_of(device.worker)->station.now_ns += UINT64_C(1) << exponent % 37;
 	device_poll();
 }

@@ -15,7 +15,7 @@ sources = files(
     'linux_frames.cc',
     'neighbours.cc',
     'raw_mbufs.cc',
-    'rows.cc',
+    'fast_path.cc',
     'sleep.cc',
     'steering.cc',
     'tap.cc',

@@ -36,7 +36,7 @@ test('raw-frees-late', raw,
     timeout: 600,
 )
 
-shortcut = executable('test-raw-shortcut', 'shortcut.cc',
+shortcut = executable('test-raw-fast-kernel', 'fast_kernel.cc',
     dependencies: [driver_rdma_roce_internals, gtest_main],
     kwargs: quick_to_compile,
 )

@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 
 extern "C" {
-#include "port/timer.h"
+#include "base/timer.h"
 }
 
 #include "sim/random.h"
@@ -32,7 +32,7 @@ public:
 	void start(size_t index, uint64_t due_ns)
 	{
 		if (timers[index] == nullptr)
-			timers[index].reset(new Timer{{{}, 0, fire}, index});
+			timers[index].reset(new Timer{{{}, 0, fire}, this, index});
 		timers[index]->earliest_ns = due_ns;
 		timers[index]->latest_ns = std::max(due_ns, now_ns) + tick_ns;
 		roce_timer_start(&wheel, timers[index].get(), due_ns);
@@ -69,7 +69,7 @@ public:
 	{
 		const uint64_t fired_before = nb_fired;
 		const int count =
-			roce_wheel_turn(&wheel, reinterpret_cast<roce_worker *>(this), now_ns);
+			roce_wheel_turn(&wheel, now_ns);
 
 		require(nb_fired - fired_before == static_cast<uint64_t>(count), "a wrong count");
 		return count;
@@ -104,15 +104,16 @@ public:
 
 private:
 	struct Timer : roce_timer {
+		Model *model;
 		size_t index;
 		uint64_t earliest_ns;
 		uint64_t latest_ns;
 	};
 
-	static void fire(roce_worker *worker, roce_timer *fired)
+	static void fire(roce_timer *fired)
 	{
-		Model &model = *reinterpret_cast<Model *>(worker);
 		const Timer &timer = *static_cast<Timer *>(fired);
+		Model &model = *timer.model;
 
 		require(model.now_ns >= timer.earliest_ns, "a timer fired early");
 		require(!roce_timer_running(fired), "a timer fired without stopping");

@@ -146,7 +146,7 @@ TEST_P(Icrc, ComputesEveryLengthAtEveryAlignment)
 
 TEST_P(Icrc, ComputesRowsBetweenGuardPages)
 {
-	for (uint32_t length = min_length; length <= ROCE_ICRC_MAX_ROW_LENGTH; length += 4) {
+	for (uint32_t length = min_length; length <= ROCE_ICRC_MAX_FAST_LENGTH; length += 4) {
 		uint8_t *const ips[] = {frame.begin(), frame.begin() + 777, frame.end() - length};
 		uint32_t icrcs[std::size(ips)];
 

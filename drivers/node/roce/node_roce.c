@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Graph nodes that give a worker its frames, and poll it. */
+
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>

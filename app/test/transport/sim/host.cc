@@ -136,18 +136,18 @@ size_t
 Host::receive_row(Qp &qp, const roce_frame &first, const roce_packet &model, size_t nb_frames,
 		  uint64_t now_ns)
 {
-	const uint8_t *alike[ROCE_MAX_ROW];
-	roce_row row{&model};
+	const uint8_t *alike[ROCE_MAX_FAST];
+	roce_fast_burst row{&model};
 	uint16_t count = 0;
 
-	for (; count + 1U < nb_frames && count < ROCE_MAX_ROW &&
+	for (; count + 1U < nb_frames && count < ROCE_MAX_FAST &&
 	       inbox[count + 1].size() == inbox[0].size();
 	     count++)
 		alike[count] = inbox[count + 1].data();
-	if (count != 0 && roce_frame_may_start_row(&first))
-		roce_row_find(&row, &first, alike, count, roce_icrc_kernel(0));
+	if (count != 0 && roce_frame_may_go_fast(&first))
+		roce_fast_burst_find(&row, &first, alike, count, roce_icrc_kernel(0));
 	if (row.nb_packets != 0)
-		roce_qp_input_row(&qp, &row, now_ns);
+		roce_qp_input_fast(&qp, &row, now_ns);
 	return row.nb_packets;
 }
 

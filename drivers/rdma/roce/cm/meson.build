@@ -4,8 +4,6 @@ sources += files(
     'active.c',
     'compose.c',
     'ending.c',
-    'input.c',
-    'ops.c',
     'passive.c',
     'ports.c',
     'receive.c',
@@ -13,5 +11,4 @@ sources += files(
     'terms.c',
     'timing.c',
     'watch.c',
-    'worker.c',
 )

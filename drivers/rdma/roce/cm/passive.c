@@ -7,7 +7,7 @@
 #include <rte_common.h>
 
 #include "cm/roles.h"
-#include "port/address.h"
+#include "link/address.h"
 
 #define LOOKUP_RESPONSE_TIME 20 /* A SIDR_REQ does not say; this is Linux's. */
 #define PRIORITY_MASK 7U

@@ -3,7 +3,7 @@
 /* Which connection a message is for, and whether it may speak to it. */
 
 #include "cm/roles.h"
-#include "port/address.h"
+#include "link/address.h"
 
 #define MULTICAST_QP_NUM ROCE_24_BITS
 

@@ -5,7 +5,7 @@
 
 /* What the parts of the engine call in each other. */
 
-#include "cm/engine.h"
+#include "cm/cm.h"
 
 /* Limits on roce_cm_conn::response_time: 268 ms to 17 s. A peer may ask for anything. */
 #define ROCE_CM_MIN_RESPONSE_TIME 16

@@ -5,7 +5,7 @@
 #include <rte_jhash.h>
 
 #include "cm/roles.h"
-#include "port/address.h"
+#include "link/address.h"
 
 /* So many ended connections can be in time-wait before the oldest has to give up its slot. */
 #define ENOUGH_SPARE 1024U

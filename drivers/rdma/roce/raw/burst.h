@@ -8,21 +8,22 @@
  * loop, each frame's stores would wait for its hash, and hold up the loads of the next.
  */
 
-#include "port/tx.h"
 #include "raw/raw.h"
 
 _Static_assert(ROCE_BURST == 32, "a set of frames has 32 bits");
 
-/* The shortcut starts at any frame, and its kernel may go past the last. */
-#define ROCE_RAW_SLOTS (ROCE_BURST + ROCE_SHORTCUT_STEP)
+/* The fast path starts at any frame, and its kernel may go past the last. */
+#define ROCE_RAW_SLOTS (ROCE_BURST + ROCE_FAST_STEP)
 
 struct roce_raw_burst {
+	const struct roce_steering *steering;
+	struct roce_ethernet *link;
 	struct rte_mbuf **frames;
 	unsigned int nb_frames;
 
 	/*
 	 * From the survey. A usual frame is one private mbuf of `pool`, and long enough for the
-	 * shortcut. The rest are odd. For one that is too short, `bytes` leads to zeros.
+	 * fast path. The rest are odd. For one that is too short, `bytes` leads to zeros.
 	 */
 	struct rte_mempool *pool;
 	uint32_t odd;
@@ -46,9 +47,9 @@ roce_is_private_mbuf_of(const struct rte_mbuf *frame, const struct rte_mempool *
 }
 
 /* steer.c: find each frame's rule, hash and WQ. */
-void roce_raw_steer(struct roce_worker *worker, struct roce_raw_burst *burst);
+void roce_raw_steer(struct roce_fast_path *path, struct roce_raw_burst *burst);
 
 /* deliver.c: give each WQ its frames. */
-void roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst);
+void roce_raw_deliver(const struct roce_raw_burst *burst);
 
 #endif /* ROCE_RAW_BURST_H */

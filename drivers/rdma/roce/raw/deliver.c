@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Copies each WQ's frames into its pool, and queues them. The straight path is compiled twice, and
+ * Copies each WQ's frames into its pool, and queues them. The fast path is compiled twice, and
  * uses builtins where the AVX2 build could not inline DPDK's functions.
  */
 
 #include "raw/burst.h"
-#include "roce_worker.h"
 
 #define HALF 32U /* A short frame is copied as two halves, which may overlap. */
 #define AT(field) offsetof(struct rte_mbuf, field)
@@ -110,7 +109,7 @@ copy_all(struct rte_mbuf *const *copies, const struct roce_raw_burst *burst, uin
 {
 	struct rte_mbuf *const *next = copies;
 
-	RTE_BUILD_BUG_ON(ROCE_SHORTCUT_REACH < HALF);
+	RTE_BUILD_BUG_ON(ROCE_FAST_REACH < HALF);
 	for (uint64_t left = set; left != 0; left &= left - 1) {
 		const size_t index = (size_t)__builtin_ctzll(left);
 		const size_t length = burst->lengths[index];
@@ -201,10 +200,9 @@ awkward_among(const struct roce_raw_burst *burst, const struct roce_wq *wq, uint
 }
 
 static __rte_always_inline void
-deliver(struct roce_worker *worker, const struct roce_raw_burst *burst, unsigned int lcore,
-	bool has_avx2)
+deliver(const struct roce_raw_burst *burst, unsigned int lcore, bool has_avx2)
 {
-	struct roce_counters *counters = &worker->env.counters;
+	struct roce_counters *counters = burst->link->base.station->counters;
 	uint32_t copied = 0;
 
 	for (uint32_t left = burst->taken; left != 0;) {
@@ -241,23 +239,22 @@ deliver(struct roce_worker *worker, const struct roce_raw_burst *burst, unsigned
 #ifdef RTE_ARCH_X86_64
 /* With the old CPU that DPDK tunes for, GCC would split each unaligned load and store in two. */
 static __attribute__((target("avx2,bmi,tune=znver2"))) void
-deliver_with_avx2(struct roce_worker *worker, const struct roce_raw_burst *burst,
-		  unsigned int lcore)
+deliver_with_avx2(const struct roce_raw_burst *burst, unsigned int lcore)
 {
-	deliver(worker, burst, lcore, true);
+	deliver(burst, lcore, true);
 }
 #endif
 
 void
-roce_raw_deliver(struct roce_worker *worker, const struct roce_raw_burst *burst)
+roce_raw_deliver(const struct roce_raw_burst *burst)
 {
 	const unsigned int lcore = rte_lcore_id(); /* In a shared object, each use is a call. */
 
 #ifdef RTE_ARCH_X86_64
 	if (likely(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi"))) {
-		deliver_with_avx2(worker, burst, lcore);
+		deliver_with_avx2(burst, lcore);
 		return;
 	}
 #endif
-	deliver(worker, burst, lcore, false);
+	deliver(burst, lcore, false);
 }

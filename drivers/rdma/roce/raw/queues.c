@@ -6,11 +6,8 @@
  * call of ethdev makes every port give them back, so whatever might be kept is a copy.
  */
 
-#include "port/capture.h"
-#include "port/pool.h"
+#include "link/pool.h"
 #include "raw/raw.h"
-#include "roce_log.h"
-#include "roce_worker.h"
 
 static uint16_t
 receive(struct rte_rdma_wq *base, struct rte_mbuf **frames, uint16_t room)
@@ -46,37 +43,26 @@ stamp_for(const struct rte_rdma_wq_conf *conf)
 }
 
 int
-roce_wq_create(struct rte_rdma_wq *base)
+roce_wq_init(struct roce_wq *wq, const struct roce_port *port)
 {
-	struct roce_wq *wq = container_of(base, struct roce_wq, base);
-	struct roce_dev *dev = roce_dev_of(base->worker->dev);
+	struct rte_rdma_wq *base = &wq->base;
 
 	wq->ring = roce_frame_ring_create(base->conf.depth, base->worker->conf.socket_id);
 	if (wq->ring == NULL)
-		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a WQ of %u",
-				   base->conf.depth);
+		return -ENOMEM;
 	wq->conf = base->conf;
 	wq->stamp = stamp_for(&base->conf);
 	wq->room = rte_pktmbuf_data_room_size(base->conf.pool) - RTE_PKTMBUF_HEADROOM;
-	wq->has_one_producer = dev->port.nb_queues == 1;
+	wq->has_one_producer = port->nb_queues == 1;
 	base->fp.recv = receive;
 	return 0;
 }
 
-int
-roce_wq_destroy(struct rte_rdma_wq *base)
-{
-	int ret = rte_rdma_pmd_synchronize(base->worker->dev);
-
-	if (ret == 0)
-		roce_frame_ring_free(container_of(base, struct roce_wq, base)->ring);
-	return ret;
-}
-
 static __rte_always_inline void
-count_sent(struct rte_rdma_raw_qp *qp, uint16_t nb_frames, uint64_t nb_bytes)
+count_sent(struct roce_share *share, struct rte_rdma_raw_qp *qp, uint16_t nb_frames,
+	   uint64_t nb_bytes)
 {
-	struct roce_counters *counters = &roce_worker_of(qp->worker)->env.counters;
+	struct roce_counters *counters = share->station->counters;
 
 	qp->stats.packets += nb_frames;
 	qp->stats.bytes += nb_bytes;
@@ -86,39 +72,41 @@ count_sent(struct rte_rdma_raw_qp *qp, uint16_t nb_frames, uint64_t nb_bytes)
 
 /* The queue that would be done with a frame when its burst returns, or NULL. */
 static __rte_always_inline const struct roce_port_queue *
-prompt_queue(const struct roce_worker *worker)
+prompt_queue(const struct roce_share *share)
 {
-	const struct roce_port *port = &worker->dev->port;
-	const uint16_t index = worker->share.tx_queue;
+	const struct roce_port *port = share->port;
+	const uint16_t index = share->tx_queue;
 
-	if (!port->kind.frees_at_once || (worker->share.queues >> index & 1) == 0 ||
+	if (!port->kind.frees_at_once || (share->queues >> index & 1) == 0 ||
 	    !rte_ring_empty(port->queues[index].outbox) ||
-	    __atomic_load_n(&worker->dev->capture, __ATOMIC_RELAXED) != NULL)
+	    __atomic_load_n(&share->port->host->capture, __ATOMIC_RELAXED) != NULL)
 		return NULL;
 	return &port->queues[index];
 }
 
 /* Returns how many of the frames now have room in `copies`. */
 static uint16_t
-allocate_copies(struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies, uint16_t nb_frames)
+allocate_copies(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies,
+		uint16_t nb_frames)
 {
-	struct roce_port *port = &roce_dev_of(qp->worker->dev)->port;
+	struct roce_port *port = share->port;
 
 	for (; nb_frames != 0; nb_frames /= 2) {
-		if (likely(rte_pktmbuf_alloc_bulk(port->pool, copies, nb_frames) == 0))
+		if (likely(rte_pktmbuf_alloc_bulk(port->host->pool, copies, nb_frames) == 0))
 			return nb_frames;
 	}
 	qp->stats.no_mbuf++;
-	__atomic_fetch_add(&port->nb_shortages, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&port->host->nb_shortages, 1, __ATOMIC_RELAXED);
 	return 0;
 }
 
 /* Send copies, which are freed if they find no room. Returns how many were taken. */
 static uint16_t
-hand_over(struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies, uint16_t nb_copies)
+hand_over(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies,
+	  uint16_t nb_copies)
 {
-	struct roce_worker *worker = roce_worker_of(qp->worker);
-	const bool captures = __atomic_load_n(&worker->dev->capture, __ATOMIC_RELAXED) != NULL;
+	const bool captures =
+		__atomic_load_n(&share->port->host->capture, __ATOMIC_RELAXED) != NULL;
 	uint64_t nb_bytes = 0;
 	uint16_t count;
 
@@ -128,12 +116,12 @@ hand_over(struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies, uint16_t nb_copi
 		if (unlikely(captures))
 			rte_mbuf_refcnt_update(copies[i], 1);
 	}
-	count = roce_tx_hand_over(worker, copies, nb_copies);
+	count = roce_share_hand_over(share, copies, nb_copies);
 	for (uint16_t i = count; i < nb_copies; i++)
 		nb_bytes -= copies[i]->pkt_len;
-	count_sent(qp, count, nb_bytes);
+	count_sent(share, qp, count, nb_bytes);
 	if (unlikely(captures)) {
-		roce_capture(worker->dev, copies, count, true);
+		roce_capture(share->port->host, copies, count, true);
 		rte_pktmbuf_free_bulk(copies, nb_copies);
 	}
 	rte_pktmbuf_free_bulk(copies + count, nb_copies - count);
@@ -142,14 +130,15 @@ hand_over(struct rte_rdma_raw_qp *qp, struct rte_mbuf **copies, uint16_t nb_copi
 
 /* Each frame is one mbuf. Returns how many were taken. */
 static __rte_noinline uint16_t
-send_copies(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
+send_copies(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames,
+	    uint16_t nb_frames)
 {
 	uint16_t done = 0;
 
 	while (done < nb_frames) {
 		struct rte_mbuf *copies[ROCE_BURST];
 		const uint16_t nb_copies = allocate_copies(
-			qp, copies,
+			share, qp, copies,
 			(uint16_t)RTE_MIN((unsigned int)(nb_frames - done), ROCE_BURST));
 		uint16_t count;
 
@@ -162,7 +151,7 @@ send_copies(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_fr
 			memcpy(rte_pktmbuf_mtod(copies[i], void *),
 			       rte_pktmbuf_mtod(frame, const void *), frame->data_len);
 		}
-		count = hand_over(qp, copies, nb_copies);
+		count = hand_over(share, qp, copies, nb_copies);
 		done += count;
 		if (count != nb_copies)
 			break;
@@ -173,19 +162,18 @@ send_copies(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_fr
 
 /* Likewise. */
 static __rte_always_inline uint16_t
-send_whole(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames,
-	   uint64_t nb_bytes)
+send_whole(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames,
+	   uint16_t nb_frames, uint64_t nb_bytes)
 {
-	const struct roce_worker *worker = roce_worker_of(qp->worker);
-	const struct roce_port_queue *queue = prompt_queue(worker);
+	const struct roce_port_queue *queue = prompt_queue(share);
 	uint16_t count;
 
 	if (queue == NULL)
-		return send_copies(qp, frames, nb_frames);
-	count = rte_eth_tx_burst(worker->dev->port.id, queue->id, frames, nb_frames);
+		return send_copies(share, qp, frames, nb_frames);
+	count = rte_eth_tx_burst(share->port->id, queue->id, frames, nb_frames);
 	for (uint16_t i = count; i < nb_frames; i++)
 		nb_bytes -= frames[i]->pkt_len;
-	count_sent(qp, count, nb_bytes);
+	count_sent(share, qp, count, nb_bytes);
 	return count;
 }
 
@@ -213,34 +201,34 @@ is_private(const struct rte_mbuf *frame)
 }
 
 static bool
-drop(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
+drop(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 {
 	qp->stats.errors++;
-	roce_worker_of(qp->worker)->env.counters.drop_raw_unsendable++;
+	share->station->counters->drop_raw_unsendable++;
 	rte_pktmbuf_free(frame);
 	return true;
 }
 
 /* Returns whether the frame was taken. One mbuf of ours holds the longest. */
 static __rte_noinline bool
-send_odd_frame(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
+send_odd_frame(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 {
-	const struct roce_port *port = &roce_dev_of(qp->worker->dev)->port;
+	const struct roce_port *port = share->port;
 	struct rte_mbuf *copy;
 
 	if (!rte_rdma_pmd_frame_is_sendable(qp, frame) ||
 	    !__atomic_load_n(&port->present, __ATOMIC_RELAXED))
-		return drop(qp, frame);
-	copy = rte_pktmbuf_copy(frame, port->pool, 0, UINT32_MAX);
+		return drop(share, qp, frame);
+	copy = rte_pktmbuf_copy(frame, port->host->pool, 0, UINT32_MAX);
 	if (copy == NULL) {
 		qp->stats.no_mbuf++;
 		return false;
 	}
 	if (wants_checksums(qp, copy) && !fill_checksums(copy)) {
 		rte_pktmbuf_free(copy);
-		return drop(qp, frame);
+		return drop(share, qp, frame);
 	}
-	if (hand_over(qp, &copy, 1) == 0)
+	if (hand_over(share, qp, &copy, 1) == 0)
 		return false;
 	rte_pktmbuf_free(frame);
 	return true;
@@ -248,8 +236,8 @@ send_odd_frame(struct rte_rdma_raw_qp *qp, struct rte_mbuf *frame)
 
 /* Returns how many, from the first on, can go as they are; and adds up their bytes. */
 static __rte_always_inline uint16_t
-prepare_run(const struct rte_rdma_raw_qp *qp, struct rte_mbuf *const *frames, size_t nb_frames,
-	    uint64_t *nb_bytes)
+prepare_whole(const struct rte_rdma_raw_qp *qp, struct rte_mbuf *const *frames, size_t nb_frames,
+	      uint64_t *nb_bytes)
 {
 	/* For one segment, this is all of rte_rdma_pmd_frame_is_sendable(). */
 	const uint32_t longest_payload = qp->max_frame_size - RTE_ETHER_HDR_LEN;
@@ -269,10 +257,10 @@ prepare_run(const struct rte_rdma_raw_qp *qp, struct rte_mbuf *const *frames, si
 }
 
 static uint16_t
-send_all(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
+send_all(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames,
+	 uint16_t nb_frames)
 {
-	const bool has_port =
-		__atomic_load_n(&roce_dev_of(qp->worker->dev)->port.present, __ATOMIC_RELAXED);
+	const bool has_port = __atomic_load_n(&share->port->present, __ATOMIC_RELAXED);
 	uint16_t done = 0;
 
 	while (done < nb_frames) {
@@ -280,35 +268,25 @@ send_all(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frame
 		uint16_t end = done;
 
 		if (likely(has_port))
-			end += prepare_run(qp, &frames[done], nb_frames - done, &nb_bytes);
+			end += prepare_whole(qp, &frames[done], nb_frames - done, &nb_bytes);
 		if (likely(end != done))
-			done += send_whole(qp, &frames[done], end - done, nb_bytes);
-		if (done != end || done == nb_frames || !send_odd_frame(qp, frames[done]))
+			done += send_whole(share, qp, &frames[done], end - done, nb_bytes);
+		if (done != end || done == nb_frames || !send_odd_frame(share, qp, frames[done]))
 			break;
 		done++;
 	}
 	return done;
 }
 
-static uint16_t
-send_frames(struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames, uint16_t nb_frames)
+uint16_t
+roce_raw_send(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames,
+	      uint16_t nb_frames)
 {
-	struct roce_worker *worker = roce_worker_of(qp->worker);
 	uint16_t count;
 
-	if (unlikely(!rte_rdma_pmd_worker_enter(qp->worker, "rte_rdma_raw_qp_send")))
-		return 0;
-	roce_share_begin(worker, true);
-	roce_tx_relay(worker);
-	count = send_all(qp, frames, nb_frames);
-	roce_share_end(worker);
-	rte_rdma_pmd_worker_leave(qp->worker);
+	roce_share_begin(share, true);
+	roce_share_relay(share);
+	count = send_all(share, qp, frames, nb_frames);
+	roce_share_end(share);
 	return count;
-}
-
-int
-roce_raw_qp_create(struct rte_rdma_raw_qp *qp)
-{
-	qp->fp.send = send_frames;
-	return 0;
 }

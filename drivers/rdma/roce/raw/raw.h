@@ -6,13 +6,13 @@
 /*
  * Raw frames. The worker that reads a port's queue steers each frame and copies it into a WQ, as a
  * NIC would. It finds rules, keys and tables with no lock: a change swaps one pointer, moves the
- * device's steering_version, and frees what was replaced after a grace period.
+ * steering's version, and frees what was replaced after a grace period.
  */
 
 #include <rte_rdmadev_pmd_rule.h>
 
-#include "raw/shortcut.h"
-#include "roce_dev.h"
+#include "link/ethernet/ethernet.h"
+#include "raw/fast.h"
 
 /* The mbuf fields that are the same for all of a WQ's hashed frames, laid out as in the mbuf. */
 struct roce_mbuf_stamp {
@@ -60,17 +60,35 @@ struct roce_rule {
 	uint32_t flags;
 };
 
-extern const struct rte_rdma_raw_ops roce_raw_ops;
+/* A device's rules. */
+struct roce_steering {
+	struct roce_rule *rules;
+	uint64_t version; /* Moves after each change to a rule, an RSS QP or a table. */
+	const struct roce_fast_kernel *kernel;
+};
+
+/*
+ * A worker's last fast path, and where it leads. What it points to may have been freed, unless the
+ * steering's version has been seen to equal `version` in the present poll.
+ */
+struct roce_fast_path {
+	struct roce_fast_match match;
+	const struct roce_rss_entries *entries; /* NULL if none is open. */
+	uint64_t version;
+};
 
 /*
  * As the worker: count the bytes of a burst that is not empty, and deliver the frames that rules
  * take. The others, made ready for the engine, move to its start. Returns how many those are.
  */
-uint16_t roce_raw_take(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames);
+uint16_t roce_raw_take(const struct roce_steering *steering, struct roce_fast_path *path,
+		       struct roce_ethernet *link, struct rte_mbuf **frames, uint16_t nb_frames);
 
-/* queues.c: driver operations. */
-int roce_wq_create(struct rte_rdma_wq *base);
-int roce_wq_destroy(struct rte_rdma_wq *base);
-int roce_raw_qp_create(struct rte_rdma_raw_qp *qp);
+/* queues.c. Returns 0 or -ENOMEM. */
+int roce_wq_init(struct roce_wq *wq, const struct roce_port *port);
+
+/* As the worker: rte_rdma_raw_qp_send(). */
+uint16_t roce_raw_send(struct roce_share *share, struct rte_rdma_raw_qp *qp,
+		       struct rte_mbuf **frames, uint16_t nb_frames);
 
 #endif /* ROCE_RAW_RAW_H */

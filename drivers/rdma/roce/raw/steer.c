@@ -2,13 +2,12 @@
 
 /* Finds each frame's rule, its hash and its WQ. */
 
-#include "port/rx.h"
-#include "port/sort.h"
+#include "link/ethernet/sort.h"
 #include "raw/burst.h"
 
 #define IPV4_PORTS (RTE_RDMA_RSS_IPV4_TCP | RTE_RDMA_RSS_IPV4_UDP)
 /* The first model may be a stray, such as a broadcast. Each try reads the rest of the burst. */
-#define WAYS_PER_BURST 2U
+#define PATHS_PER_BURST 2U
 
 /* What the rules up to a frame's own have looked at. */
 struct looks {
@@ -50,10 +49,10 @@ leave_unhashed(struct roce_raw_burst *burst, size_t index, struct roce_wq *wq)
 	return wq;
 }
 
-/* Returns NULL if the frame is left to the engine. Given a way, it opens that if it can. */
+/* Returns NULL if the frame is left to the engine. Given a fast path, it opens that if it can. */
 static __rte_always_inline struct roce_wq *
-find_wq(struct roce_worker *worker, const struct roce_rule *rules, struct roce_raw_burst *burst,
-	size_t index, struct roce_way *way)
+find_wq(const struct roce_rule *rules, struct roce_raw_burst *burst, size_t index,
+	struct roce_fast_path *path)
 {
 	struct rte_mbuf *frame = burst->frames[index];
 	const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
@@ -67,13 +66,13 @@ find_wq(struct roce_worker *worker, const struct roce_rule *rules, struct roce_r
 	if (unlikely(frame->data_len < RTE_ETHER_HDR_LEN))
 		return NULL;
 	headers = rte_rdma_pmd_headers_parse(bytes, frame->data_len);
-	if (roce_frame_is_ours(worker, bytes, &headers))
+	if (roce_frame_is_ours(burst->link->base.station, bytes, &headers))
 		return NULL;
 	rule = find_rule(rules, bytes, &headers, &looks);
 	if (rule == NULL)
 		return NULL;
 	if (unlikely(roce_frame_may_be_control(&headers)))
-		roce_rx_overhear(worker, frame);
+		roce_ethernet_overhear(burst->link, frame);
 	burst->packet_types[index] = headers.packet_type;
 	if (rule->base.conf.wq != NULL)
 		return leave_unhashed(burst, index,
@@ -86,34 +85,34 @@ find_wq(struct roce_worker *worker, const struct roce_rule *rules, struct roce_r
 	if (unlikely(fields == 0))
 		return leave_unhashed(burst, index, entries->wqs[0]);
 	burst->hashes[index] = rte_rdma_pmd_toeplitz_hash(&hasher->key.toeplitz, &headers, fields);
-	if (way != NULL && can_be_a_model(bytes, &headers, &looks, hasher)) {
-		roce_shortcut_init(&way->shortcut, bytes, looks.macs, &hasher->key);
-		way->entries = entries;
+	if (path != NULL && can_be_a_model(bytes, &headers, &looks, hasher)) {
+		roce_fast_match_init(&path->match, bytes, looks.macs, &hasher->key);
+		path->entries = entries;
 	}
 	return entries->wqs[burst->hashes[index] & entries->mask];
 }
 
 static __rte_noinline void
-steer_any(struct roce_worker *worker, const struct roce_rule *rules, struct roce_raw_burst *burst,
-	  size_t index, struct roce_way *way)
+steer_any(const struct roce_rule *rules, struct roce_raw_burst *burst, size_t index,
+	  struct roce_fast_path *path)
 {
-	struct roce_wq *wq = find_wq(worker, rules, burst, index, way);
+	struct roce_wq *wq = find_wq(rules, burst, index, path);
 
 	burst->wqs[index] = wq;
 	burst->taken |= (uint32_t)(wq != NULL) << index;
 }
 
-/* Steer from `first` up to the last frame that the way admits. Returns the next frame's index. */
+/* Steer from `first` up to the last frame that the fast path admits. Returns the next frame's
+ * index. */
 static __rte_always_inline unsigned int
-take_shortcut(struct roce_worker *worker, const struct roce_rule *rules,
-	      struct roce_raw_burst *burst, unsigned int first)
+take_fast_path(const struct roce_fast_path *path, const struct roce_rule *rules,
+	       struct roce_raw_burst *burst, unsigned int first)
 {
-	const struct roce_way *way = &worker->way;
-	struct roce_wq *const *wqs = way->entries->wqs;
-	const uint32_t mask = way->entries->mask;
-	const uint32_t taken = worker->dev->shortcut->take(
-		&way->shortcut, burst->bytes + first, burst->nb_frames - first,
-		burst->hashes + first, burst->packet_types + first);
+	struct roce_wq *const *wqs = path->entries->wqs;
+	const uint32_t mask = path->entries->mask;
+	const uint32_t taken = burst->steering->kernel->take(
+		&path->match, burst->bytes + first, burst->nb_frames - first, burst->hashes + first,
+		burst->packet_types + first);
 	const unsigned int count = (unsigned int)rte_fls_u32(taken);
 
 	if (count == 0)
@@ -123,43 +122,43 @@ take_shortcut(struct roce_worker *worker, const struct roce_rule *rules,
 		burst->wqs[i] = wqs[burst->hashes[i] & mask];
 	burst->taken |= taken << first;
 	for (uint32_t left = RTE_LEN2MASK(count, uint32_t) ^ taken; left != 0; left &= left - 1)
-		steer_any(worker, rules, burst, first + rte_bsf32(left), NULL);
+		steer_any(rules, burst, first + rte_bsf32(left), NULL);
 	return first + count;
 }
 
-/* Close the way unless it is still right, and likely to suit the burst. */
+/* Close the fast path unless it is still right, and likely to suit the burst. */
 static void
-check_way(struct roce_way *way, const struct roce_dev *dev, const uint8_t *first_frame)
+check_path(struct roce_fast_path *path, const struct roce_steering *steering,
+	   const uint8_t *first_frame)
 {
-	const uint64_t version = __atomic_load_n(&dev->steering_version, __ATOMIC_ACQUIRE);
+	const uint64_t version = __atomic_load_n(&steering->version, __ATOMIC_ACQUIRE);
 
-	if (way->version != version || !roce_shortcut_admits(&way->shortcut, first_frame))
-		way->entries = NULL;
-	way->version = version;
+	if (path->version != version || !roce_fast_match_admits(&path->match, first_frame))
+		path->entries = NULL;
+	path->version = version;
 }
 
 void
-roce_raw_steer(struct roce_worker *worker, struct roce_raw_burst *burst)
+roce_raw_steer(struct roce_fast_path *path, struct roce_raw_burst *burst)
 {
-	struct roce_way *way = &worker->way;
 	const struct roce_rule *rules;
 	unsigned int done = 0;
 
-	/* The version comes first: a way must not be older than it says. */
-	check_way(way, worker->dev, burst->bytes[0]);
-	rules = __atomic_load_n(&worker->dev->rules, __ATOMIC_ACQUIRE);
+	/* The version comes first: a fast path must not be older than it says. */
+	check_path(path, burst->steering, burst->bytes[0]);
+	rules = __atomic_load_n(&burst->steering->rules, __ATOMIC_ACQUIRE);
 	burst->taken = 0;
 	burst->unhashed = 0;
 	for (unsigned int i = burst->nb_frames; i < ROCE_BURST; i++)
 		burst->wqs[i] = NULL;
-	for (unsigned int tries = 0; tries < WAYS_PER_BURST && done < burst->nb_frames; tries++) {
+	for (unsigned int tries = 0; tries < PATHS_PER_BURST && done < burst->nb_frames; tries++) {
 		if (tries != 0)
-			way->entries = NULL;
-		while (done < burst->nb_frames && way->entries == NULL)
-			steer_any(worker, rules, burst, done++, way);
+			path->entries = NULL;
+		while (done < burst->nb_frames && path->entries == NULL)
+			steer_any(rules, burst, done++, path);
 		if (done < burst->nb_frames)
-			done = take_shortcut(worker, rules, burst, done);
+			done = take_fast_path(path, rules, burst, done);
 	}
 	while (done < burst->nb_frames)
-		steer_any(worker, rules, burst, done++, NULL);
+		steer_any(rules, burst, done++, NULL);
 }

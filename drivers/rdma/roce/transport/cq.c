@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* A completion queue's ring: moving it, and freeing what is left in it. */
+
 #include <rte_mbuf.h>
 
 #include "transport/cq.h"

@@ -3,13 +3,13 @@
 #ifndef ROCE_TRANSPORT_ENV_H
 #define ROCE_TRANSPORT_ENV_H
 
-/* All that the transport knows of the world around it. One serves all queues of a worker. */
+/* All that the transport knows of the world around it. One serves all queues of a thread. */
 
 #include <stdint.h>
 
 #include <rte_rdmadev.h>
 
-#include "counters.h"
+#include "base/counters.h"
 #include "transport/pacer.h"
 #include "wire/packet.h"
 
@@ -22,6 +22,13 @@ enum roce_window_step {
 	ROCE_WINDOW_DONE,
 	ROCE_WINDOW_LATER, /* Ask again. */
 	ROCE_WINDOW_REFUSED,
+};
+
+/* One QP at a time has its ACK held back. */
+struct roce_held_ack {
+	struct roce_qp *qp; /* Or NULL. */
+	uint64_t until_ns;
+	uint32_t first_seq; /* The first that it would have named. */
 };
 
 struct roce_env {
@@ -45,6 +52,7 @@ struct roce_env {
 	/* One of the counters has moved on this QP's account. May be NULL. */
 	void (*note)(struct roce_qp *qp, enum roce_incident incident, uint32_t count);
 	const struct roce_dcqcn *dcqcn;
+	struct roce_held_ack held_ack;
 	struct roce_counters counters;
 	/* Holds the payload of an outgoing packet that straddles pieces of memory. */
 	uint8_t scratch[ROCE_MAX_MTU];

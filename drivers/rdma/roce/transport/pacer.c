@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* The arithmetic of a QP's rate: its limit, and DCQCN. */
+
 #include <rte_common.h>
 
 #include "transport/pacer.h"

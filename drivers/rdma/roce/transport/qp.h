@@ -17,7 +17,7 @@
 #include "transport/env.h"
 #include "transport/rq.h"
 #include "transport/sq.h"
-#include "wire/row.h"
+#include "wire/fast.h"
 
 #define ROCE_MAX_RD_ATOMIC 255U
 #define ROCE_MIN_WINDOW 2U /* In packets. */
@@ -119,6 +119,7 @@ struct roce_responder {
 	bool ack_due;
 	bool gap_reported : 1; /* The requester has been told to resend from expected_seq. */
 	bool has_read : 1;
+	bool ack_is_held : 1; /* It is due, and waits for roce_env::held_ack. */
 	bool has_gap : 1; /* UC: something since the last completion may be missing. */
 	bool holds_recv;
 	uint8_t recv_failure; /* In state ERR, the status for the receive held. */
@@ -181,7 +182,7 @@ struct roce_qp {
 	};
 };
 
-/* Add to one of ROCE_INCIDENTS, for the worker and for the QP. */
+/* Add to one of ROCE_INCIDENTS, for the environment and for the QP. */
 #define ROCE_COUNT(qp, name, count) \
 	roce_qp_count(qp, offsetof(struct roce_counters, name), ROCE_INCIDENT_##name, count)
 
@@ -214,8 +215,8 @@ void roce_qp_modify(struct roce_qp *qp, const struct rte_rdma_qp_attr *attr);
 /* Take a packet whose ICRC and source have been checked. */
 void roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
 
-/* The same for each packet of a row. */
-void roce_qp_input_row(struct roce_qp *qp, const struct roce_row *row, uint64_t now_ns);
+/* The same for each packet of a burst of the fast path. */
+void roce_qp_input_fast(struct roce_qp *qp, const struct roce_fast_burst *burst, uint64_t now_ns);
 
 /*
  * On an RC QP in RTS: a packet that any responder acknowledges, and that changes nothing. It is an
@@ -229,6 +230,12 @@ void roce_qp_take_cnp(struct roce_qp *qp, uint64_t now_ns);
 /* A packet from the peer has met congestion. Returns whether to send the CNP that it fills in. */
 bool roce_qp_take_mark(struct roce_qp *qp, struct roce_packet *cnp, uint64_t now_ns);
 
+static inline bool
+roce_responder_acks_now(const struct roce_responder *responder)
+{
+	return responder->ack_due && !responder->ack_is_held;
+}
+
 /* False if roce_qp_output() would surely give nothing. */
 static inline bool
 roce_qp_has_output(const struct roce_qp *qp)
@@ -236,18 +243,18 @@ roce_qp_has_output(const struct roce_qp *qp)
 	const struct roce_responder *responder = &qp->responder;
 
 	return (qp->sq.sent != qp->sq.posted && qp->state == RTE_RDMA_QP_RTS) ||
-	       responder->ack_due || responder->nak != 0 || responder->nb_responses != 0;
+	       roce_responder_acks_now(responder) || responder->nak != 0 ||
+	       responder->nb_responses != 0;
 }
 
-/* Is a plain ACK all that the responder owes? */
-static inline bool
-roce_qp_owes_only_ack(const struct roce_qp *qp)
-{
-	const struct roce_responder *responder = &qp->responder;
+/*
+ * Before the output of a QP that may acknowledge lazily: hold its ACK back, if that is all that it
+ * owes and no other QP's is held. Returns whether it does.
+ */
+bool roce_qp_hold_ack(struct roce_qp *qp, uint64_t now_ns);
 
-	return responder->ack_due && responder->nak == 0 && responder->nb_responses == 0 &&
-	       qp->state == RTE_RDMA_QP_RTS;
-}
+/* End the hold of roce_env::held_ack. Returns its QP, which then needs an output. */
+struct roce_qp *roce_env_release_ack(struct roce_env *env);
 
 /* On a UD QP that has output: where all packets of the next roce_qp_output() go. */
 static inline struct rte_rdma_ah *

@@ -89,7 +89,7 @@ push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
 }
 
 static __rte_always_inline bool
-is_plain_push(const struct roce_work *work, uint32_t mtu)
+goes_fast(const struct roce_work *work, uint32_t mtu)
 {
 	return rte_rdma_pmd_op_has(work->opcode, RTE_RDMA_PMD_OP_PUSHES) &&
 	       work->layout == ROCE_FLAT && work->lkey == 0 &&
@@ -98,8 +98,8 @@ is_plain_push(const struct roce_work *work, uint32_t mtu)
 }
 
 static __rte_always_inline void
-describe_plain(struct roce_packet *packet, const struct roce_wqe *wqe, uint8_t opcode,
-	       uint32_t dest_qp_num, uint32_t seq)
+describe_fast(struct roce_packet *packet, const struct roce_wqe *wqe, uint8_t opcode,
+	      uint32_t dest_qp_num, uint32_t seq)
 {
 	packet->dest_qp_num = dest_qp_num;
 	packet->psn = seq;
@@ -112,9 +112,9 @@ describe_plain(struct roce_packet *packet, const struct roce_wqe *wqe, uint8_t o
 	packet->dma_length = wqe->work.length;
 }
 
-/* The straight path for new sends and writes of one packet, with no options. Returns how many. */
+/* The fast path for new sends and writes of one packet, with no options. Returns how many. */
 static uint16_t
-push_plain(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
+push_fast(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 {
 	const uint32_t dest_qp_num = qp->dest_qp_num;
 	const uint32_t seq = qp->requester.next_seq;
@@ -126,10 +126,10 @@ push_plain(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 		const struct roce_wqe *wqe = roce_sq_at(&sq, sq.sent + count);
 		const bool writes = wqe->work.opcode == RTE_RDMA_OP_WRITE;
 
-		if (unlikely(!is_plain_push(&wqe->work, mtu)))
+		if (unlikely(!goes_fast(&wqe->work, mtu)))
 			break;
-		describe_plain(&packets[count], wqe, writes ? ROCE_WRITE_ONLY : ROCE_SEND_ONLY,
-			       dest_qp_num, seq + count);
+		describe_fast(&packets[count], wqe, writes ? ROCE_WRITE_ONLY : ROCE_SEND_ONLY,
+			      dest_qp_num, seq + count);
 		packets[count].payload = wqe->work.addr;
 		packets[count].length = wqe->work.length;
 	}
@@ -138,7 +138,7 @@ push_plain(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 
 /* The same for new reads of one packet. */
 static uint16_t
-fetch_plain(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
+fetch_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 {
 	struct roce_requester *requester = &qp->requester;
 	const uint32_t dest_qp_num = qp->dest_qp_num;
@@ -154,7 +154,7 @@ fetch_plain(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 		if (unlikely(wqe->work.opcode != RTE_RDMA_OP_READ || wqe->work.length > mtu ||
 			     (wqe->work.flags & RTE_RDMA_WR_F_FENCE) != 0))
 			break;
-		describe_plain(&packets[count], wqe, ROCE_READ_REQUEST, dest_qp_num, seq + count);
+		describe_fast(&packets[count], wqe, ROCE_READ_REQUEST, dest_qp_num, seq + count);
 		packets[count].payload = NULL;
 		packets[count].length = 0;
 	}
@@ -163,7 +163,7 @@ fetch_plain(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 }
 
 static uint16_t
-output_plain(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
+output_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 {
 	struct roce_requester *requester = &qp->requester;
 	uint16_t count;
@@ -174,8 +174,8 @@ output_plain(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 	room = RTE_MIN(room, requester->window - in_flight(requester));
 	room = RTE_MIN(room, qp->sq.posted - qp->sq.sent);
 	count = roce_sq_at(&qp->sq, qp->sq.sent)->work.opcode == RTE_RDMA_OP_READ ?
-			fetch_plain(qp, packets, room) :
-			push_plain(qp, packets, room);
+			fetch_fast(qp, packets, room) :
+			push_fast(qp, packets, room);
 	requester->next_seq += count;
 	requester->fresh_seq += count;
 	requester->unasked = count != 0 ? 0 : requester->unasked;
@@ -209,7 +209,7 @@ fetch(struct roce_qp *qp, struct roce_wqe *wqe, struct roce_packet *packet)
 	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
 	if (offset == 0 && requester->next_seq == requester->fresh_seq)
 		wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
-	/* A read of one packet may have gone the straight path, which sets no mask. */
+	/* A read of one packet may have gone the fast path, which sets no mask. */
 	part = (~requester->sent_packets & wqe->work.part_mask) % ROCE_READ_PART + 1;
 	length = RTE_MIN(wqe->work.length - offset, part << qp->mtu_shift);
 	nb_packets = roce_nb_packets(length, qp->mtu_shift);
@@ -316,7 +316,7 @@ roce_requester_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t 
 	if (requester->rnr_wait)
 		return 0;
 	if (reliable)
-		count = output_plain(qp, packets, room);
+		count = output_fast(qp, packets, room);
 	while ((step == STEP_SENT || step == STEP_LOCAL) && count < room &&
 	       qp->sq.sent != qp->sq.posted) {
 		step = reliable ? next_reliable(qp, &packets[count]) :

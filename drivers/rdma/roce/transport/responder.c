@@ -137,7 +137,7 @@ take_atomic(struct roce_qp *qp, const struct roce_packet *packet)
 	/* The region may be a list, or have an address of its own. */
 	if (word.length != ATOMIC_SIZE || (uintptr_t)word.addr % ATOMIC_SIZE != 0)
 		return ROCE_INVALID;
-	/* Other workers, and the application, may be at the same word. */
+	/* Other threads, and the application, may be at the same word. */
 	if (packet->opcode == ROCE_FETCH_ADD)
 		original = __atomic_fetch_add((uint64_t *)word.addr, packet->operand,
 					      __ATOMIC_SEQ_CST);

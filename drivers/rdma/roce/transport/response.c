@@ -101,7 +101,7 @@ answer_read(struct roce_qp *qp, struct roce_response *response, struct roce_pack
 		roce_response_pop(&qp->responder);
 }
 
-/* The straight path for reads of one packet with one key, which is checked once. Returns how many.
+/* The fast path for reads of one packet with one key, which is checked once. Returns how many.
  */
 static uint16_t
 answer_short_reads(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
@@ -188,7 +188,7 @@ roce_response_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t r
 		if (unlikely(packets[count].payload == qp->env->scratch))
 			return count + 1;
 	}
-	if (count < room && (responder->ack_due || responder->nak != 0))
+	if (count < room && (roce_responder_acks_now(responder) || responder->nak != 0))
 		answer_rest(qp, &packets[count++]);
 	return count;
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Sets a receive queue up, and gives its requests to incoming messages. */
+
 #include <string.h>
 
 #include <rte_mbuf.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Sets a send queue up, and copies in what a request points to. */
+
 #include <assert.h>
 #include <string.h>
 

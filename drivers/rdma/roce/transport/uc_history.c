@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Judges a UC packet whose PSN has been passed. */
+
 #include <string.h>
 
 #include <rte_jhash.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Moves bytes between packets and the pieces of a request's buffer. */
+
 #include <string.h>
 
 #include <rte_mbuf.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Reads and writes the connection manager's messages. */
+
 #include <string.h>
 
 #include <rte_bitops.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Reads and writes the headers around a packet, and seals a frame. */
+
 #include <netinet/in.h>
 
 #include <rte_branch_prediction.h>

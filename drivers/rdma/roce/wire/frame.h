@@ -21,6 +21,9 @@
 #define ROCE_IPV6_SIZE 40U
 #define ROCE_UDP_SIZE 8U
 
+/* The most that a path MTU's packet adds: IPv6, UDP, a BTH, a RETH, immediate data, the ICRC. */
+#define ROCE_PACKET_OVERHEAD (ROCE_IPV6_SIZE + ROCE_UDP_SIZE + ROCE_BTH_SIZE + 20 + ROCE_ICRC_SIZE)
+
 enum roce_frame_kind {
 	ROCE_FRAME_ROCE,
 	ROCE_FRAME_ARP,

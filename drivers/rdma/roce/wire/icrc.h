@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ROCE_ICRC_MAX_ROW_LENGTH 256U
+#define ROCE_ICRC_MAX_FAST_LENGTH 256U
 
 /*
  * The functions take the packet from its IP header on: IPv4 without options or IPv6 without

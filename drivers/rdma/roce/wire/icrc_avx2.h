@@ -21,7 +21,7 @@
 /* Whole blocks that cover every variant field. */
 #define VARIANT_LENGTH (2 * BLOCK)
 
-static_assert(ROCE_ICRC_MAX_ROW_LENGTH <= MAX_DISTANCE, "the packets of a row are short");
+static_assert(ROCE_ICRC_MAX_FAST_LENGTH <= MAX_DISTANCE, "the fast path's packets are short");
 static_assert(MAX_DISTANCE <= ROCE_ICRC_MASK_LENGTH, "a short packet is masked from end to end");
 
 static struct {

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources += files('cm_message.c', 'describe.c', 'frame.c', 'icrc.c', 'packet.c', 'row.c')
+sources += files('cm_message.c', 'describe.c', 'fast.c', 'frame.c', 'icrc.c', 'packet.c')
 if host_machine.cpu_family() == 'x86_64'
     sources += files('icrc_pclmul.c', 'icrc_vpclmul.c', 'icrc_weights.c')
 endif

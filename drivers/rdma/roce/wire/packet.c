@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Reads and writes the transport's headers, by a table of opcodes. */
+
 #include <rte_branch_prediction.h>
 
 #include "wire/bytes.h"

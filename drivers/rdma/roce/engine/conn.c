@@ -1,0 +1,405 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Gives the connection manager its hooks, its slots and its timers. */
+
+#include <assert.h>
+
+#include <rte_rdmadev_pmd_lookup.h>
+
+#include "engine/conn.h"
+#include "wire/bytes.h"
+
+/* Beyond max_conns, so that a full worker still finishes disconnects and knows duplicates. */
+#define SPARE_SLOTS 128U
+/* Beyond this, picking an unused ID would take many tries. */
+#define MAX_SLOTS (UINT32_MAX / (ROCE_CM_TAG_MASK + 1) / 2)
+#define REVIEWS_PER_TICK 128
+
+static_assert(ROCE_MAX_STATIONS == ROCE_CM_TAG_MASK + 1, "an ID's tag is its worker's index");
+
+static struct roce_worker *
+worker_of(struct roce_cm *cm)
+{
+	return container_of(cm, struct roce_worker, conns.cm);
+}
+
+static struct roce_dev_conn *
+conn_of(struct roce_cm_conn *conn)
+{
+	return container_of(conn, struct roce_dev_conn, cm);
+}
+
+bool
+roce_conn_route_init(const struct roce_worker *worker, const struct rte_rdma_path *path,
+		     struct roce_route *route)
+{
+	if (roce_route_init(route, &worker->station.settings.addresses, path) != 0)
+		return false;
+	if (path->udp_source_port == 0)
+		roce_prefix_set_source_port(
+			&route->prefix, roce_udp_source_port(ROCE_GSI_QP_NUM, worker->base.index));
+	return true;
+}
+
+static void
+transmit(struct roce_worker *worker, const struct roce_route *route,
+	 const struct roce_cm_message *message)
+{
+	uint8_t mad[ROCE_MAD_SIZE];
+	const struct roce_packet packet = {
+		.opcode = ROCE_UD | ROCE_SEND_ONLY,
+		.dest_qp_num = ROCE_GSI_QP_NUM,
+		.source_qp_num = ROCE_GSI_QP_NUM,
+		.qkey = ROCE_GSI_QKEY,
+		.psn = worker->conns.next_psn++,
+		.payload = mad,
+		.length = sizeof(mad),
+	};
+
+	roce_cm_message_write(message, mad);
+	roce_station_send_urgent(&worker->station, route, &packet);
+}
+
+static void
+unblock(struct roce_dev_conn *conn)
+{
+	if (conn->blocked && !roce_timer_running(&conn->route_timer))
+		LIST_REMOVE(&conn->waiter, link);
+	conn->blocked = false;
+	roce_timer_stop(&conn->route_timer);
+}
+
+static void
+send_to_peer(struct roce_cm *cm, struct roce_cm_conn *cm_conn,
+	     const struct roce_cm_message *message)
+{
+	struct roce_dev_conn *conn = conn_of(cm_conn);
+	struct roce_worker *worker = worker_of(cm);
+	enum roce_route_state state = roce_route_check(&worker->station, &conn->route);
+
+	unblock(conn);
+	if (state == ROCE_ROUTE_READY) {
+		transmit(worker, &conn->route, message);
+		return;
+	}
+	conn->blocked = true;
+	/* A hook must not call the engine, so the bad news waits for the timer. */
+	if (roce_route_state_waits(state))
+		roce_route_resolve(&worker->station, &conn->route, &conn->waiter);
+	else
+		roce_timer_start(&worker->station.wheel, &conn->route_timer,
+				 worker->station.now_ns);
+}
+
+static void
+look_at_route(struct roce_timer *timer)
+{
+	struct roce_dev_conn *conn = container_of(timer, struct roce_dev_conn, route_timer);
+	struct roce_worker *worker = roce_worker_of(conn->base.worker);
+	struct roce_cm *cm = &worker->conns.cm;
+	enum roce_route_state state = ROCE_ROUTE_READY;
+
+	/* One that has ended has nothing to resend, and must not keep the probes going. */
+	if (conn->cm.state != ROCE_CM_TIME_WAIT)
+		state = roce_route_check(&worker->station, &conn->route);
+	if (roce_route_state_waits(state)) {
+		roce_route_resolve(&worker->station, &conn->route, &conn->waiter);
+		return;
+	}
+	conn->blocked = false;
+	if (state == ROCE_ROUTE_READY) {
+		roce_cm_resend(cm, &conn->cm);
+	} else if (state == ROCE_ROUTE_NO_NEIGHBOUR) {
+		worker->env.counters.drop_no_neighbour++;
+		roce_cm_unreachable(cm, &conn->cm, -EHOSTUNREACH, worker->station.now_ns);
+	} else {
+		worker->env.counters.drop_no_address++;
+		roce_cm_unreachable(cm, &conn->cm, -ENETUNREACH, worker->station.now_ns);
+	}
+}
+
+/* The wheel spreads the work over polls, however many connections wait. */
+static void
+route_changed(struct roce_waiter *waiter)
+{
+	struct roce_dev_conn *conn = container_of(waiter, struct roce_dev_conn, waiter);
+	struct roce_worker *worker = roce_worker_of(conn->base.worker);
+
+	roce_timer_start(&worker->station.wheel, &conn->route_timer, worker->station.now_ns);
+}
+
+static void
+answer(struct roce_cm *cm, const struct roce_cm_origin *origin,
+       const struct roce_cm_message *message)
+{
+	struct rte_rdma_path path = roce_cm_return_path(origin);
+	struct roce_worker *worker = worker_of(cm);
+	struct roce_route route;
+
+	if (roce_conn_route_init(worker, &path, &route))
+		transmit(worker, &route, message);
+	else
+		worker->env.counters.drop_no_address++;
+}
+
+static void
+schedule(struct roce_cm *cm, struct roce_cm_conn *conn)
+{
+	uint64_t deadline_ns = roce_cm_deadline(conn);
+
+	if (deadline_ns == ROCE_NEVER)
+		roce_timer_stop(&conn_of(conn)->timer);
+	else
+		roce_timer_start(&worker_of(cm)->station.wheel, &conn_of(conn)->timer, deadline_ns);
+}
+
+static void
+expire(struct roce_timer *timer)
+{
+	struct roce_dev_conn *conn = container_of(timer, struct roce_dev_conn, timer);
+	struct roce_worker *worker = roce_worker_of(conn->base.worker);
+	const uint64_t nb_retries = worker->env.counters.cm_retries;
+
+	/* With a timeout shorter than the probes, the host is no less unreachable. */
+	if (conn->blocked && worker->station.now_ns >= conn->cm.give_up_at_ns)
+		roce_cm_unreachable(&worker->conns.cm, &conn->cm, -EHOSTUNREACH,
+				    worker->station.now_ns);
+	roce_cm_expire(&worker->conns.cm, &conn->cm, worker->station.now_ns);
+	if (worker->env.counters.cm_retries != nb_retries)
+		roce_route_doubt(&worker->station, &conn->route);
+}
+
+static uint32_t
+random_bits(struct roce_cm *cm __rte_unused)
+{
+	uint32_t bits;
+
+	rte_rdma_pmd_random(&bits, sizeof(bits));
+	return bits;
+}
+
+/* DPDK's heap is closed to a worker, as a thread that holds it may be waiting for this poll. */
+static struct roce_cm_conn *
+new_slot(struct roce_cm *cm)
+{
+	struct roce_conns *conns = &worker_of(cm)->conns;
+	struct roce_dev_conn *conn = calloc(1, sizeof(*conn));
+
+	if (conn == NULL)
+		return NULL;
+	conn->timer.fire = expire;
+	conn->route_timer.fire = look_at_route;
+	conn->waiter.wake = route_changed;
+	conn->older = conns->newest;
+	conns->newest = conn;
+	return &conn->cm;
+}
+
+/* The QP that talks to the peer's. That of a proxy is known only if it is on the same worker. */
+static struct roce_dev_qp *
+talker_of(struct roce_cm *cm, const struct roce_cm_conn *conn)
+{
+	struct roce_worker *worker = worker_of(cm);
+	struct rte_rdma_qp *qp = rte_rdma_pmd_qp_find(&worker->dev->base, conn->qp_num);
+
+	return qp != NULL && qp->worker == &worker->base && qp->type == RTE_RDMA_QP_RC &&
+			       qp->attr.dest_qp_num == conn->info.peer_qp_num ?
+		       roce_dev_qp_of(qp) :
+		       NULL;
+}
+
+/* The QP of a proxy may rest in RTR, where it cannot take an answer. */
+static uint64_t
+heard_at_ns(struct roce_cm *cm, struct roce_cm_conn *conn)
+{
+	const struct roce_dev_qp *qp = talker_of(cm, conn);
+
+	return qp != NULL && qp->base.state >= RTE_RDMA_QP_RTS ? qp->heard_at_ns : ROCE_NEVER;
+}
+
+static void
+probe(struct roce_cm *cm, struct roce_cm_conn *conn)
+{
+	struct roce_dev_qp *qp = talker_of(cm, conn);
+
+	/* It may be back with another MAC address. */
+	if (conn->nb_probes > 1)
+		roce_route_doubt(&worker_of(cm)->station, &qp->route);
+	roce_qp_probe_peer(qp);
+}
+
+static bool
+start_qp(struct roce_cm *cm, struct roce_cm_conn *cm_conn)
+{
+	struct roce_dev_conn *conn = conn_of(cm_conn);
+	struct roce_dev_qp *qp = roce_dev_qp_of(conn->base.qp);
+	struct rte_rdma_qp_attr attr = cm_conn->attr;
+
+	if (qp->base.state > (cm_conn->is_lookup ? RTE_RDMA_QP_RTS : RTE_RDMA_QP_INIT))
+		return false;
+	/* The application may have changed the QP while it was in INIT; a datagram has no path. */
+	if (cm_conn->is_lookup)
+		attr = qp->base.attr;
+	attr.access = qp->base.attr.access;
+	attr.state = RTE_RDMA_QP_RTS;
+	roce_qp_apply(qp, &attr, &conn->route);
+	if (!cm_conn->is_lookup)
+		qp->heard_at_ns = worker_of(cm)->station.now_ns;
+	qp->tell_cm = cm_conn->is_passive && !cm_conn->is_lookup;
+	return true;
+}
+
+static void
+stop_qp(struct roce_cm *cm __rte_unused, struct roce_cm_conn *conn)
+{
+	struct roce_dev_qp *qp = roce_dev_qp_of(conn_of(conn)->base.qp);
+	struct rte_rdma_qp_attr attr = qp->base.attr;
+
+	attr.state = RTE_RDMA_QP_ERR;
+	if (qp->base.state != RTE_RDMA_QP_ERR)
+		roce_qp_apply(qp, &attr, NULL);
+}
+
+static void
+report(struct roce_cm *cm __rte_unused, struct roce_cm_conn *conn, enum rte_rdma_event_type outcome,
+       int32_t status)
+{
+	struct rte_rdma_conn *base = &conn_of(conn)->base;
+
+	roce_dev_qp_of(base->qp)->tell_cm = false;
+	rte_rdma_pmd_conn_report(base, outcome, status);
+}
+
+static bool
+retract(struct roce_cm *cm __rte_unused, struct roce_cm_conn *request)
+{
+	return rte_rdma_pmd_conn_retract(&conn_of(request)->base);
+}
+
+static const struct roce_cm_hooks hooks = {
+	.send = send_to_peer,
+	.answer = answer,
+	.schedule = schedule,
+	.random = random_bits,
+	.new_slot = new_slot,
+	.heard_at_ns = heard_at_ns,
+	.probe = probe,
+	.start_qp = start_qp,
+	.stop_qp = stop_qp,
+	.report = report,
+	.retract = retract,
+};
+
+struct roce_dev_conn *
+roce_conn_adopt(struct roce_worker *worker, struct roce_cm_conn *cm_conn)
+{
+	struct roce_dev_conn *conn = conn_of(cm_conn);
+
+	unblock(conn);
+	conn->base = (struct rte_rdma_conn){.worker = &worker->base, .info = &cm_conn->info};
+	return conn;
+}
+
+void
+roce_conn_qp_heard(struct roce_dev_qp *qp)
+{
+	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+
+	qp->tell_cm = false;
+	roce_cm_heard(&worker->conns.cm, &roce_dev_conn_of(qp->base.conn)->cm,
+		      worker->station.now_ns);
+}
+
+void
+roce_conn_qp_unanswered(struct roce_dev_qp *qp)
+{
+	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+
+	roce_cm_lose_peer(&worker->conns.cm, &roce_dev_conn_of(qp->base.conn)->cm, -ETIMEDOUT,
+			  worker->station.now_ns);
+}
+
+/* Returns 0 if nothing proves that the route has lost its peer for good. */
+static int32_t
+proof_of_loss(const struct roce_worker *worker, const struct roce_route *route)
+{
+	if (!roce_route_has_address(route, &worker->station.settings.addresses))
+		return -ENETUNREACH;
+	return 0;
+}
+
+static void
+review_some(struct roce_timer *timer)
+{
+	struct roce_worker *worker = container_of(timer, struct roce_worker, conns.review_timer);
+	struct roce_conns *conns = &worker->conns;
+
+	for (int budget = REVIEWS_PER_TICK; budget > 0 && conns->to_review != NULL; budget--) {
+		struct roce_dev_conn *conn = conns->to_review;
+		const int32_t status = proof_of_loss(worker, &conn->route);
+
+		conns->to_review = conn->older;
+		if (status != 0)
+			roce_cm_lose_peer(&conns->cm, &conn->cm, status, worker->station.now_ns);
+	}
+	if (conns->to_review != NULL)
+		roce_timer_start(&worker->station.wheel, timer, worker->station.now_ns);
+}
+
+void
+roce_conns_review(struct roce_worker *worker)
+{
+	worker->conns.to_review = worker->conns.newest;
+	review_some(&worker->conns.review_timer);
+}
+
+void
+roce_conn_qp_detach(struct roce_dev_qp *qp)
+{
+	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+	struct roce_dev_conn *conn = roce_dev_conn_of(qp->base.conn);
+
+	rte_rdma_pmd_conn_unbind(&conn->base);
+	roce_cm_release(&worker->conns.cm, &conn->cm, worker->station.now_ns);
+}
+
+/* The modified EUI-64 of a MAC address, as Linux makes it. */
+static uint64_t
+guid_of(const uint8_t *mac)
+{
+	const uint8_t bytes[] = {mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]};
+
+	return roce_get64(bytes);
+}
+
+void
+roce_conns_init(struct roce_worker *worker)
+{
+	const uint32_t max_owned = RTE_MIN(worker->base.conf.max_conns, MAX_SLOTS - SPARE_SLOTS);
+	const struct roce_cm_conf conf = {
+		.hooks = &hooks,
+		.counters = &worker->env.counters,
+		.max_owned = max_owned,
+		.max_slots = max_owned + SPARE_SLOTS,
+		.max_mtu = worker->dev->base.info.max_mtu,
+		.tag = worker->base.index,
+		.guid = guid_of(worker->dev->base.info.mac),
+	};
+
+	worker->conns.review_timer.fire = review_some;
+	roce_cm_init(&worker->conns.cm, &conf);
+}
+
+void
+roce_conns_free(struct roce_worker *worker)
+{
+	struct roce_conns *conns = &worker->conns;
+
+	while (conns->newest != NULL) {
+		struct roce_dev_conn *conn = conns->newest;
+
+		conns->newest = conn->older;
+		free(conn);
+	}
+	roce_cm_free(&conns->cm);
+}

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+sources += files(
+    'conn.c',
+    'conn_input.c',
+    'dev.c',
+    'dispatch.c',
+    'keys.c',
+    'ledger.c',
+    'poll.c',
+    'qp.c',
+    'schedule.c',
+    'trace.c',
+)

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Keeps the table of addresses, and picks a route's source, next hop and link. */
+
+#include <errno.h>
+
+#include "link/address.h"
+
+static bool
+is_ipv4(const struct rte_rdma_addr *addr)
+{
+	return rte_rdma_addr_is_ipv4(addr) != 0;
+}
+
+static bool
+is_link_local(const struct rte_rdma_addr *addr)
+{
+	return addr->bytes[0] == 0xfe && (addr->bytes[1] & 0xc0) == 0x80;
+}
+
+bool
+roce_addr_is_unicast(const struct rte_rdma_addr *addr)
+{
+	const uint8_t *ipv4 = addr->bytes + RTE_RDMA_ADDR_IPV4_OFFSET;
+	uint32_t number;
+
+	if (!is_ipv4(addr))
+		return !roce_addr_is_any(addr) && addr->bytes[0] != 0xff;
+	memcpy(&number, ipv4, sizeof(number));
+	return number != 0 && number != UINT32_MAX && (ipv4[0] & 0xf0) != 0xe0;
+}
+
+int
+roce_addresses_find(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr)
+{
+	for (unsigned int index = 0; index < ROCE_MAX_GIDS; index++) {
+		const struct roce_gid *entry = &addresses->gids[index];
+
+		if (roce_gid_in_use(entry) && roce_addr_equal(&entry->gid.addr, addr))
+			return (int)index;
+	}
+	return -ENOENT;
+}
+
+int
+roce_addresses_find_on(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr,
+		       uint16_t vlan)
+{
+	int index = roce_addresses_find(addresses, addr);
+
+	return index < 0 || addresses->gids[index].gid.vlan == vlan ? index : -ENOENT;
+}
+
+int
+roce_addresses_add(struct roce_addresses *addresses, const struct rte_rdma_gid *gid)
+{
+	if (roce_addresses_find(addresses, &gid->addr) >= 0)
+		return -EEXIST;
+	for (unsigned int index = 0; index < ROCE_MAX_GIDS; index++) {
+		struct roce_gid *entry = &addresses->gids[index];
+
+		if (!roce_gid_in_use(entry)) {
+			entry->gid = *gid;
+			entry->generation++;
+			return (int)index;
+		}
+	}
+	return -ENOSPC;
+}
+
+/* How good a source for an address is: higher is better, negative is none at all. */
+typedef int (*rank_t)(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *addr);
+
+static int
+rank_for_neighbour(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *addr)
+{
+	return rte_rdma_pmd_gid_on_link(gid, addr) ? gid->prefix_len : -1;
+}
+
+/* A link-local source would not get past the gateway; a link-local gateway is on every link. */
+static int
+rank_for_gateway(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *gateway)
+{
+	if (is_link_local(&gid->addr))
+		return -1;
+	return is_link_local(gateway) ? 0 : rank_for_neighbour(gid, gateway);
+}
+
+static int
+rank_equally(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *addr)
+{
+	return is_link_local(&gid->addr) == is_link_local(addr);
+}
+
+/* The best entry of the address's family. `source` may restrict the choice to one. */
+static int
+choose(const struct roce_addresses *addresses, const struct rte_rdma_addr *source,
+       const struct rte_rdma_addr *addr, rank_t rank)
+{
+	int best = -ENETUNREACH;
+	int best_rank = -1;
+
+	for (unsigned int index = 0; index < ROCE_MAX_GIDS; index++) {
+		const struct roce_gid *entry = &addresses->gids[index];
+
+		if (roce_gid_in_use(entry) && is_ipv4(&entry->gid.addr) == is_ipv4(addr) &&
+		    (source == NULL || roce_addr_equal(&entry->gid.addr, source)) &&
+		    rank(&entry->gid, addr) > best_rank) {
+			best = (int)index;
+			best_rank = rank(&entry->gid, addr);
+		}
+	}
+	return best;
+}
+
+int
+roce_addresses_find_for_gateway(const struct roce_addresses *addresses,
+				const struct rte_rdma_addr *gateway)
+{
+	return choose(addresses, NULL, gateway, rank_for_gateway);
+}
+
+/* Returns the index of the source, and chooses the next hop. */
+static int
+choose_source(struct roce_route *route, const struct roce_addresses *addresses,
+	      const struct rte_rdma_path *path)
+{
+	const struct rte_rdma_addr *source = roce_addr_is_any(&path->source) ? NULL : &path->source;
+	const struct rte_rdma_addr *gateway = &addresses->gateways[!is_ipv4(&path->dest)];
+	int index;
+
+	if (source != NULL && roce_addresses_find(addresses, source) < 0)
+		return -EADDRNOTAVAIL;
+	if (roce_route_is_local(route))
+		return choose(addresses, source != NULL ? source : &path->dest, &path->dest,
+			      rank_equally);
+	index = choose(addresses, source, &path->dest, rank_for_neighbour);
+	if (index < 0 && !roce_addr_is_any(gateway) && !is_link_local(&path->dest)) {
+		route->takes_gateway = true;
+		index = choose(addresses, source, gateway, rank_for_gateway);
+	}
+	if (index < 0 && route->fixed_mac)
+		index = choose(addresses, source, &path->dest, rank_equally);
+	return index;
+}
+
+int
+roce_route_init(struct roce_route *route, const struct roce_addresses *addresses,
+		const struct rte_rdma_path *path)
+{
+	struct roce_flow flow = {
+		.dest = path->dest,
+		.udp_source_port = path->udp_source_port,
+		.flow_label = path->flow_label,
+		.priority = path->priority,
+		.traffic_class = path->traffic_class,
+		.hop_limit = path->hop_limit != 0 ? path->hop_limit : ROCE_DEFAULT_HOP_LIMIT,
+	};
+	const struct roce_gid *entry;
+	int index;
+
+	if (!roce_addr_is_unicast(&path->dest))
+		return -EINVAL;
+	*route = (struct roce_route){
+		.link = roce_addresses_find(addresses, &path->dest) >= 0 ? ROCE_LINK_LOOP :
+									   ROCE_LINK_NETWORK,
+		.fixed_mac = (path->flags & RTE_RDMA_PATH_F_MAC) != 0,
+	};
+	index = choose_source(route, addresses, path);
+	if (index < 0)
+		return index;
+	entry = &addresses->gids[index];
+	route->gid_index = (uint8_t)index;
+	route->gid_generation = entry->generation;
+	route->vlan = entry->gid.vlan;
+	flow.source = entry->gid.addr;
+	flow.vlan = entry->gid.vlan;
+	memcpy(flow.source_mac, addresses->mac, ROCE_MAC_SIZE);
+	memcpy(flow.dest_mac, roce_route_is_local(route) ? addresses->mac : path->mac,
+	       ROCE_MAC_SIZE);
+	roce_prefix_init(&route->prefix, &flow);
+	return 0;
+}
+
+struct rte_rdma_addr
+roce_route_next_hop(const struct roce_route *route, const struct roce_addresses *addresses)
+{
+	struct rte_rdma_addr dest;
+
+	if (route->takes_gateway)
+		return addresses->gateways[route->prefix.is_ipv6];
+	roce_prefix_dest(&route->prefix, &dest);
+	return dest;
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef ROCE_LINK_ADDRESS_H
+#define ROCE_LINK_ADDRESS_H
+
+/* The device's addresses, and choosing the way to a peer from them. */
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <rte_rdmadev.h>
+
+#include "wire/frame.h"
+
+#define ROCE_MAX_GIDS 32U
+#define ROCE_DEFAULT_HOP_LIMIT 64
+
+struct roce_gid {
+	struct rte_rdma_gid gid;
+	uint32_t generation; /* Odd while the entry is in use. */
+};
+
+struct roce_addresses {
+	struct roce_gid gids[ROCE_MAX_GIDS];
+	struct rte_rdma_addr gateways[2]; /* For IPv4 and IPv6; zero for none. */
+	uint8_t mac[ROCE_MAC_SIZE];
+};
+
+static inline bool
+roce_gid_in_use(const struct roce_gid *entry)
+{
+	return entry->generation % 2 == 1;
+}
+
+static inline bool
+roce_addr_equal(const struct rte_rdma_addr *a, const struct rte_rdma_addr *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+static inline bool
+roce_addr_is_any(const struct rte_rdma_addr *addr)
+{
+	static const struct rte_rdma_addr any;
+
+	return roce_addr_equal(addr, &any);
+}
+
+static inline bool
+roce_mac_is_unicast(const uint8_t *mac)
+{
+	static const uint8_t zero[ROCE_MAC_SIZE];
+
+	return (mac[0] & 1) == 0 && memcmp(mac, zero, sizeof(zero)) != 0;
+}
+
+/* Not zero, multicast or the limited broadcast. */
+bool roce_addr_is_unicast(const struct rte_rdma_addr *addr);
+
+/* Returns the index of a local address, or -ENOENT. */
+int roce_addresses_find(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr);
+
+/* The same, if it lives on that VLAN. */
+int roce_addresses_find_on(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr,
+			   uint16_t vlan);
+
+/* Returns the new entry's index, -EEXIST or -ENOSPC. */
+int roce_addresses_add(struct roce_addresses *addresses, const struct rte_rdma_gid *gid);
+
+/* The local address from which to send through this gateway, or -ENETUNREACH. */
+int roce_addresses_find_for_gateway(const struct roce_addresses *addresses,
+				    const struct rte_rdma_addr *gateway);
+
+enum roce_link_id {
+	ROCE_LINK_LOOP, /* The peer is this device. */
+	ROCE_LINK_NETWORK,
+	ROCE_NB_LINKS,
+};
+
+/* Frame headers towards a peer, and what it takes to keep their MAC address right. */
+struct roce_route {
+	struct roce_prefix prefix;
+	uint16_t vlan;
+	uint8_t gid_index;
+	uint8_t link; /* enum roce_link_id */
+	bool fixed_mac;
+	bool takes_gateway;
+	uint32_t gid_generation;
+	uint32_t epoch; /* The station's route_epoch when the route was last found ready. */
+};
+
+static inline bool
+roce_route_is_local(const struct roce_route *route)
+{
+	return route->link == ROCE_LINK_LOOP;
+}
+
+/* Returns 0, -EINVAL if the destination is not unicast, -EADDRNOTAVAIL or -ENETUNREACH. */
+int roce_route_init(struct roce_route *route, const struct roce_addresses *addresses,
+		    const struct rte_rdma_path *path);
+
+struct rte_rdma_addr roce_route_next_hop(const struct roce_route *route,
+					 const struct roce_addresses *addresses);
+
+static inline bool
+roce_route_has_address(const struct roce_route *route, const struct roce_addresses *addresses)
+{
+	return addresses->gids[route->gid_index].generation == route->gid_generation;
+}
+
+#endif /* ROCE_LINK_ADDRESS_H */

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef ROCE_LINK_LINK_H
+#define ROCE_LINK_LINK_H
+
+/*
+ * What carries packets. A link moves bursts to and from routes, and a route says which link it
+ * takes. Each thread that serves the device has a station, with its own end of every link.
+ */
+
+#include <sys/queue.h>
+
+#include <rte_mbuf.h>
+
+#include "link/address.h"
+
+#define ROCE_BURST 32U
+
+struct roce_station;
+
+struct roce_link {
+	const struct roce_link_ops *ops;
+	struct roce_station *station;
+};
+
+/* How a frame came. */
+struct roce_origin {
+	uint8_t link; /* enum roce_link_id */
+	bool is_copy; /* Another station has dealt with it, and shows it to all. */
+};
+
+enum roce_route_state {
+	ROCE_ROUTE_READY,
+	ROCE_ROUTE_PENDING, /* The next hop is being resolved. */
+	ROCE_ROUTE_OVERDUE, /* Likewise, for longer than a live host needs. */
+	ROCE_ROUTE_NO_NEIGHBOUR, /* It did not answer. */
+	ROCE_ROUTE_NO_ADDRESS, /* The local address has been removed. */
+};
+
+static inline bool
+roce_route_state_waits(enum roce_route_state state)
+{
+	return state == ROCE_ROUTE_PENDING || state == ROCE_ROUTE_OVERDUE;
+}
+
+/* Something that waits for the state of a route to change. LIST_REMOVE() ends that. */
+struct roce_waiter {
+	LIST_ENTRY(roce_waiter) link;
+	/* It no longer waits, and should look at its route again. It must not do that here. */
+	void (*wake)(struct roce_waiter *waiter);
+};
+
+/* What is seen to stand in the way of a route. */
+enum roce_link_fault {
+	ROCE_FAULT_LINK_DOWN = 1 << 0,
+	ROCE_FAULT_STALLED = 1 << 1,
+	ROCE_FAULT_NEXT_HOP_SILENT = 1 << 2,
+};
+
+/* How a station may sleep, from the most restful on. */
+enum roce_rest {
+	ROCE_REST_FREE, /* Nothing depends on it. */
+	ROCE_REST_ON_DESCRIPTORS, /* Those that the link has had watched. */
+	ROCE_REST_ON_TIMER, /* Nothing announces what it waits for. */
+	ROCE_REST_NOT_YET,
+};
+
+/* These run on the station's thread. Those marked as optional may be NULL. */
+struct roce_link_ops {
+	size_t size; /* Of a station's end, which starts with struct roce_link. */
+	/* Optional, and on any thread: set up a zeroed end. `medium` is what all ends share. */
+	void (*attach)(struct roce_link *link, void *medium);
+	/* Give up all that the end holds. */
+	void (*detach)(struct roce_link *link);
+
+	/*
+	 * Optional: fill in what the route's frames need, or start to find it out. The waiter, if
+	 * not NULL, is enlisted if the state is one that waits.
+	 */
+	enum roce_route_state (*resolve)(struct roce_link *link, struct roce_route *route,
+					 struct roce_waiter *waiter);
+	/* Optional: the peer has gone silent, so check the route, while still using it. */
+	void (*doubt)(struct roce_link *link, const struct roce_route *route);
+	/* Optional: enum roce_link_fault bits. A stall counts once it has lasted `patience_ns`. */
+	unsigned int (*faults)(struct roce_link *link, const struct roce_route *route,
+			       uint64_t patience_ns);
+
+	/* How many packets, up to a burst, send() would take. Urgent ones may use a reserve. */
+	uint16_t (*room)(struct roce_link *link, const struct roce_route *route, bool is_urgent);
+	/* Queue packets that there is room for. Their payloads are not used afterwards. */
+	void (*send)(struct roce_link *link, const struct roce_route *route,
+		     const struct roce_packet *packets, uint16_t count);
+	/* Keep packets for a route that is overdue, to send if it resolves. Returns those lost. */
+	uint16_t (*defer)(struct roce_link *link, const struct roce_route *route,
+			  const struct roce_packet *packets, uint16_t count);
+
+	/* Begin a poll: give what has come to roce_host_hooks::take. Returns the work done. */
+	int (*receive)(struct roce_link *link, bool will_send);
+	/* A frame that it has brought is no RoCE for us. The mbuf stays the caller's. */
+	void (*take_other)(struct roce_link *link, struct roce_origin origin,
+			   const struct rte_mbuf *mbuf, const struct roce_frame *frame,
+			   enum roce_frame_kind kind);
+	/* Optional: end a poll, and push out what is queued. Returns the work done. */
+	int (*flush)(struct roce_link *link);
+
+	/* No poll may follow for a long time. */
+	void (*pause)(struct roce_link *link);
+	/* Get ready for a sleep, which the next receive() ends. */
+	enum roce_rest (*rest)(struct roce_link *link);
+};
+
+/* link/loop.c: from a device to itself. */
+extern const struct roce_link_ops roce_loop_ops;
+
+#endif /* ROCE_LINK_LINK_H */

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Sets a station up with its links, and does for it what is the same on every link. */
+
+#include <errno.h>
+
+#include <rte_malloc.h>
+
+#include "link/pool.h"
+#include "link/station.h"
+
+#define INBOX_SIZE 1023U
+#define INBOX_ALLOWANCE 64U
+
+static void
+seed_loss(struct roce_station *station)
+{
+	station->loss_state = station->settings.loss.seed ^ (uint64_t)station->index << 56;
+}
+
+int
+roce_station_init(struct roce_station *station, int socket_id)
+{
+	struct roce_host *host = station->host;
+	bool has_memory;
+
+	station->inbox = roce_frame_ring_create(INBOX_SIZE, socket_id);
+	has_memory = station->inbox != NULL;
+	for (unsigned int id = 0; id < ROCE_NB_LINKS && has_memory; id++) {
+		station->links[id] =
+			rte_zmalloc_socket("roce_link", host->media[id].ops->size, 0, socket_id);
+		has_memory = station->links[id] != NULL;
+	}
+	if (!has_memory) {
+		roce_station_free(station);
+		return -ENOMEM;
+	}
+	station->route_epoch = 1;
+	roce_wheel_init(&station->wheel, station->now_ns);
+	roce_host_settings_get(host, &station->settings);
+	seed_loss(station);
+	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++) {
+		const struct roce_medium *medium = &host->media[id];
+
+		*station->links[id] = (struct roce_link){medium->ops, station};
+		if (medium->ops->attach != NULL)
+			medium->ops->attach(station->links[id], medium->shared);
+	}
+	rte_spinlock_lock(&host->lock);
+	__atomic_store_n(&host->stations[station->index], station, __ATOMIC_RELEASE);
+	rte_spinlock_unlock(&host->lock);
+	return 0;
+}
+
+void
+roce_station_detach(struct roce_station *station)
+{
+	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++)
+		station->links[id]->ops->detach(station->links[id]);
+}
+
+void
+roce_station_free(struct roce_station *station)
+{
+	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++)
+		rte_free(station->links[id]);
+	roce_frame_ring_free(station->inbox);
+}
+
+void
+roce_station_wake_others(struct roce_station *station, uint64_t set)
+{
+	for (set &= ~RTE_BIT64(station->index); set != 0; set &= set - 1) {
+		struct roce_station *other = roce_station_at(station->host, rte_bsf64(set));
+
+		if (other != NULL)
+			station->host->hooks->wake(other);
+	}
+}
+
+/* Stations read the version without the lock, and take it when that has moved. */
+void
+roce_host_publish_and_unlock(struct roce_host *host)
+{
+	__atomic_store_n(&host->settings.version, host->settings.version + 1, __ATOMIC_RELAXED);
+	rte_spinlock_unlock(&host->lock);
+}
+
+void
+roce_host_settings_get(struct roce_host *host, struct roce_settings *settings)
+{
+	rte_spinlock_lock(&host->lock);
+	*settings = host->settings;
+	rte_spinlock_unlock(&host->lock);
+}
+
+void
+roce_station_renew_settings(struct roce_station *station)
+{
+	const uint32_t loss_version = station->settings.loss.version;
+
+	roce_host_settings_get(station->host, &station->settings);
+	if (station->settings.loss.version != loss_version)
+		seed_loss(station);
+	roce_station_doubt_routes(station);
+}
+
+/*
+ * Stations that are not being polled must not end up with all the mbufs. The pool's driver is asked
+ * for its count, as rte_mempool_avail_count() would read every lcore's cache.
+ */
+static bool
+put_in_inbox(struct roce_station *station, struct roce_station *target, struct roce_origin origin,
+	     struct rte_mbuf *mbuf)
+{
+	const struct rte_mempool *pool = station->host->pool;
+
+	if (mbuf != NULL)
+		memcpy(&mbuf->hash.usr, &origin, sizeof(origin));
+	if (mbuf == NULL ||
+	    (rte_ring_count(target->inbox) >= INBOX_ALLOWANCE &&
+	     rte_mempool_get_ops(pool->ops_index)->get_count(pool) < pool->size / 8) ||
+	    rte_ring_enqueue(target->inbox, mbuf) != 0) {
+		station->counters->drop_worker_full++;
+		return false;
+	}
+	station->counters->rx_forwarded++;
+	return true;
+}
+
+static void
+put_copy_in_inbox(struct roce_station *station, struct roce_station *target,
+		  struct roce_origin origin, const struct rte_mbuf *mbuf)
+{
+	struct rte_mbuf *copy = rte_pktmbuf_copy(mbuf, station->host->pool, 0, UINT32_MAX);
+
+	if (!put_in_inbox(station, target, origin, copy))
+		rte_pktmbuf_free(copy);
+}
+
+bool
+roce_station_pass(struct roce_station *station, struct roce_station *target,
+		  struct roce_origin origin, struct rte_mbuf *mbuf)
+{
+	if (!station->host->borrows_mbufs || mbuf->pool == station->host->pool)
+		return put_in_inbox(station, target, origin, mbuf);
+	put_copy_in_inbox(station, target, origin, mbuf);
+	return false;
+}
+
+void
+roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
+		       const struct rte_mbuf *mbuf)
+{
+	origin.is_copy = true;
+	for (unsigned int index = 0; index < ROCE_MAX_STATIONS; index++) {
+		struct roce_station *other = roce_station_at(station->host, index);
+
+		if (other == NULL || other == station)
+			continue;
+		put_copy_in_inbox(station, other, origin, mbuf);
+		station->host->hooks->wake(other);
+	}
+}
+
+enum roce_route_state
+roce_route_resolve(struct roce_station *station, struct roce_route *route,
+		   struct roce_waiter *waiter)
+{
+	struct roce_link *link = station->links[route->link];
+	enum roce_route_state state = ROCE_ROUTE_READY;
+
+	if (!roce_route_has_address(route, &station->settings.addresses))
+		return ROCE_ROUTE_NO_ADDRESS;
+	if (link->ops->resolve != NULL)
+		state = link->ops->resolve(link, route, waiter);
+	if (state == ROCE_ROUTE_READY)
+		route->epoch = station->route_epoch;
+	return state;
+}
+
+void
+roce_route_doubt(struct roce_station *station, const struct roce_route *route)
+{
+	struct roce_link *link = station->links[route->link];
+
+	if (link->ops->doubt != NULL)
+		link->ops->doubt(link, route);
+}
+
+/* SplitMix64: rte_rand() has one state for an lcore, so a seed would not fix what is dropped. */
+static bool
+loses_next(struct roce_station *station)
+{
+	uint64_t mix = station->loss_state += UINT64_C(0x9e3779b97f4a7c15);
+
+	mix = (mix ^ (mix >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+	mix = (mix ^ (mix >> 27)) * UINT64_C(0x94d049bb133111eb);
+	return (mix ^ (mix >> 31)) >> 32 < station->settings.loss.threshold;
+}
+
+uint16_t
+roce_station_lose_some(struct roce_station *station, struct roce_packet *packets, uint16_t count)
+{
+	uint16_t nb_left = 0;
+
+	for (uint16_t i = 0; i < count; i++) {
+		if (loses_next(station))
+			station->counters->drop_injected++;
+		else if (nb_left++ != i)
+			packets[nb_left - 1] = packets[i];
+	}
+	return nb_left;
+}
+
+void
+roce_station_send_urgent(struct roce_station *station, const struct roce_route *route,
+			 const struct roce_packet *packet)
+{
+	struct roce_link *link = station->links[route->link];
+	struct roce_packet copy = *packet;
+
+	if (link->ops->room(link, route, true) == 0)
+		station->counters->drop_tx_full++;
+	else if (roce_station_inject_loss(station, &copy, 1) != 0)
+		link->ops->send(link, route, &copy, 1);
+}

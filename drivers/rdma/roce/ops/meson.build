@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+sources += files(
+    'address.c',
+    'args.c',
+    'cm.c',
+    'cq.c',
+    'dev.c',
+    'lend.c',
+    'qp.c',
+    'raw.c',
+    'srq.c',
+    'worker.c',
+)
