@@ -16,7 +16,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include <preload_env.h>
+#include <engine/env.h>
 
 #include "launcher.h"
 

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* The command line of dpdk-rdma-run. */
+
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include <preload_env.h>
+#include <engine/env.h>
 
 #include "launcher.h"
 
@@ -38,37 +39,6 @@ struct options {
 	const char *iface;
 	const char *eal;
 };
-
-void
-die(const char *format, ...)
-{
-	va_list args;
-
-	fputs("dpdk-rdma-run: ", stderr);
-	va_start(args, format);
-	vfprintf(stderr, format, args);
-	va_end(args);
-	fputc('\n', stderr);
-	exit(STATUS_FAILED);
-}
-
-void
-append(const char *variable, const char *format, ...)
-{
-	const char *old = getenv(variable);
-	char *added, *whole;
-	va_list args;
-	int length;
-
-	va_start(args, format);
-	length = vasprintf(&added, format, args);
-	va_end(args);
-	if (length < 0 || asprintf(&whole, "%s%s", old != NULL ? old : "", added) < 0 ||
-	    setenv(variable, whole, 1) != 0)
-		die("out of memory");
-	free(added);
-	free(whole);
-}
 
 static bool
 is_number(const char *text, unsigned long min, unsigned long max)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources = files('iface.c', 'main.c', 'preload.c')
+sources = files('environment.c', 'iface.c', 'main.c', 'preload.c')
 
 # It links none of the libraries, but is of no use without them.
 options = {

@@ -1,37 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources = files(
-    'cm_address.c',
-    'cm_connect.c',
-    'cm_endpoint.c',
-    'cm_event.c',
-    'cm_id.c',
-    'cm_listen.c',
-    'cm_qp.c',
-    'cm_refused.c',
-    'preload_address.c',
-    'preload_eal.c',
-    'preload_engine.c',
-    'preload_fanout.c',
-    'preload_iface.c',
-    'preload_progress.c',
-    'preload_queue.c',
-    'verbs_ah.c',
-    'verbs_channel.c',
-    'verbs_cq.c',
-    'verbs_cq_ex.c',
-    'verbs_device.c',
-    'verbs_event.c',
-    'verbs_mem.c',
-    'verbs_post.c',
-    'verbs_qp.c',
-    'verbs_qp_state.c',
-    'verbs_query.c',
-    'verbs_refused.c',
-    'verbs_srq.c',
-    'verbs_wr.c',
-)
+# The folders are layers, lowest first. A file includes only its own and those below.
+layers = [
+    ['engine', ['address', 'eal', 'engine', 'fanout', 'iface', 'notice', 'progress', 'start']],
+    ['verbs', ['ah', 'async_event', 'channel', 'context', 'cq', 'cq_ex', 'device', 'dispatch',
+        'mem', 'post', 'qp', 'qp_state', 'query', 'refused', 'srq', 'wr']],
+    ['cm', ['address', 'connect', 'endpoint', 'event', 'id', 'listen', 'qp', 'refused']],
+]
 headers = []
+exported = []
 
 # Only their headers: the library stands in for them.
 deps = [bus_vdev, lib_rdmadev, threads]

@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* An ID's addresses and ports. They are the device's own, and never the kernel's. */
+
+#include "cm/cm.h"
+
+#define FIRST_PICKED_PORT 32768U
+#define NB_PICKED_PORTS 28232U /* Linux's range. */
+#define HOP_LIMIT 64
+#define SELECTOR_EXACTLY 2
+
+/* The IDs that have a port, by its low bits. */
+static struct preload_ids bound_ids[4096];
+
+static int
+check_family(const struct sockaddr *addr)
+{
+	if (addr == NULL)
+		return EINVAL;
+	if (addr->sa_family == AF_IB)
+		return EOPNOTSUPP;
+	return addr->sa_family == AF_INET || addr->sa_family == AF_INET6 ? 0 : EINVAL;
+}
+
+static bool
+is_loopback(const struct rte_rdma_addr *addr)
+{
+	return rte_rdma_addr_is_ipv4(addr) != 0 ?
+		       addr->bytes[sizeof(*addr) - sizeof(struct in_addr)] == IN_LOOPBACKNET :
+		       memcmp(addr, &in6addr_loopback, sizeof(*addr)) == 0;
+}
+
+/* "This host" is the device's first address of that family. */
+static void
+make_local(struct rte_rdma_addr *addr)
+{
+	struct rte_rdma_gid gid;
+
+	for (uint32_t i = 0; i < preload_engine.info.max_gids && preload_gid_find(addr) < 0; i++)
+		if (preload_gid_get(i, &gid) &&
+		    rte_rdma_addr_is_ipv4(&gid.addr) == rte_rdma_addr_is_ipv4(addr))
+			*addr = gid.addr;
+}
+
+static bool
+port_is_taken(const struct preload_id *id, const struct rte_rdma_addr *addr, uint16_t port)
+{
+	const struct preload_id *other;
+
+	LIST_FOREACH(other, &bound_ids[port % RTE_DIM(bound_ids)], port_link) {
+		const struct sockaddr *theirs = &other->cm.route.addr.src_addr;
+		struct rte_rdma_addr other_addr;
+
+		if (other->cm.ps != id->cm.ps || preload_port_of_socket(theirs) != port ||
+		    (id->reuses_address && other->reuses_address &&
+		     other->state != PRELOAD_ID_LISTENING))
+			continue;
+		other_addr = preload_addr_of_socket(theirs);
+		if (preload_addr_is_any(addr) || preload_addr_is_any(&other_addr) ||
+		    memcmp(addr, &other_addr, sizeof(*addr)) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Returns 0 if none is free. */
+static uint16_t
+pick_port(const struct preload_id *id, const struct rte_rdma_addr *addr)
+{
+	for (uint32_t i = 0; i < NB_PICKED_PORTS; i++) {
+		/* The PSN is random. */
+		const uint16_t port = FIRST_PICKED_PORT + (id->recv_psn + i) % NB_PICKED_PORTS;
+
+		if (!port_is_taken(id, addr, port))
+			return port;
+	}
+	return 0;
+}
+
+void
+preload_id_locate(struct preload_id *id, const struct rte_rdma_addr *local, uint16_t local_port,
+		  const struct rte_rdma_addr *peer, uint16_t peer_port)
+{
+	struct rdma_addr *ends = &id->cm.route.addr;
+
+	preload_addr_to_socket(local, local_port, &ends->src_storage);
+	if (preload_addr_is_any(local))
+		return;
+	id->cm.verbs = preload_cm_device.verbs;
+	id->cm.pd = id->cm.pd != NULL ? id->cm.pd : preload_cm_device.pd;
+	id->cm.port_num = PRELOAD_PORT;
+	ends->addr.ibaddr.pkey = PRELOAD_PKEY;
+	memcpy(&ends->addr.ibaddr.sgid, local, sizeof(*local));
+	if (peer == NULL)
+		return;
+	preload_addr_to_socket(peer, peer_port, &ends->dst_storage);
+	memcpy(&ends->addr.ibaddr.dgid, peer, sizeof(*peer));
+}
+
+int
+preload_id_bind(struct preload_id *id, const struct sockaddr *addr)
+{
+	struct rte_rdma_addr local = preload_addr_of_socket(addr);
+	uint16_t port = preload_port_of_socket(addr);
+
+	if (id->state != PRELOAD_ID_IDLE)
+		return EINVAL;
+	if (is_loopback(&local))
+		make_local(&local);
+	if (!preload_addr_is_any(&local) && preload_gid_find(&local) < 0)
+		return EADDRNOTAVAIL;
+	if (port == 0)
+		port = pick_port(id, &local);
+	if (port == 0 || port_is_taken(id, &local, port))
+		return EADDRINUSE;
+	preload_id_locate(id, &local, port, NULL, 0);
+	id->has_port = true;
+	LIST_INSERT_HEAD(&bound_ids[port % RTE_DIM(bound_ids)], id, port_link);
+	id->state = PRELOAD_ID_BOUND;
+	return 0;
+}
+
+int
+rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
+{
+	int error = check_family(addr);
+
+	if (error == 0)
+		error = preload_cm_start();
+	if (error != 0)
+		return preload_result(error);
+	PRELOAD_LOCK(-1);
+	return preload_result(preload_id_bind(PRELOAD_OF(id, id), addr));
+}
+
+/* The device has the routes, and tells by whether it makes a handle. */
+static bool
+leads_to(const struct rte_rdma_addr *source, const struct rte_rdma_addr *dest)
+{
+	const struct rte_rdma_path path = {.dest = *dest, .source = *source};
+	struct rte_rdma_ah *ah = rte_rdma_ah_create(preload_cm_device.carrier_pd, &path);
+
+	if (ah != NULL)
+		rte_rdma_ah_destroy(ah);
+	return ah != NULL;
+}
+
+/* Of the addresses that lead there, the one that is most like it. */
+static bool
+choose_source(const struct rte_rdma_addr *dest, struct rte_rdma_addr *source)
+{
+	struct rte_rdma_gid gid;
+	int best = -1;
+
+	for (uint32_t i = 0; i < preload_engine.info.max_gids; i++) {
+		int nb_alike = 0;
+
+		if (!preload_gid_get(i, &gid) ||
+		    rte_rdma_addr_is_ipv4(&gid.addr) != rte_rdma_addr_is_ipv4(dest) ||
+		    !leads_to(&gid.addr, dest))
+			continue;
+		while (nb_alike < (int)sizeof(*dest) &&
+		       gid.addr.bytes[nb_alike] == dest->bytes[nb_alike])
+			nb_alike++;
+		if (nb_alike > best) {
+			best = nb_alike;
+			*source = gid.addr;
+		}
+	}
+	return best >= 0;
+}
+
+static int
+raise_or_fail(struct preload_id *id, enum rdma_cm_event_type type, int status)
+{
+	return preload_id_raise(id, type, status) != NULL ? 0 : ENOMEM;
+}
+
+static int
+resolve_addr(struct preload_id *id, const struct sockaddr *from, const struct sockaddr *to)
+{
+	const struct sockaddr_storage any = {.ss_family = to->sa_family};
+	const struct sockaddr *bound = &id->cm.route.addr.src_addr;
+	struct rte_rdma_addr source, dest = preload_addr_of_socket(to);
+	int error = 0;
+
+	PRELOAD_LOCK(EPERM);
+	if (preload_addr_is_multicast(&dest))
+		return EOPNOTSUPP;
+	if (id->state == PRELOAD_ID_IDLE)
+		error = preload_id_bind(id, from != NULL ? from : (const struct sockaddr *)&any);
+	if (error != 0 || id->state != PRELOAD_ID_BOUND)
+		return error != 0 ? error : EINVAL;
+	if (preload_addr_is_any(&dest) || is_loopback(&dest))
+		make_local(&dest);
+	source = preload_addr_of_socket(bound);
+	if (preload_addr_is_any(&source) ? !choose_source(&dest, &source) :
+					   !leads_to(&source, &dest))
+		return raise_or_fail(id, RDMA_CM_EVENT_ADDR_ERROR, -ENETUNREACH);
+	preload_id_locate(id, &source, preload_port_of_socket(bound), &dest,
+			  preload_port_of_socket(to));
+	id->state = PRELOAD_ID_HAS_ADDRESS;
+	return raise_or_fail(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
+}
+
+/* The peer's MAC address is asked for later, with the first packet. */
+int
+rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct sockaddr *dst_addr,
+		  int timeout_ms __rte_unused)
+{
+	int error = check_family(dst_addr);
+
+	if (src_addr != NULL && src_addr->sa_family == AF_UNSPEC)
+		src_addr = NULL;
+	if (error == 0 && src_addr != NULL)
+		error = check_family(src_addr);
+	if (error == 0)
+		error = preload_cm_start();
+	if (error == 0)
+		error = resolve_addr(PRELOAD_OF(id, id), src_addr, dst_addr);
+	return preload_id_conclude(PRELOAD_OF(id, id), error);
+}
+
+struct rte_rdma_path
+preload_id_path(const struct preload_id *id)
+{
+	return (struct rte_rdma_path){
+		.dest = preload_addr_of_socket(&id->cm.route.addr.dst_addr),
+		.source = preload_addr_of_socket(&id->cm.route.addr.src_addr),
+		.flow_label = id->terms.flow_label,
+		.traffic_class = id->traffic_class,
+	};
+}
+
+void
+preload_id_describe_route(struct preload_id *id)
+{
+	const uint32_t mtu = id->terms.mtu != 0 ? id->terms.mtu : preload_engine.info.max_mtu;
+
+	id->path = (struct ibv_sa_path_rec){
+		.dgid = id->cm.route.addr.addr.ibaddr.dgid,
+		.sgid = id->cm.route.addr.addr.ibaddr.sgid,
+		.flow_label = htonl(id->terms.flow_label),
+		.hop_limit = HOP_LIMIT,
+		.traffic_class = id->traffic_class,
+		.reversible = 1,
+		.numb_path = 1,
+		.pkey = PRELOAD_PKEY,
+		.mtu_selector = SELECTOR_EXACTLY,
+		.mtu = preload_mtu_to_verbs(mtu),
+	};
+	id->cm.route.path_rec = &id->path;
+	id->cm.route.num_paths = 1;
+}
+
+static int
+resolve_route(struct preload_id *id)
+{
+	PRELOAD_LOCK(EPERM);
+	if (id->state != PRELOAD_ID_HAS_ADDRESS)
+		return EINVAL;
+	preload_id_describe_route(id);
+	id->state = PRELOAD_ID_HAS_ROUTE;
+	return raise_or_fail(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+}
+
+int
+rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms __rte_unused)
+{
+	return preload_id_conclude(PRELOAD_OF(id, id), resolve_route(PRELOAD_OF(id, id)));
+}
+
+__be16
+rdma_get_src_port(struct rdma_cm_id *id)
+{
+	return id->route.addr.src_sin.sin_port;
+}
+
+__be16
+rdma_get_dst_port(struct rdma_cm_id *id)
+{
+	return id->route.addr.dst_sin.sin_port;
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Listening, and the IDs that requests bring. */
+
+#include "cm/cm.h"
+
+#define MAX_BACKLOG 1024
+
+static int
+start_listening(struct preload_id *id, int backlog)
+{
+	const struct sockaddr_in any = {.sin_family = AF_INET};
+	const struct sockaddr *bound = &id->cm.route.addr.src_addr;
+	struct preload_listener *listener;
+	int error = 0;
+
+	PRELOAD_LOCK(EPERM);
+	if (id->state == PRELOAD_ID_IDLE)
+		error = preload_id_bind(id, (const struct sockaddr *)&any);
+	if (error != 0 || id->state != PRELOAD_ID_BOUND)
+		return error != 0 ? error : EINVAL;
+	listener = malloc(sizeof(*listener));
+	if (listener == NULL)
+		return ENOMEM;
+
+	const struct rte_rdma_listen_conf conf = {
+		.user = listener,
+		.addr = preload_addr_of_socket(bound),
+		.port = preload_port_of_socket(bound),
+		.qp_type = preload_id_is_ud(id) ? RTE_RDMA_QP_UD : RTE_RDMA_QP_RC,
+		.backlog = backlog > 0 && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG,
+	};
+
+	*listener = (struct preload_listener){rte_rdma_listen(preload_engine.worker, &conf), id, 1};
+	if (listener->rte == NULL) {
+		free(listener);
+		return preload_creation_error();
+	}
+	id->listener = listener;
+	id->state = PRELOAD_ID_LISTENING;
+	return 0;
+}
+
+int
+rdma_listen(struct rdma_cm_id *id, int backlog)
+{
+	int error = preload_cm_start();
+
+	return preload_result(error != 0 ? error : start_listening(PRELOAD_OF(id, id), backlog));
+}
+
+void
+preload_id_leave_listener(struct preload_id *id)
+{
+	struct preload_listener *listener = id->listener;
+
+	id->listener = NULL;
+	id->request = NULL;
+	if (listener == NULL)
+		return;
+	if (listener->id == id)
+		listener->id = NULL;
+	if (--listener->nb_users != 0)
+		return;
+	rte_rdma_listener_destroy(listener->rte);
+	free(listener);
+}
+
+/* The device's wildcard covers both families. */
+static bool
+serves(const struct preload_id *listener, const struct rte_rdma_addr *local)
+{
+	const bool is_ipv4 = rte_rdma_addr_is_ipv4(local) != 0;
+
+	if (listener->cm.route.addr.src_addr.sa_family == AF_INET)
+		return is_ipv4;
+	return !is_ipv4 || !listener->keeps_to_family;
+}
+
+void
+preload_listener_take_request(struct preload_listener *listener, struct rte_rdma_conn *request)
+{
+	const struct preload_id *parent = listener->id;
+	const struct rte_rdma_conn_info *terms;
+	struct preload_id *id = NULL;
+
+	if (parent != NULL)
+		id = preload_id_alloc(parent->is_synchronous ? NULL : parent->cm.channel,
+				      parent->cm.context, parent->cm.ps);
+	if (id == NULL) {
+		rte_rdma_reject(request, NULL, 0);
+		return;
+	}
+	id->state = PRELOAD_ID_REQUESTED;
+	id->request = request;
+	id->listener = listener;
+	listener->nb_users++;
+	id->ack_timeout = parent->ack_timeout;
+	preload_id_learn(id, request);
+	terms = &id->terms;
+	id->traffic_class =
+		parent->traffic_class != 0 ? parent->traffic_class : terms->traffic_class;
+	id->retry_count = terms->retry_count;
+	preload_id_locate(id, &terms->local_addr, terms->local_port, &terms->peer_addr,
+			  terms->peer_port);
+	preload_id_describe_route(id);
+	if (!serves(parent, &terms->local_addr) ||
+	    preload_id_raise_told(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0) == NULL)
+		preload_id_free(id);
+}
+
+int
+rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
+{
+	struct preload_id *listener = PRELOAD_OF(id, listen);
+	struct ibv_qp_init_attr attr = listener->qp_attr;
+	struct rdma_cm_id *made;
+
+	if (!listener->is_synchronous || listener->state != PRELOAD_ID_LISTENING)
+		return preload_result(EINVAL);
+	if (preload_id_conclude(listener, 0) != 0)
+		return -1;
+	made = listen->event->id;
+	made->event = listen->event;
+	listen->event = NULL;
+	if (listener->makes_qps && rdma_create_qp(made, listen->pd, &attr) != 0) {
+		const int error = errno;
+
+		rdma_destroy_id(made);
+		return preload_result(error);
+	}
+	*id = made;
+	return 0;
+}

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Sharing an interface with the kernel: RoCE's UDP port is ours, and all else is the kernel's. */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/ethtool.h>
+#include <linux/filter.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <netinet/icmp6.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "engine/address.h"
+
+#define ROCE_UDP_PORT 4791
+#define IPV4_PROTOCOL (ETH_HLEN + 9)
+#define IPV4_PAYLOAD (ETH_HLEN + 20)
+#define IPV6_NEXT_HEADER (ETH_HLEN + 6)
+#define IPV6_PAYLOAD (ETH_HLEN + 40)
+#define UDP_DEST 2
+
+#define LOAD(size, offset) BPF_STMT(BPF_LD | (size) | BPF_ABS, offset)
+/* Instruction `at` goes on at one of two others. */
+#define IF_EQUAL(at, value, then, otherwise) \
+	[at] = BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, (then) - (at)-1, (otherwise) - (at)-1)
+
+enum {
+	IPV4 = 5,
+	IPV6 = 9,
+	ICMPV6 = 14,
+	TAKE = 18,
+	DROP,
+};
+
+/* RoCE, and what tells the device its neighbours' MAC addresses. */
+static struct sock_filter wanted_frames[] = {
+	LOAD(BPF_W, SKF_AD_OFF + SKF_AD_PKTTYPE),
+	IF_EQUAL(1, PACKET_OUTGOING, DROP, 2),
+	LOAD(BPF_H, 2 * ETH_ALEN),
+	IF_EQUAL(3, ETH_P_ARP, TAKE, 4),
+	IF_EQUAL(4, ETH_P_IP, IPV4, IPV6),
+
+	[IPV4] = LOAD(BPF_B, IPV4_PROTOCOL),
+	IF_EQUAL(6, IPPROTO_UDP, 7, DROP),
+	LOAD(BPF_H, IPV4_PAYLOAD + UDP_DEST),
+	IF_EQUAL(8, ROCE_UDP_PORT, TAKE, DROP),
+
+	IF_EQUAL(IPV6, ETH_P_IPV6, 10, DROP),
+	LOAD(BPF_B, IPV6_NEXT_HEADER),
+	IF_EQUAL(11, IPPROTO_UDP, 12, ICMPV6),
+	LOAD(BPF_H, IPV6_PAYLOAD + UDP_DEST),
+	IF_EQUAL(13, ROCE_UDP_PORT, TAKE, DROP),
+
+	IF_EQUAL(ICMPV6, IPPROTO_ICMPV6, 15, DROP),
+	LOAD(BPF_B, IPV6_PAYLOAD),
+	IF_EQUAL(16, ND_NEIGHBOR_SOLICIT, TAKE, 17),
+	IF_EQUAL(17, ND_NEIGHBOR_ADVERT, TAKE, DROP),
+
+	[TAKE] = BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+	[DROP] = BPF_STMT(BPF_RET | BPF_K, 0),
+};
+
+static bool iface_is_down;
+
+static int
+attach(int fd, struct sock_filter *filter, unsigned short length)
+{
+	const struct sock_fprog program = {length, filter};
+
+	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+}
+
+/* With no socket on the port, the kernel would answer each packet with an ICMP error. */
+static int
+hold_port(const struct rte_rdma_addr *addr)
+{
+	struct sockaddr_storage local;
+	const int on = 1;
+	int fd, error;
+
+	preload_addr_to_socket(addr, ROCE_UDP_PORT, &local);
+	fd = socket(local.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return errno == EAFNOSUPPORT ? 0 : errno;
+	/* The address may be tentative, or not the kernel's at all. */
+	setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
+	setsockopt(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, &on, sizeof(on));
+	if (attach(fd, &wanted_frames[DROP], 1) == 0 &&
+	    bind(fd, (struct sockaddr *)&local, sizeof(local)) == 0)
+		return 0;
+	error = errno;
+	close(fd);
+	return error;
+}
+
+/* net_af_packet is known by the PACKET_LOSS that its transmit ring has; a capture has none. */
+static bool
+is_port_socket(int fd)
+{
+	struct sockaddr_ll local = {0};
+	socklen_t local_size = sizeof(local), option_size = sizeof(int);
+	int discards = 0;
+
+	return getsockname(fd, (struct sockaddr *)&local, &local_size) == 0 &&
+	       local.sll_family == AF_PACKET && local.sll_ifindex == (int)preload_engine.ifindex &&
+	       getsockopt(fd, SOL_PACKET, PACKET_LOSS, &discards, &option_size) == 0 &&
+	       discards != 0;
+}
+
+/* The port does not tell its descriptor. Returns -1 where there is no /proc. */
+static int
+find_port_socket(void)
+{
+	DIR *fds = opendir("/proc/self/fd");
+	const struct dirent *entry;
+	int found = -1;
+
+	if (fds == NULL)
+		return -1;
+	while (found < 0 && (entry = readdir(fds)) != NULL) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (entry->d_name[0] != '.' && is_port_socket(fd))
+			found = fd;
+	}
+	closedir(fds);
+	return found;
+}
+
+static bool
+has_link(int fd)
+{
+	struct ifreq request = {.ifr_ifindex = (int)preload_engine.ifindex};
+	struct ethtool_value link = {.cmd = ETHTOOL_GLINK};
+
+	if (ioctl(fd, SIOCGIFNAME, &request) != 0)
+		return false;
+	request.ifr_data = (void *)&link;
+	if (ioctl(fd, SIOCETHTOOL, &request) == 0)
+		return link.data != 0;
+	/* Every driver has this flag, but it follows the carrier up to a second late. */
+	return ioctl(fd, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_RUNNING) != 0;
+}
+
+bool
+preload_iface_check_link(void)
+{
+	bool is_down;
+
+	if (preload_engine.frame_fd < 0)
+		return false;
+	is_down = !has_link(preload_engine.frame_fd);
+	return __atomic_exchange_n(&iface_is_down, is_down, __ATOMIC_RELAXED) != is_down;
+}
+
+bool
+preload_link_is_up(void)
+{
+	struct rte_rdma_info info;
+
+	return rte_rdma_info_get(preload_engine.dev_id, &info) == 0 && info.link_up != 0 &&
+	       !__atomic_load_n(&iface_is_down, __ATOMIC_RELAXED);
+}
+
+int
+preload_iface_share(const char *name)
+{
+	char text[RTE_RDMA_ADDR_STRLEN];
+	struct rte_rdma_gid gid;
+	int fd;
+
+	preload_engine.ifindex = if_nametoindex(name);
+	for (uint32_t i = 0; i < preload_engine.info.max_gids; i++) {
+		int error = preload_gid_get(i, &gid) ? hold_port(&gid.addr) : 0;
+
+		if (error != 0)
+			return preload_complain(
+				error, "cannot have UDP port %u of %s: %s", ROCE_UDP_PORT,
+				rte_rdma_addr_format(&gid.addr, text, sizeof(text)),
+				error == EADDRINUSE ? "another process, or Soft-RoCE, has it" :
+						      strerror(error));
+	}
+	/* Without the filter the device drops the kernel's frames itself, at some cost. */
+	fd = find_port_socket();
+	if (fd >= 0 && attach(fd, wanted_frames, RTE_DIM(wanted_frames)) == 0) {
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+		preload_engine.frame_fd = fd;
+	}
+	preload_iface_check_link();
+	return 0;
+}

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef PRELOAD_VERBS_H
+#define PRELOAD_VERBS_H
+
+/* Verbs objects. Each starts with what the program sees. */
+
+#include <stdlib.h>
+
+#include "engine/address.h"
+#include "engine/notice.h"
+
+/* The header wraps these in macros; this library defines the functions. */
+#undef ibv_query_port
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+/* Below the device's limits, so that the largest queue fits in EAL's memory. */
+#define PRELOAD_MAX_CQE (1 << 20)
+#define PRELOAD_MAX_WR (1 << 15)
+#define PRELOAD_MAX_SGE 32
+
+#define PRELOAD_OF(kind, object) ((struct preload_##kind *)(void *)(object))
+
+extern struct ibv_device *const preload_device;
+
+/* A function of the real libibverbs. */
+void *preload_real(const char *name);
+
+/* The objects of DPDK's drivers are the real library's, and so are calls on them. */
+#define PRELOAD_PASS_IF(is_foreign, function, ...) \
+	if (unlikely(is_foreign)) \
+	return ((__typeof__(function) *)preload_real(#function))(__VA_ARGS__)
+#define PRELOAD_PASS(context, ...) PRELOAD_PASS_IF((context)->device != preload_device, __VA_ARGS__)
+
+/* Closing ends its objects in the device. It stays until the program has destroyed them too. */
+struct preload_context {
+	struct rte_rdma_context *owner; /* NULL once it is closed. */
+	unsigned int nb_objects; /* With one more while it is open. */
+	struct preload_queue events;
+	LIST_ENTRY(preload_context) link;
+	struct verbs_context verbs; /* It grows towards lower addresses. */
+};
+
+LIST_HEAD(preload_contexts, preload_context);
+extern struct preload_contexts preload_contexts;
+
+static inline struct preload_context *
+preload_context_of(struct ibv_context *context)
+{
+	return container_of(context, struct preload_context, verbs.context);
+}
+
+/* With the lock. It sets errno to EPERM if the context is closed. */
+static inline bool
+preload_is_open(struct ibv_context *context)
+{
+	if (likely(preload_context_of(context)->owner != NULL))
+		return true;
+	errno = EPERM;
+	return false;
+}
+
+/* As PRELOAD_LOCK(), for a call that needs its context to be open. */
+#define PRELOAD_LOCK_OPEN(context, ...) \
+	PRELOAD_LOCK(__VA_ARGS__); \
+	if (!preload_is_open(context)) \
+	return __VA_ARGS__
+
+/* Count an object that the program is about to get. Returns it. */
+void *preload_object_publish(struct ibv_context *context, void *object);
+/* Count it no more, and free `memory`, which may be NULL. */
+void preload_object_release(struct ibv_context *context, void *memory);
+
+struct preload_pd {
+	struct ibv_pd verbs;
+	struct rte_rdma_pd *rte;
+	void *shifted_mrs; /* A tsearch() tree by lkey: those whose iova is not their address. */
+	LIST_HEAD(, preload_qp) ud_qps;
+	SLIST_HEAD(, preload_ah) dead_ahs; /* Destroyed, while queued sends may name them. */
+};
+
+struct preload_mr {
+	struct ibv_mr verbs;
+	struct rte_rdma_mr *rte;
+	uint64_t iova;
+	unsigned int access;
+};
+
+struct preload_mw {
+	struct ibv_mw verbs;
+	struct rte_rdma_mw *rte;
+};
+
+struct preload_ah {
+	struct ibv_ah verbs;
+	struct rte_rdma_ah *rte;
+	SLIST_ENTRY(preload_ah) link;
+};
+
+struct preload_channel {
+	struct ibv_comp_channel verbs;
+	struct preload_queue events;
+};
+
+struct preload_cq {
+	union {
+		struct ibv_cq verbs;
+		struct ibv_cq_ex ex;
+	};
+	struct rte_rdma_cq *rte;
+	/* Completions that had to be looked through. They come before those in `rte`. */
+	struct rte_rdma_completion *stash;
+	uint32_t stash_first, stash_end, stash_size;
+	struct preload_notice notice; /* In its channel while nb_notices is not 0. */
+	uint32_t nb_notices;
+	uint32_t nb_notices_taken;
+	uint32_t nb_events_taken;
+	bool wants_any; /* It is armed for more than solicited completions. */
+	bool is_muted;
+	bool ignores_overrun;
+	pthread_mutex_t poll_lock; /* From ibv_start_poll() to ibv_end_poll(). */
+	struct ibv_wc current;
+};
+
+struct preload_srq {
+	struct ibv_srq verbs;
+	struct rte_rdma_srq *rte;
+	struct ibv_srq_attr attr;
+	uint32_t nb_events_taken;
+};
+
+/* The requests between ibv_wr_start() and ibv_wr_complete(). */
+struct preload_batch {
+	pthread_mutex_t lock;
+	uint8_t *slots;
+	uint32_t count, size;
+	int error;
+};
+
+struct preload_qp {
+	union {
+		struct ibv_qp verbs;
+		struct ibv_qp_ex ex;
+	};
+	struct rte_rdma_qp *rte;
+	struct ibv_qp_attr attr; /* As it was set, with the capacities. */
+	int signals_all;
+	uint32_t nb_events_taken;
+	bool told_last_wqe;
+	LIST_ENTRY(preload_qp) ud_link;
+	struct preload_batch batch;
+};
+
+/* The two APIs number the rights alike. */
+#define PRELOAD_ACCESS_REMOTE \
+	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+
+/* Why the device would not make an object, as verbs says it. */
+static inline int
+preload_creation_error(void)
+{
+	return rte_errno == ENOSPC ? ENOMEM : rte_errno;
+}
+
+/* Undo a creation that got as far as calloc(). */
+static inline void *
+preload_discard(void *object, int error)
+{
+	free(object);
+	return preload_fail(error);
+}
+
+static inline uint32_t
+preload_qp_queued_sends(const struct preload_qp *qp)
+{
+	struct rte_rdma_qp_stats stats = {0};
+
+	rte_rdma_qp_stats_get(qp->rte, &stats);
+	return (uint32_t)stats.queued_sends;
+}
+
+static inline struct ibv_qp_init_attr_ex
+preload_qp_attr_extend(const struct ibv_qp_init_attr *attr, struct ibv_pd *pd)
+{
+	return (struct ibv_qp_init_attr_ex){
+		.qp_context = attr->qp_context,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
+		.srq = attr->srq,
+		.cap = attr->cap,
+		.qp_type = attr->qp_type,
+		.sq_sig_all = attr->sq_sig_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = pd,
+	};
+}
+
+/* Each of these fills in a file's operations. */
+void preload_query_ops(struct verbs_context *ops);
+void preload_mem_ops(struct verbs_context *ops);
+void preload_cq_ops(struct verbs_context *ops);
+void preload_cq_ex_ops(struct verbs_context *ops);
+void preload_srq_ops(struct verbs_context *ops);
+void preload_qp_ops(struct verbs_context *ops);
+void preload_qp_state_ops(struct verbs_context *ops);
+void preload_post_ops(struct verbs_context *ops);
+void preload_wr_ops(struct ibv_qp_ex *ops);
+
+/* Without the lock: wait until the program has acknowledged the events that it took. */
+void preload_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *nb_acked,
+			uint32_t nb_taken);
+void preload_ack(pthread_mutex_t *mutex, pthread_cond_t *cond, uint32_t *nb_acked, uint32_t count);
+
+/* The rest is called with the lock. */
+
+/* From now on, the device's events reach the contexts. */
+void preload_dispatch_start(void);
+/* Queue an asynchronous event. Taking it counts in *nb_taken. Both are NULL for the port. */
+void preload_event_raise(struct ibv_context *context, enum ibv_event_type type, void *object,
+			 uint32_t *nb_taken);
+/* Drop the asynchronous events of an object, or all for NULL. */
+void preload_events_withdraw(struct ibv_context *context, const void *object);
+/* A QP has gone to the error state. */
+void preload_qp_stopped(struct preload_qp *qp);
+
+/* What a piece's address is in our memory. */
+void *preload_pd_locate(const struct preload_pd *pd, const struct ibv_sge *sge);
+/* Destroy the dead address handles, unless sends are queued. */
+void preload_pd_reap(struct preload_pd *pd);
+
+void preload_cq_notify(struct preload_cq *cq);
+/* Has a request of this QP completed with that enum rte_rdma_status? */
+bool preload_cq_holds(struct preload_cq *cq, uint32_t qp_num, uint8_t status);
+void preload_cq_purge(struct preload_cq *cq, uint32_t qp_num);
+/* Reset or destroy a QP. In verbs that leaves no completions behind. */
+int preload_qp_end(struct preload_qp *qp, bool destroy);
+
+/* Post a list whole, or not at all. */
+int preload_post_batch(struct preload_qp *qp, struct ibv_send_wr *wrs, uint32_t count);
+
+#endif /* PRELOAD_VERBS_H */
