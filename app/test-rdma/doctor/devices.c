@@ -3,6 +3,8 @@
 /* The devices that the user named; or else the kernel's, as the verbs driver sees them. */
 
 #include <glob.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,15 +25,43 @@
 #define LARGEST_PATH_MTU 4096
 #define LINK_MTU_FOR_LARGEST 4200
 
+/* AF_PACKET and AF_XDP ports call their link up, whatever their interface's is. */
+static bool
+has_idle_interface(const struct carrier *carrier, char interface[IF_NAMESIZE])
+{
+	struct rte_eth_dev_info info;
+	struct ifaddrs *all;
+	bool is_idle = false;
+	uint16_t port;
+
+	if (rte_eth_dev_get_port_by_name(carrier->port, &port) != 0 ||
+	    rte_eth_dev_info_get(port, &info) != 0 ||
+	    strncmp(info.driver_name, "net_af_", strlen("net_af_")) != 0 ||
+	    if_indextoname(info.if_index, interface) == NULL || getifaddrs(&all) != 0)
+		return false;
+	for (const struct ifaddrs *at = all; at != NULL; at = at->ifa_next)
+		is_idle |=
+			strcmp(at->ifa_name, interface) == 0 && (at->ifa_flags & IFF_RUNNING) == 0;
+	freeifaddrs(all);
+	return is_idle;
+}
+
 static void
 check_link(const char *name, const struct carrier *carrier, const struct rte_rdma_info *info)
 {
-	char link[CARRIER_TEXT_SIZE];
+	char link[CARRIER_TEXT_SIZE], interface[IF_NAMESIZE];
 
 	if (carrier->link == LINK_NONE) {
 		finding(VERDICT_WARN, "device",
 			"%s: has no port of its own, and reaches only itself", name);
 		cure("give it port=NAME, unless it has shared=1");
+		return;
+	}
+	if (carrier->link == LINK_ETHERNET && carrier->port[0] != '\0' &&
+	    has_idle_interface(carrier, interface)) {
+		finding(VERDICT_FAIL, "device", "%s: interface %s is down, or has no carrier", name,
+			interface);
+		cure("ip link set %s up, and check the cable or the other end", interface);
 		return;
 	}
 	finding(info->link_up ? VERDICT_OK : VERDICT_FAIL, "device", "%s: driver %s on %s, link %s",
@@ -78,7 +108,7 @@ check_gids(const char *name, int16_t dev_id, const struct rte_rdma_info *info)
 }
 
 static void
-check_mtu(const char *name, const struct carrier *carrier, const struct rte_rdma_info *info)
+check_mtu(const char *name, const struct rte_rdma_info *info)
 {
 	if (info->max_mtu >= LARGEST_PATH_MTU || info->link_mtu == 0) {
 		finding(VERDICT_OK, "mtu", "%s: path MTUs up to %u", name, info->max_mtu);
@@ -86,15 +116,10 @@ check_mtu(const char *name, const struct carrier *carrier, const struct rte_rdma
 	}
 	finding(VERDICT_WARN, "mtu", "%s: the link's MTU of %u holds path MTUs to %u, of %d", name,
 		info->link_mtu, info->max_mtu, LARGEST_PATH_MTU);
-	if (strncmp(carrier->port, "net_af_packet", strlen("net_af_packet")) == 0) {
-		cure("ip link set IFACE mtu %1$d, give the port framesz=8192,blocksz=8192 and the "
-		     "device mtu=%1$d, and as much on every switch and peer",
-		     LINK_MTU_FOR_LARGEST);
-		return;
-	}
-	cure("%s%d, and as much on every switch and peer",
+	cure("%s%d, and as much on every switch and peer%s",
 	     is_software_device(info) ? "give it mtu=" : "ip link set IFACE mtu ",
-	     LINK_MTU_FOR_LARGEST);
+	     LINK_MTU_FOR_LARGEST,
+	     is_software_device(info) ? "; the driver then says what its port needs" : "");
 }
 
 static void
@@ -152,7 +177,7 @@ check_device(const char *name, int16_t dev_id)
 	name = name != NULL ? name : info.name;
 	check_link(name, &carrier, &info);
 	check_gids(name, dev_id, &info);
-	check_mtu(name, &carrier, &info);
+	check_mtu(name, &info);
 	check_numa(name, &info);
 	check_registration(name, dev_id);
 }

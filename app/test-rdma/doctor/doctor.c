@@ -39,7 +39,7 @@ static void
 show_warning(const char *line)
 {
 	finding(VERDICT_WARN, "driver", "%s", line);
-	cure("change the arguments that the driver names");
+	cure("do as the driver says; --log-level=debug says more");
 }
 
 int

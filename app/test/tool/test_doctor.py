@@ -8,15 +8,15 @@ import resource
 import shlex
 import subprocess
 
-from network import LISTENER_IP, device
-from programs import TESTRDMA, ProgramTest, require, require_program
+from network import LISTENER_IP, NetworkTest, af_packet, device, ip
+from programs import TESTRDMA, require, require_program
 
 HUGEPAGES = "/sys/kernel/mm/hugepages"
 SOFTWARE = "--no-huge --no-pci --vdev rdma_roce0,ip=192.0.2.1/24"
 CARRYLESS_MULTIPLY = "pclmulqdq" if platform.machine() == "x86_64" else "pmull"
 
 
-class Doctor(ProgramTest):
+class Doctor(NetworkTest):
     def doctor(self, eal, mounts, prefix="", **options):
         """mounts gives a text for a file, or the texts by path for a folder."""
         unshare = require_program("unshare")
@@ -85,6 +85,23 @@ class Doctor(ProgramTest):
         run = self.tool(f"{device(port, LISTENER_IP, ',mtu=1500')} -- --doctor").expect(1)
         self.assert_cured(run, "FAIL +device +rdma_roce0: .*link down", "other end")
         self.assert_cured(run, "warn +mtu +rdma_roce0: .*1500 .*1024", "mtu=4200")
+
+    def on_af_packet(self, interface, more=""):
+        return self.tool(f"{device(af_packet(interface), LISTENER_IP, more)} -- --doctor")
+
+    def test_an_interface_that_is_down(self):
+        ours, theirs = self.veth()
+        ip(f"link set {theirs} down")
+        ip(f"link set {ours} down")
+        self.assert_cured(self.on_af_packet(ours).expect(1),
+                          f"FAIL +device +rdma_roce0: interface {ours} is down", f"set {ours} up")
+
+    def test_an_mtu_that_the_port_cannot_carry(self):
+        ours, _ = self.veth()
+        self.assertRegex(self.on_af_packet(ours, ",mtu=4200").expect(2).out,
+                         f"(?m)^FAIL .*at most 1500.*interface {ours}.*framesz=8192")
+        ip(f"link set {ours} mtu 1000")
+        self.assert_cured(self.on_af_packet(ours).expect(0), "warn +mtu .*1000 .*512", "mtu=4200")
 
     def test_a_device_that_has_no_port(self):
         self.assert_cured(self.tool(f"{SOFTWARE} -- --doctor").expect(0),
