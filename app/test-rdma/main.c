@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* dpdk-testrdma: from the command line to the mode that it chooses. */
+
 #include <stdio.h>
 #include <string.h>
 
 #include <rte_version.h>
 
-#include "churn.h"
-#include "eal.h"
-#include "footprint.h"
-#include "modes.h"
-#include "rig.h"
+#include "base/status.h"
+#include "device/churn.h"
+#include "device/eal.h"
+#include "doctor/doctor.h"
+#include "modes/plan_list.h"
+#include "modes/rig.h"
+#include "pcap/check_pcap.h"
+#include "run/footprint.h"
+#include "shell/shell.h"
 
 /*
  * Find where EAL's arguments end and ours begin. The "--" between them may be left out if there

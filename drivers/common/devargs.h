@@ -6,15 +6,15 @@
 /* Device arguments as people type them, so that every driver takes and refuses the same. */
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include <rte_common.h>
 #include <rte_kvargs.h>
+
+#include "../../lib/common/number.h"
 
 /* Each takes the text at fault. The driver's valid keys follow the first two. */
 #define DEVARGS_MALFORMED "%s: expected up to " RTE_STR(RTE_KVARGS_MAX) " KEY=VALUE pairs of "
@@ -75,32 +75,15 @@ devargs_read_switch(const char *text, uint32_t *number)
 	return false;
 }
 
-/* Returns 0 if the text is no unit of size. */
-static inline uint32_t
-devargs_multiplier(const char *text)
-{
-	static const char *const units[] = {"k", "kb", "kib", "m", "mb", "mib", "g", "gb", "gib"};
-
-	for (uint32_t i = 0; i < RTE_DIM(units); i++)
-		if (strcasecmp(text, units[i]) == 0)
-			return UINT32_C(1) << (10 * (i / 3 + 1));
-	return strcasecmp(text, "b") == 0 ? 1 : 0;
-}
-
 static inline bool
 devargs_read(const char *text, enum devargs_kind kind, uint32_t min, uint32_t max, uint32_t *number)
 {
-	char *end;
-	uint64_t value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+	uint64_t value;
 
-	if (!isdigit((unsigned char)text[0]))
+	if (!number_parse(text, kind == DEVARGS_SIZE ? NUMBER_SIZE : NUMBER_PLAIN, min, max,
+			  &value))
 		return kind == DEVARGS_SWITCH && devargs_read_switch(text, number);
-
-	uint32_t multiplier = *end == '\0' ? 1 : kind == DEVARGS_SIZE ? devargs_multiplier(end) : 0;
-
-	if (multiplier == 0 || value > max / multiplier || value * multiplier < min)
-		return false;
-	*number = (uint32_t)value * multiplier;
+	*number = (uint32_t)value;
 	return true;
 }
 

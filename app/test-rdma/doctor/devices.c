@@ -16,9 +16,10 @@
 #include <rte_log.h>
 #include <rte_rdmadev.h>
 
-#include "carrier.h"
-#include "doctor.h"
-#include "system.h"
+#include "base/system.h"
+#include "device/carrier.h"
+#include "doctor/devices.h"
+#include "doctor/finding.h"
 
 #define KERNEL_DEVICES "/sys/class/infiniband/"
 #define PROBE_NAME "rdma_verbs0"

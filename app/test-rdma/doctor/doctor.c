@@ -1,39 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include <stdarg.h>
+/* The order of the checks, and the verdict. */
+
 #include <stdio.h>
 
-#include "doctor.h"
-#include "eal.h"
-#include "modes.h"
-
-static unsigned int counts[VERDICT_FAIL + 1];
-
-void
-finding(enum verdict verdict, const char *topic, const char *format, ...)
-{
-	static const char *const names[] = {"ok", "warn", "FAIL"};
-	va_list args;
-
-	counts[verdict]++;
-	printf("%-4s  %-9s  ", names[verdict], topic);
-	va_start(args, format);
-	vprintf(format, args);
-	va_end(args);
-	printf("\n");
-}
-
-void
-cure(const char *format, ...)
-{
-	va_list args;
-
-	printf("%17scure: ", "");
-	va_start(args, format);
-	vprintf(format, args);
-	va_end(args);
-	printf("\n");
-}
+#include "base/status.h"
+#include "device/eal.h"
+#include "doctor/devices.h"
+#include "doctor/doctor.h"
+#include "doctor/finding.h"
+#include "doctor/machine.h"
 
 static void
 show_warning(const char *line)
@@ -62,7 +38,7 @@ doctor_run(int nb_eal_args, char **argv)
 		cure("mend the options before '--', or the findings above; --log-level=debug says "
 		     "more");
 	}
-	printf("\n%u ok, %u warnings, %u failures\n", counts[VERDICT_OK], counts[VERDICT_WARN],
-	       counts[VERDICT_FAIL]);
-	return status == STATUS_OK && counts[VERDICT_FAIL] != 0 ? STATUS_FAILED : status;
+	printf("\n%u ok, %u warnings, %u failures\n", nb_findings(VERDICT_OK),
+	       nb_findings(VERDICT_WARN), nb_findings(VERDICT_FAIL));
+	return status == STATUS_OK && nb_findings(VERDICT_FAIL) != 0 ? STATUS_FAILED : status;
 }

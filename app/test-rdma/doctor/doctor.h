@@ -5,22 +5,7 @@
 
 /* --doctor: what keeps RDMA from working here, or from working well, and the cure of each. */
 
-#include <rte_common.h>
-
-enum verdict {
-	VERDICT_OK,
-	VERDICT_WARN, /* It works, but not for every use or not at full speed. */
-	VERDICT_FAIL,
-};
-
-/* Print one line. Unless the verdict is VERDICT_OK, cure() must follow. */
-void finding(enum verdict verdict, const char *topic, const char *format, ...)
-	__rte_format_printf(3, 4);
-void cure(const char *format, ...) __rte_format_printf(1, 2);
-
-/* This needs no EAL. */
-void check_machine(void);
-
-void check_devices(void);
+/* Check the machine, then start EAL with these arguments and check the devices. */
+int doctor_run(int nb_eal_args, char **argv);
 
 #endif /* TESTRDMA_DOCTOR_DOCTOR_H */

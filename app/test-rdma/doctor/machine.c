@@ -9,8 +9,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "doctor.h"
-#include "system.h"
+#include "base/system.h"
+#include "doctor/finding.h"
+#include "doctor/machine.h"
 
 #define ENOUGH_HUGEPAGE_MB 512
 

@@ -8,9 +8,10 @@
 #include <cmdline_parse.h>
 #include <rte_string_fns.h>
 
-#include "objects.h"
-#include "shell.h"
-#include "tests.h"
+#include "commands/objects.h"
+#include "modes/options.h"
+#include "shell/complete.h"
+#include "tests/table.h"
 
 #define MAX_CHOICES 128
 

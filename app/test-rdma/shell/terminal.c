@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* The prompt, on DPDK's line editor. */
+
 #include <errno.h>
 #include <string.h>
 #include <termios.h>
@@ -8,9 +10,11 @@
 #include <cmdline_rdline.h>
 #include <rte_string_fns.h>
 
-#include "console.h"
-#include "shell.h"
-#include "status.h"
+#include "base/console.h"
+#include "base/status.h"
+#include "commands/wait.h"
+#include "shell/complete.h"
+#include "shell/terminal.h"
 
 #define PROMPT "testrdma> "
 

@@ -10,9 +10,10 @@
 #include <rte_malloc.h>
 #include <rte_mempool.h>
 
-#include "channel.h"
+#include "device/channel.h"
 #include "fuzz.h"
-#include "modes.h"
+#include "modes/modes.h"
+#include "tests/table.h"
 
 static struct input input;
 

@@ -8,8 +8,9 @@
 
 #include <rte_pmd_rdma_roce.h>
 
+#include "base/status.h"
 #include "fuzz.h"
-#include "modes.h"
+#include "pcap/check_pcap.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

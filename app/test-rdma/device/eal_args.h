@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef TESTRDMA_DEVICE_EAL_ARGS_H
+#define TESTRDMA_DEVICE_EAL_ARGS_H
+
+/* EAL's arguments, with defaults for what the user left unsaid. */
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct eal_wishes {
+	cpu_set_t cpus; /* Where the program may run. */
+	bool both_ends;
+	uint64_t memory; /* Bytes of DPDK memory that the tests need, beyond what any run does. */
+};
+
+struct eal_args {
+	int argc;
+	char **argv;
+	bool has_lcores; /* The user gave them. */
+	bool has_log_level; /* Likewise. */
+};
+
+/* @p argv is the program's name and EAL's options. Call it once. */
+int eal_args_complete(int argc, char **argv, const struct eal_wishes *wishes,
+		      struct eal_args *whole);
+
+#endif /* TESTRDMA_DEVICE_EAL_ARGS_H */

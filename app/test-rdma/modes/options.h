@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef TESTRDMA_MODES_OPTIONS_H
+#define TESTRDMA_MODES_OPTIONS_H
+
+/* The options that follow EAL's. */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_ether.h>
+#include <rte_rdmadev.h>
+
+#include "run/plan.h"
+
+#define MAX_TESTS 16
+#define MAX_SIZES 64
+#define MAX_QP_NUM 0xfffffe
+#define MAX_PSN 0xffffff
+
+enum mode {
+	MODE_LOCAL,
+	MODE_LISTEN,
+	MODE_CONNECT,
+	MODE_SERVE,
+	MODE_CHECK_PCAP,
+	MODE_DOCTOR,
+	MODE_SHELL,
+	MODE_HELP,
+	MODE_VERSION,
+};
+
+/* What serve is told by hand. */
+struct serve_options {
+	struct rte_rdma_addr peer;
+	struct rte_ether_addr peer_mac;
+	uint64_t peer_qp_num;
+	uint64_t peer_psn;
+	uint64_t qp_num;
+	uint64_t rkey;
+	bool unreliable;
+	bool skip_icrc;
+};
+
+/* Zero means that the option was not given. */
+struct options {
+	enum mode mode;
+	const struct test *tests[MAX_TESTS];
+	unsigned int nb_tests;
+	uint32_t sizes[MAX_SIZES];
+	unsigned int nb_sizes;
+	uint64_t qps;
+	uint64_t depth;
+	uint64_t burst;
+	uint64_t mtu;
+	uint64_t iterations;
+	uint64_t duration_ns;
+	uint64_t timeout_ns;
+	uint64_t rate_kbps;
+	uint64_t seed;
+	uint64_t port;
+	double loss;
+	struct rte_rdma_addr listener_addr;
+	const char *pcap;
+	const char *check_pcap;
+	const char *cmdline_file;
+	bool interactive;
+	bool verify;
+	bool with_frames;
+	bool churn;
+	bool json;
+	bool csv;
+	bool histogram;
+	struct serve_options serve;
+};
+
+/* @p words has no program name, and must outlive @p options. */
+int options_parse(struct options *options, int nb_words, char **words);
+
+/* Whether a word such as --size or --size=64 is one of these options. */
+bool options_include(const char *word);
+
+/* The name and help of the nth option that describes a run. Returns false past the last. */
+bool options_of_runs(unsigned int index, const char **name, const char **help);
+
+void options_print_help(void);
+
+#endif /* TESTRDMA_MODES_OPTIONS_H */
