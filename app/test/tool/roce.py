@@ -1,42 +1,48 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Just enough RoCEv2 over IPv4 to be a peer and to damage frames, and the pcap file format."""
+"""Being a RoCEv2 peer and damaging frames, as bytes; and the pcap file format."""
 
 import socket
 import struct
-import zlib
+import sys
+from pathlib import Path
 
-SEND_ONLY, WRITE_ONLY, WRITE_ONLY_IMM, READ_REQUEST = 0x04, 0x0A, 0x0B, 0x0C
-READ_RESPONSE_ONLY, ACK, ATOMIC_ACK, FETCH_ADD = 0x10, 0x11, 0x12, 0x14
+sys.path.append(str(Path(__file__).resolve().parents[1] / "lab"))
+from harness.frame import ICRC_SIZE, Frame, Op, Syndrome, internet_checksum  # noqa: E402
+
+# Whole opcodes, of RC unless UC is added.
+SEND_ONLY, WRITE_FIRST, WRITE_ONLY, WRITE_ONLY_IMM = (
+    Op.SEND_ONLY, Op.WRITE_FIRST, Op.WRITE_ONLY, Op.WRITE_ONLY_IMM)
+READ_REQUEST, READ_RESPONSE_ONLY, ACK, ATOMIC_ACK, FETCH_ADD = (
+    Op.READ_REQUEST, Op.READ_ONLY, Op.ACK, Op.ATOMIC_ACK, Op.FETCH_ADD)
 UC = 0x20
-WRITE_FIRST = 0x06
-NAK_SEQUENCE, NAK_REMOTE_ACCESS = 0x60, 0x62
+NAK_SEQUENCE, NAK_REMOTE_ACCESS = Syndrome.SEQUENCE_ERROR, Syndrome.ACCESS_ERROR
 
-IP_AT, BTH_AT, BODY_AT = 14, 42, 54
+# In an untagged IPv4 frame.
+IP_AT, BODY_AT = 14, 54
 
 
 def is_roce(frame):
-    return frame[12:14] == b"\x08\x00" and frame[23] == 17 and frame[36:38] == b"\x12\xb7"
+    return Frame(frame).is_roce
 
 
 def opcode(frame):
-    return frame[BTH_AT]
+    return frame[Frame(frame).bth]
 
 
 def dest_qp(frame):
-    return int.from_bytes(frame[BTH_AT + 5:BTH_AT + 8], "big")
+    return Frame(frame).qp
 
 
 def psn(frame):
-    return int.from_bytes(frame[BTH_AT + 9:BODY_AT], "big")
+    return Frame(frame).psn
 
 
 def icrc_offset(frame):
-    return IP_AT + int.from_bytes(frame[16:18], "big") - 4
+    return Frame(frame).end - ICRC_SIZE
 
 
 def body(frame):
-    """What lies between the BTH and the ICRC."""
-    return frame[BODY_AT:icrc_offset(frame)]
+    return Frame(frame).body
 
 
 def flip(frame, offset):
@@ -44,18 +50,13 @@ def flip(frame, offset):
 
 
 def seal(frame):
-    end = icrc_offset(frame)
-    covered = bytearray(frame[IP_AT:end])
-    for variant in (1, 8, 10, 11, 26, 27, 32):
-        covered[variant] = 0xFF
-    return frame[:end] + struct.pack("<I", zlib.crc32(b"\xff" * 8 + covered))
+    return Frame(frame).resealed().data
 
 
 def ip_header(source, dest, length):
     header = struct.pack(">BBHHHBBH4s4s", 0x45, 0, 20 + length, 0, 0x4000, 64, 17, 0,
                          socket.inet_aton(source), socket.inet_aton(dest))
-    total = sum(struct.unpack(">10H", header))
-    return header[:10] + struct.pack(">H", 0xFFFF - total % 0xFFFF) + header[12:]
+    return header[:10] + struct.pack(">H", internet_checksum(header)) + header[12:]
 
 
 def request(macs, ips, code, qp, sequence, data):

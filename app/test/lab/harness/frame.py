@@ -137,8 +137,13 @@ class Frame:
         return self.syndrome is not None and self.syndrome & 0xE0 == Syndrome.RNR
 
     @property
+    def body(self) -> bytes:
+        """What lies between the BTH and the ICRC."""
+        return self.data[self.bth + BTH_SIZE:self.end - ICRC_SIZE]
+
+    @property
     def cm_body(self) -> bytes:
-        return self.data[self.bth + BTH_SIZE + DETH_SIZE + MAD_HEADER_SIZE:self.end - ICRC_SIZE]
+        return self.body[DETH_SIZE + MAD_HEADER_SIZE:]
 
     @property
     def asks_for(self) -> str | None:
