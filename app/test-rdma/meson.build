@@ -65,7 +65,8 @@ testrdma_deps = [dependency('libpcap', include_type: 'system'), rdma_drivers, ne
 
 # The fuzz targets use them too.
 testrdma_parts = static_library('testrdma_parts', sources, dependencies: testrdma_deps)
-sources = files('main.c')
+# Nothing here calls into fanout.c, so the linker would leave it in the library.
+sources = files('device/fanout.c', 'main.c')
 deps = declare_dependency(
     compile_args: '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
     dependencies: testrdma_deps,

@@ -17,6 +17,7 @@ CLONE_NEWNET = 0x40000000
 ETH_P_ALL = 3
 LISTENER_IP, CLIENT_IP = "192.0.2.1", "192.0.2.2"
 # net_af_packet names its fanout group by PID ^ index, and fails if another port has that name.
+# dpdk-testrdma and dpdk-rdma-run prevent that; stock testpmd and the examples do not.
 INDEXES = itertools.cycle(range(2048, 65536, 2048))
 
 

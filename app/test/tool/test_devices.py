@@ -3,10 +3,13 @@
 
 import csv
 import os
+import shlex
+import socket
+import subprocess
 from unittest import mock
 
 from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device
-from programs import ProgramTest, lcores
+from programs import TESTRDMA, ProgramTest, lcores
 
 SHORT_RUN = "--test write-bw --size 64 --iterations 10"
 SOFTWARE = "--vdev rdma_roce0,ip=192.0.2.1/24"
@@ -65,6 +68,21 @@ class Unused(ProgramTest):
                 (f"--no-huge --no-pci {SOFTWARE} {second} -- {SHORT_RUN}", "reaches only itself")):
             with self.subTest(arguments):
                 self.assert_one_error(self.tool(arguments), 2, *phrases)
+
+
+class Fanout(NetworkTest):
+    def test_a_port_starts_although_another_program_has_the_name_of_its_group(self):
+        sol_packet, packet_fanout = 263, 18
+        ours, theirs = self.veth()
+        line = f"read go; exec {TESTRDMA} {device(af_packet(ours), LISTENER_IP)} -- --listen"
+        run = self.start("sh", f"-c {shlex.quote(line)}", stdin=subprocess.PIPE)
+        name = (run.child.pid ^ socket.if_nametoindex(ours)) & 0xFFFF
+        self.raw_socket(theirs).setsockopt(sol_packet, packet_fanout, name)
+        run.child.stdin.close()
+        run.await_text("listening on")
+        self.tool(f"{device(af_packet(theirs), CLIENT_IP)} -- --connect {LISTENER_IP} "
+                  f"{SHORT_RUN}").expect(0)
+        run.expect(0)
 
 
 class Carriers(NetworkTest):

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The setsockopt() that DPDK's AF_PACKET ports call in this program. */
+
+#include "../../../lib/common/fanout.h"
+
+int
+setsockopt(int fd, int level, int optname, const void *optval, socklen_t optlen)
+{
+	if (fanout_is_asked(level, optname, optlen))
+		return fanout_join(fd, *(const int *)optval);
+	return fanout_real_setsockopt(fd, level, optname, optval, optlen);
+}
