@@ -2,29 +2,25 @@
 
 /* Finding the device, worker or QP that a telemetry command names. */
 
-#include <ctype.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <rte_telemetry.h>
 
 #include <rte_rdmadev_pmd_lookup.h>
 
+#include "../../common/number.h"
 #include "diag/diag.h"
 
 bool
 rdma_inspect_number(const char *text, uint32_t *number)
 {
-	unsigned long long value;
-	char *end;
+	uint64_t value;
 
-	text += strspn(text, " ");
-	if (!isdigit((unsigned char)text[0]))
+	if (!number_parse(text, NUMBER_PLAIN, 0, UINT32_MAX, &value))
 		return false;
-	value = strtoull(text, &end, tolower((unsigned char)text[1]) == 'x' ? 16 : 10);
 	*number = (uint32_t)value;
-	return end[strspn(end, " \r\n")] == '\0' && value <= UINT32_MAX;
+	return true;
 }
 
 int
