@@ -65,13 +65,13 @@ static uint32_t
 add_operation(struct mlx5_rdma_wqe *wqe, const struct verbs_qp *qp,
 	      const struct rte_rdma_send_wr *wr)
 {
-	if (wr->opcode >= RTE_RDMA_OP_BIND)
+	if (rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_WINDOW))
 		return mlx5_rdma_wqe_add_window(wqe, qp->base.qp_num, wr);
 	if (qp->base.type == RTE_RDMA_QP_UD)
 		add_destination(wqe, qp, wr);
 	else if (wr->opcode != RTE_RDMA_OP_SEND)
 		mlx5_rdma_wqe_add(wqe, mlx5_rdma_remote_segment(wr));
-	if (wr->opcode > RTE_RDMA_OP_READ)
+	if (rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_ATOMIC))
 		add_operands(wqe, wr);
 	if ((wr->flags & RTE_RDMA_WR_F_INVALIDATE) != 0)
 		return wr->rkey;
@@ -100,8 +100,9 @@ mlx5_rdma_wqe_write(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wr)
 	}
 	if ((wr->flags & RTE_RDMA_WR_F_FENCE) == 0)
 		control[MLX5_RDMA_CONTROL_FLAGS] |= qp->sq.next_fence;
-	qp->sq.next_fence =
-		wr->opcode >= RTE_RDMA_OP_BIND ? MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE : 0;
+	qp->sq.next_fence = rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_WINDOW) ?
+				    MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE :
+				    0;
 	control[MLX5_RDMA_CONTROL_IMM] = add_operation(&wqe, &qp->base, wr);
 	if ((wr->flags & RTE_RDMA_WR_F_INLINE) == 0) {
 		for (uint32_t i = 0; i < list.count; i++)

@@ -126,7 +126,8 @@ verbs_recipe_learn(struct verbs_qp *qp, const struct rte_rdma_send_wr *wr, uint3
 	struct verbs_recipe *recipe =
 		(wr->flags & RTE_RDMA_WR_F_INLINE) != 0 ? qp->inline_recipes : qp->recipes;
 
-	if (nb_pieces != 1 || wr->nb_sges != 0 || wr->opcode > RTE_RDMA_OP_READ ||
+	if (nb_pieces != 1 || wr->nb_sges != 0 ||
+	    !rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_MESSAGE) ||
 	    (wr->flags & (RTE_RDMA_WR_F_MBUF | RTE_RDMA_WR_F_INVALIDATE)) != 0 ||
 	    qp->base.type == RTE_RDMA_QP_UD || qp->base.state != RTE_RDMA_QP_RTS)
 		return NULL;

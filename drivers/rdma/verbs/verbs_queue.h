@@ -8,6 +8,7 @@
  * whatever the device flushes or forgets.
  */
 
+#include <rte_rdmadev_pmd_burst.h>
 #include <rte_rdmadev_pmd_io.h>
 
 #include "verbs_dev.h"
@@ -46,13 +47,6 @@ struct verbs_record {
 	bool in_use; /* Kept on shared queues only. */
 };
 
-/* Addresses that need no lookup: a buffer that ends by `end`, and starts within `size` of it. */
-struct verbs_span {
-	uint64_t end;
-	uint64_t size;
-	uint32_t lkey;
-};
-
 /* The indices run freely, in the order retired <= posted <= taken. */
 struct verbs_queue {
 	struct verbs_record *records;
@@ -63,7 +57,7 @@ struct verbs_queue {
 	uint32_t posted; /* Those before it are with the device. */
 	uint32_t retired;
 	uint32_t serial; /* Tells its completions from those of earlier queues. */
-	struct verbs_span last_span; /* Found in the domain's map at this version. */
+	struct rte_rdma_pmd_span last_span; /* Found in the domain's map at this version. */
 	uint32_t map_version;
 	uint32_t max_span; /* No more than the longest message, so a span bounds lengths too. */
 	struct ibv_sge *sges; /* max_sges for each record. */

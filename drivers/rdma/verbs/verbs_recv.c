@@ -37,12 +37,12 @@ static __rte_always_inline bool
 take_plain(struct verbs_rq *rq, const struct rte_rdma_recv_wr *wr)
 {
 	struct verbs_record *record;
-	struct verbs_span span;
+	struct rte_rdma_pmd_span span;
 
 	if (!verbs_recv_is_simple(wr))
 		return false;
 	span = verbs_span_find(&rq->queue, wr->addr, wr->lkey);
-	if (!verbs_span_holds(&span, wr->addr, wr->length))
+	if (!rte_rdma_pmd_span_holds(&span, wr->addr, wr->length))
 		return false;
 	record = verbs_record_at(&rq->queue, verbs_rq_index(rq, rq->queue.taken++));
 	verbs_recv_record_plain(record, wr, span.lkey);

@@ -19,20 +19,12 @@ typedef uint32_t verbs_piece __attribute__((vector_size(sizeof(struct ibv_sge)))
 _Static_assert(sizeof(void *) == sizeof(uint64_t), "a request's buffer is copied as an ibv_sge");
 
 struct verbs_run {
-	struct verbs_span span;
+	struct rte_rdma_pmd_span span;
 	struct verbs_record *record; /* The next. */
 	uint32_t limit; /* Of its length. */
 	uint32_t record_kind;
 	uint64_t pattern; /* The fields that each request must share with the first. */
 };
-
-static __rte_always_inline bool
-verbs_span_holds(const struct verbs_span *span, const void *addr, uint32_t length)
-{
-	uint64_t left = span->end - (uintptr_t)addr;
-
-	return likely(left <= span->size) && likely((uint64_t)length - 1 < left);
-}
 
 /* The acquire pairs with the map's writer, which counts a change once it is made. */
 static __rte_always_inline uint32_t
@@ -42,23 +34,19 @@ verbs_map_version(const struct verbs_queue *queue)
 }
 
 /* A span from `addr` on. It is empty if that is not DPDK's memory. */
-static __rte_always_inline struct verbs_span
+static __rte_always_inline struct rte_rdma_pmd_span
 verbs_span_find(struct verbs_queue *queue, const void *addr, uint32_t lkey)
 {
-	struct verbs_span *span = &queue->last_span;
+	struct rte_rdma_pmd_span *span = &queue->last_span;
 	uint32_t version;
 
 	/* The device checks the caller's own key, so any span around the buffer will do. */
 	if (lkey != 0)
-		return (struct verbs_span){(uintptr_t)addr + queue->max_span / 2, queue->max_span,
-					   lkey};
+		return (struct rte_rdma_pmd_span){(uintptr_t)addr + queue->max_span / 2,
+						  queue->max_span, lkey};
 	version = verbs_map_version(queue);
-	if (unlikely(version != queue->map_version ||
-		     span->end - (uintptr_t)addr - 1 >= span->size)) {
-		uint64_t reach = rte_rdma_pmd_pd_translate(queue->pd, (uintptr_t)addr, &span->lkey);
-
-		span->size = RTE_MIN(reach, (uint64_t)queue->max_span);
-		span->end = (uintptr_t)addr + span->size;
+	if (unlikely(version != queue->map_version || !rte_rdma_pmd_span_has(span, addr))) {
+		rte_rdma_pmd_span_find(span, queue->pd, addr, queue->max_span);
 		queue->map_version = version;
 	}
 	return *span;
@@ -88,13 +76,6 @@ verbs_word_at(const void *request, size_t offset)
 	return word;
 }
 
-/* Its key, opcode, number of pieces and flags. */
-static __rte_always_inline uint64_t
-verbs_send_pattern(const struct rte_rdma_send_wr *wr)
-{
-	return verbs_word_at(wr, offsetof(struct rte_rdma_send_wr, lkey));
-}
-
 /* Returns how to encode the run, or NULL if there is none. */
 static __rte_always_inline const struct verbs_recipe *
 verbs_send_run_start(struct verbs_run *run, struct verbs_qp *qp, const struct rte_rdma_send_wr *wrs,
@@ -109,15 +90,15 @@ verbs_send_run_start(struct verbs_run *run, struct verbs_qp *qp, const struct rt
 	run->record = verbs_record_at(&qp->sq, qp->sq.taken);
 	run->limit = verbs_queue_straight_room(&qp->sq, nb_wrs);
 	run->record_kind = kind | qp->forced_kind;
-	run->pattern = verbs_send_pattern(wrs);
+	run->pattern = rte_rdma_pmd_send_pattern(wrs, 0);
 	return recipe;
 }
 
 static __rte_always_inline bool
 verbs_send_run_admits(const struct verbs_run *run, const struct rte_rdma_send_wr *wr)
 {
-	return likely(verbs_send_pattern(wr) == run->pattern) && likely(wr->remote_qp_num == 0) &&
-	       verbs_span_holds(&run->span, wr->addr, wr->length);
+	return rte_rdma_pmd_send_matches(wr, run->pattern, 0) &&
+	       rte_rdma_pmd_span_holds(&run->span, wr->addr, wr->length);
 }
 
 /* The caller counts the requests as taken when the run ends. */
@@ -140,7 +121,7 @@ verbs_queue_admits(const struct verbs_queue *queue, const void *addr, uint32_t l
 		return length - 1 < queue->max_span;
 	*lkey = queue->last_span.lkey;
 	return likely(verbs_map_version(queue) == queue->map_version) &&
-	       verbs_span_holds(&queue->last_span, addr, length);
+	       rte_rdma_pmd_span_holds(&queue->last_span, addr, length);
 }
 
 /*
@@ -209,7 +190,7 @@ static __rte_always_inline bool
 verbs_recv_run_admits(const struct verbs_run *run, const struct rte_rdma_recv_wr *wr)
 {
 	return verbs_recv_is_simple(wr) && likely(wr->lkey == (uint32_t)run->pattern) &&
-	       verbs_span_holds(&run->span, wr->addr, wr->length);
+	       rte_rdma_pmd_span_holds(&run->span, wr->addr, wr->length);
 }
 
 static __rte_always_inline verbs_piece
