@@ -10,14 +10,15 @@ build = libmlx5.found()
 deps = [driver_rdma_verbs_base, libmlx5]
 headers = []
 sources = files(
+    'mlx5_driver.c',
+    'mlx5_layout.c',
     'mlx5_poll.c',
-    'mlx5_raw.c',
+    'mlx5_raw_adopt.c',
     'mlx5_raw_recv.c',
     'mlx5_raw_send.c',
-    'mlx5_rdma.c',
     'mlx5_reap.c',
     'mlx5_recv.c',
+    'mlx5_request.c',
     'mlx5_send.c',
     'mlx5_window.c',
-    'mlx5_wqe.c',
 )

@@ -6,8 +6,7 @@
 /* Reads the entries of a CQ. */
 
 #include "mlx5_barrier.h"
-#include "mlx5_rdma.h"
-#include "verbs_complete.h"
+#include "mlx5_queues.h"
 
 /* An entry's last byte has its opcode, these bits, and the owner bit. */
 #define MLX5_RDMA_CQE_OPCODE_SHIFT 4

@@ -39,11 +39,11 @@ mlx5_rdma_blueflame_copy(const struct mlx5_rdma_sq *sq, volatile mlx5_rdma_segme
 
 /*
  * The last request is always signalled, if only to us, so a queue of unsignalled ones cannot
- * stall. A lone WQE goes through the register, which spares the NIC a read over PCIe.
+ * stall. A single WQE goes through the register, which spares the NIC a read over PCIe.
  */
 static __rte_always_inline void
 mlx5_rdma_sq_ring(struct mlx5_rdma_sq *sq, struct verbs_worker *owner, mlx5_rdma_segment *last,
-		  uint32_t nb_segments, bool is_alone)
+		  uint32_t nb_segments, bool is_single)
 {
 	struct mlx5_rdma_worker *worker = container_of(owner, struct mlx5_rdma_worker, base);
 	void *half = RTE_PTR_ADD(sq->doorbell_register, worker->register_offset);
@@ -53,7 +53,7 @@ mlx5_rdma_sq_ring(struct mlx5_rdma_sq *sq, struct verbs_worker *owner, mlx5_rdma
 	worker->register_offset ^= sq->blueflame_size;
 	mlx5_rdma_record_posted(sq->doorbell_record, sq->position);
 	mlx5_rdma_uar_barrier();
-	if (is_alone && nb_segments > 1 &&
+	if (is_single && nb_segments > 1 &&
 	    nb_segments * MLX5_RDMA_SEGMENT_SIZE <= sq->blueflame_size) {
 		mlx5_rdma_blueflame_copy(sq, half, last, nb_segments);
 	} else {

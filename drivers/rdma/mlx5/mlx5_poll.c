@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Takes plain successes straight to the caller's array, and leaves the rest to mlx5_reap.c. A row
- * is a stretch of CQEs for a QP's next bare requests, so the QP is looked up once.
+ * The fast path of a poll, which leaves the rest to mlx5_reap.c. Consecutive CQEs of one QP share
+ * one lookup.
  */
 
 #include "mlx5_cqe.h"
@@ -11,14 +11,14 @@
 #define RECV_KIND (MLX5_CQE_RESP_SEND << MLX5_RDMA_CQE_OPCODE_SHIFT)
 #define QP_NUM_MASK RTE_BE32(RTE_RDMA_PMD_QP_NUM_MAX)
 
-/* Write the completion, if the entry ends that request and it is bare. */
+/* Write the completion, if the entry ends a request that gives back nothing else. */
 static __rte_always_inline bool
-complete_bare(const struct mlx5_cqe64 *cqe, const struct verbs_record *record, bool is_send,
+complete_fast(const struct mlx5_cqe64 *cqe, const struct verbs_record *record, bool is_send,
 	      struct verbs_stamp stamp, struct rte_rdma_completion *completion)
 {
 	if (is_send) {
 		if (unlikely(record->position != rte_be_to_cpu_16(cqe->wqe_counter)) ||
-		    !verbs_send_is_bare(record))
+		    !verbs_send_ends_fast(record))
 			return false;
 		verbs_completion_write(completion, stamp, record->user, record->length,
 				       record->opcode);
@@ -33,30 +33,31 @@ complete_bare(const struct mlx5_cqe64 *cqe, const struct verbs_record *record, b
 
 /* Returns how many entries it took; each made a completion. */
 static __rte_always_inline uint32_t
-take_row(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, bool is_send,
-	 struct rte_rdma_completion *completion, uint32_t room)
+take_fast_burst(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, bool is_send,
+		struct rte_rdma_completion *completion, uint32_t room)
 {
 	struct verbs_queue *queue = is_send ? &qp->sq : &qp->own_rq.queue;
 	const uint8_t tag = (is_send ? SEND_KIND : RECV_KIND) | cq->owner;
 	const struct verbs_stamp stamp = verbs_stamp_of(qp);
-	struct verbs_row row = verbs_row_start(queue, room);
+	struct verbs_fast_poll fast = verbs_fast_poll_start(queue, room);
 	const struct mlx5_cqe64 *cqe = cq->next;
 	const rte_be32_t qp_num = cqe->sop_drop_qpn;
 	uint32_t count;
 
-	for (; row.next != row.end && cqe != cq->end && mlx5_rdma_cqe_tag(cqe) == tag; row.next++) {
+	for (; fast.next != fast.end && cqe != cq->end && mlx5_rdma_cqe_tag(cqe) == tag;
+	     fast.next++) {
 		mlx5_rdma_read_barrier();
 		if (((cqe->sop_drop_qpn ^ qp_num) & QP_NUM_MASK) != 0 ||
-		    !complete_bare(cqe, row.next, is_send, stamp, completion++))
+		    !complete_fast(cqe, fast.next, is_send, stamp, completion++))
 			break;
 		cqe = RTE_PTR_ADD(cqe, cq->stride);
 	}
-	count = verbs_row_end(queue, &row);
+	count = verbs_fast_poll_end(queue, &fast);
 	mlx5_rdma_cq_advance(cq, cqe, count);
 	return count;
 }
 
-/* These two take one entry. They return how many completions it made, or -1 if it is not plain. */
+/* These two take one entry. They return how many completions it made, or -1 off the fast path. */
 
 static int
 take_send(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, struct rte_rdma_completion *completion)
@@ -109,11 +110,11 @@ take_some(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, uint8_t kind,
 	uint32_t count = 0;
 
 	if (kind == SEND_KIND) {
-		count = take_row(cq, qp, true, completions, room);
+		count = take_fast_burst(cq, qp, true, completions, room);
 		return count != 0 ? (int)count : take_send(cq, qp, completions);
 	}
-	if (kind == RECV_KIND && verbs_qp_has_bare_recvs(qp))
-		count = take_row(cq, qp, false, completions, room);
+	if (kind == RECV_KIND && verbs_qp_receives_fast(qp))
+		count = take_fast_burst(cq, qp, false, completions, room);
 	if (count != 0)
 		return (int)count;
 	return opcode != MLX5_CQE_REQ && opcode < MLX5_CQE_RESP_SEND_INV ?
@@ -122,8 +123,8 @@ take_some(struct mlx5_rdma_cq *cq, struct verbs_qp *qp, uint8_t kind,
 }
 
 static __rte_noinline uint32_t
-take_plain(struct verbs_hw_cq *hw_cq, struct rte_rdma_completion *completions, uint32_t room,
-	   bool *stopped)
+take_fast(struct verbs_hw_cq *hw_cq, struct rte_rdma_completion *completions, uint32_t room,
+	  bool *stopped)
 {
 	struct mlx5_rdma_cq *cq = mlx5_rdma_cq_of(hw_cq);
 	const uint32_t consumed = cq->consumed;
@@ -152,11 +153,7 @@ take_plain(struct verbs_hw_cq *hw_cq, struct rte_rdma_completion *completions, u
 static __rte_noinline uint16_t
 poll_all(struct rte_rdma_cq *base, struct rte_rdma_completion *completions, uint16_t room)
 {
-	struct verbs_cq *cq = verbs_cq_of(base);
-
-	if (unlikely(rte_rdma_pmd_forked || !verbs_cq_is_direct(cq)))
-		return verbs_cq_poll(base, completions, room);
-	return verbs_cq_poll_direct(cq, completions, room, take_plain);
+	return verbs_cq_poll_fast(base, completions, room, take_fast);
 }
 
 static __rte_noinline uint16_t
@@ -166,21 +163,21 @@ poll_after_first(struct rte_rdma_cq *base, struct rte_rdma_completion *completio
 }
 
 static __rte_always_inline bool
-take_lone(const struct mlx5_cqe64 *cqe, struct verbs_qp *qp, bool is_send,
-	  struct rte_rdma_completion *completion)
+take_fast_one(const struct mlx5_cqe64 *cqe, struct verbs_qp *qp, bool is_send,
+	      struct rte_rdma_completion *completion)
 {
 	struct verbs_queue *queue = is_send ? &qp->sq : &qp->own_rq.queue;
 	const uint32_t index = queue->retired;
 
 	if (unlikely(index == queue->posted) ||
-	    !complete_bare(cqe, verbs_record_at(queue, index), is_send, verbs_stamp_of(qp),
+	    !complete_fast(cqe, verbs_record_at(queue, index), is_send, verbs_stamp_of(qp),
 			   completion))
 		return false;
 	queue->retired = index + 1;
 	return true;
 }
 
-/* A poll that waits for an answer finds one entry, and starting a row would cost more than that. */
+/* A poll that waits for an answer finds one entry, which needs no loop. */
 static __rte_noinline uint16_t
 poll_first(struct rte_rdma_cq *base, struct rte_rdma_completion *completions, uint16_t room,
 	   struct mlx5_rdma_cq *cq, uint8_t kind)
@@ -191,9 +188,9 @@ poll_first(struct rte_rdma_cq *base, struct rte_rdma_completion *completions, ui
 	mlx5_rdma_read_barrier();
 	qp = mlx5_rdma_cqe_qp(worker, cq->next);
 	if (unlikely(qp == NULL || room == 0) ||
-	    !(kind == SEND_KIND ? take_lone(cq->next, qp, true, completions) :
-				  kind == RECV_KIND && verbs_qp_has_bare_recvs(qp) &&
-					  take_lone(cq->next, qp, false, completions)))
+	    !(kind == SEND_KIND ? take_fast_one(cq->next, qp, true, completions) :
+				  kind == RECV_KIND && verbs_qp_receives_fast(qp) &&
+					  take_fast_one(cq->next, qp, false, completions)))
 		return poll_all(base, completions, room);
 	verbs_qp_hear(qp, worker);
 	mlx5_rdma_cq_step(cq);
@@ -210,10 +207,10 @@ mlx5_rdma_poll(struct rte_rdma_cq *base, struct rte_rdma_completion *completions
 	struct mlx5_rdma_cq *cq;
 	uint8_t kind;
 
-	if (unlikely(rte_rdma_pmd_forked || owner->shortcut == NULL))
+	if (unlikely(rte_rdma_pmd_forked || owner->fast_hw_cq == NULL))
 		return poll_all(base, completions, room);
 	owner->polled = true;
-	cq = mlx5_rdma_cq_of(owner->shortcut);
+	cq = mlx5_rdma_cq_of(owner->fast_hw_cq);
 	kind = mlx5_rdma_cq_next_kind(cq);
 	return mlx5_rdma_kind_is_new(kind) ? poll_first(base, completions, room, cq, kind) : 0;
 }

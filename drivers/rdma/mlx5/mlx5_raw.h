@@ -7,7 +7,6 @@
 
 #include "mlx5_cqe.h"
 #include "mlx5_wqe.h"
-#include "verbs_raw.h"
 
 struct mlx5_rdma_wq {
 	struct verbs_wq base;

@@ -51,26 +51,25 @@ mlx5_rdma_rq_post(struct verbs_rq *rq)
 }
 
 static __rte_always_inline void
-write_plain(mlx5_rdma_segment *wqe, verbs_piece piece)
+write_fast(mlx5_rdma_segment *wqe, verbs_piece piece)
 {
 	wqe[0] = mlx5_rdma_data_segment(piece);
 	wqe[1] = mlx5_rdma_end_segment();
 }
 
-/* The ring is a multiple of the records, so it cannot end inside a run. Returns the run's length.
- */
+/* The ring is a multiple of the records, so it cannot end before they do. Returns how many. */
 static __rte_always_inline uint32_t
-write_run(struct mlx5_rdma_qp *qp, const struct rte_rdma_recv_wr *wrs, uint32_t nb_wrs)
+write_fast_burst(struct mlx5_rdma_qp *qp, const struct rte_rdma_recv_wr *wrs, uint32_t nb_wrs)
 {
 	struct verbs_queue *queue = &qp->base.own_rq.queue;
 	mlx5_rdma_segment *wqe = wqe_at(&qp->rq, queue->taken);
 	const struct rte_rdma_recv_wr *wr = wrs;
 	const size_t stride = qp->rq.stride;
-	struct verbs_run run;
+	struct verbs_fast_post fast;
 
-	verbs_recv_run_start(&run, queue, wrs, nb_wrs);
-	for (; wr != wrs + run.limit && verbs_recv_run_admits(&run, wr); wr++) {
-		write_plain(wqe, verbs_recv_record_plain(run.record++, wr, run.span.lkey));
+	verbs_fast_recv_start(&fast, queue, wrs, nb_wrs);
+	for (; wr != wrs + fast.limit && verbs_fast_recv_admits(&fast, wr); wr++) {
+		write_fast(wqe, verbs_fast_recv_record(fast.record++, wr, fast.span.lkey));
 		wqe = RTE_PTR_ADD(wqe, stride);
 	}
 	queue->taken += (uint32_t)(wr - wrs);
@@ -93,13 +92,13 @@ post_burst(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs, uint16_
 	uint32_t count = 0;
 
 	while (count < nb_wrs) {
-		uint32_t nb_plain = write_run(qp, &wrs[count], nb_wrs - count);
+		uint32_t nb_fast = write_fast_burst(qp, &wrs[count], nb_wrs - count);
 
 		/* That call posts what is recorded by now, too. */
-		if (unlikely(nb_plain == 0))
+		if (unlikely(nb_fast == 0))
 			return (uint16_t)(count + verbs_post_recv(base, &wrs[count],
 								  (uint16_t)(nb_wrs - count)));
-		count += nb_plain;
+		count += nb_fast;
 	}
 	publish(qp);
 	return nb_wrs;
@@ -117,12 +116,12 @@ mlx5_rdma_post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs
 	if (nb_wrs != 1)
 		return post_burst(base, wrs, nb_wrs);
 	lkey = wrs->lkey;
-	if (unlikely(!verbs_recv_is_simple(wrs) ||
+	if (unlikely(!verbs_recv_has_one_buffer(wrs) ||
 		     !verbs_queue_admits(queue, wrs->addr, wrs->length, &lkey)))
 		return post_burst(base, wrs, 1);
 	index = queue->taken++;
-	write_plain(wqe_at(&qp->rq, index),
-		    verbs_recv_record_plain(verbs_record_at(queue, index), wrs, lkey));
+	write_fast(wqe_at(&qp->rq, index),
+		   verbs_fast_recv_record(verbs_record_at(queue, index), wrs, lkey));
 	publish(qp);
 	return 1;
 }

@@ -5,8 +5,7 @@
 
 /* The common segments of a WQE. Each is made big-endian, and laid out, by one byte shuffle. */
 
-#include "mlx5_rdma.h"
-#include "verbs_run.h"
+#include "mlx5_queues.h"
 
 _Static_assert(RTE_BYTE_ORDER == RTE_LITTLE_ENDIAN, "the shuffles swap bytes");
 

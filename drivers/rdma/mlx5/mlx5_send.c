@@ -19,24 +19,24 @@ with_imm(verbs_code recipe, const struct rte_rdma_send_wr *wr)
 
 /* Each of these WQEs is one block. Returns how many it wrote. */
 static __rte_always_inline uint32_t
-write_blocks(struct mlx5_rdma_sq *sq, struct verbs_run *run, verbs_code control,
+write_blocks(struct mlx5_rdma_sq *sq, struct verbs_fast_post *fast, verbs_code control,
 	     const struct rte_rdma_send_wr *wrs, bool is_remote)
 {
 	const verbs_code step = {1U << MLX5_RDMA_CONTROL_SHIFT};
 	const uint32_t first = sq->position;
-	const uint32_t end = first + RTE_MIN(run->limit, (~first & sq->block_mask) + 1);
+	const uint32_t end = first + RTE_MIN(fast->limit, (~first & sq->block_mask) + 1);
 	mlx5_rdma_segment *block = mlx5_rdma_sq_next(sq);
 	uint32_t position = first;
 
-	/* The position cannot wrap in a run, as the ring ends there. */
+	/* The position cannot wrap in this loop, as the ring ends there. */
 	control |= (verbs_code){first << MLX5_RDMA_CONTROL_SHIFT, 2U + is_remote};
 	for (const struct rte_rdma_send_wr *wr = wrs;
-	     position != end && verbs_send_run_admits(run, wr); wr++) {
-		run->record->position = (uint16_t)position++;
+	     position != end && verbs_fast_send_admits(fast, wr); wr++) {
+		fast->record->position = (uint16_t)position++;
 		block[0] = mlx5_rdma_control_segment(with_imm(control, wr));
 		if (is_remote)
 			block[1] = mlx5_rdma_remote_segment(wr);
-		block[1 + is_remote] = mlx5_rdma_data_segment(verbs_send_run_take(run, wr));
+		block[1 + is_remote] = mlx5_rdma_data_segment(verbs_fast_send_take(fast, wr));
 		block += MLX5_RDMA_BLOCK_SEGMENTS;
 		control += step;
 	}
@@ -46,17 +46,17 @@ write_blocks(struct mlx5_rdma_sq *sq, struct verbs_run *run, verbs_code control,
 
 /* Returns how many requests it took. */
 static __rte_always_inline uint32_t
-write_run(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wrs, uint32_t nb_wrs)
+write_fast_burst(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wrs, uint32_t nb_wrs)
 {
-	struct verbs_run run;
-	const struct verbs_recipe *recipe = verbs_send_run_start(&run, &qp->base, wrs, nb_wrs);
+	struct verbs_fast_post fast;
+	const struct verbs_recipe *recipe = verbs_fast_send_start(&fast, &qp->base, wrs, nb_wrs);
 	uint32_t count;
 
 	if (unlikely(recipe == NULL || qp->sq.next_fence != 0))
 		return 0;
 	count = wrs->opcode == RTE_RDMA_OP_SEND ?
-			write_blocks(&qp->sq, &run, recipe->code, wrs, false) :
-			write_blocks(&qp->sq, &run, recipe->code, wrs, true);
+			write_blocks(&qp->sq, &fast, recipe->code, wrs, false) :
+			write_blocks(&qp->sq, &fast, recipe->code, wrs, true);
 	qp->base.sq.taken += count;
 	return count;
 }
@@ -67,7 +67,7 @@ write_inline(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wr)
 {
 	struct verbs_record *record = verbs_record_at(&qp->base.sq, qp->base.sq.taken);
 	const struct verbs_recipe *recipe =
-		qp->sq.next_fence == 0 ? verbs_send_take_inline(&qp->base, wr) : NULL;
+		qp->sq.next_fence == 0 ? verbs_fast_send_take_inline(&qp->base, wr) : NULL;
 	struct mlx5_rdma_wqe wqe = mlx5_rdma_wqe_open(&qp->sq);
 
 	if (recipe == NULL)
@@ -96,10 +96,10 @@ write_any(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wr)
 }
 
 static __rte_always_inline void
-ring(struct mlx5_rdma_qp *qp, mlx5_rdma_segment *last, uint32_t nb_segments, bool is_alone)
+ring(struct mlx5_rdma_qp *qp, mlx5_rdma_segment *last, uint32_t nb_segments, bool is_single)
 {
 	qp->base.sq.posted = qp->base.sq.taken;
-	mlx5_rdma_sq_ring(&qp->sq, qp->base.notice.worker, last, nb_segments, is_alone);
+	mlx5_rdma_sq_ring(&qp->sq, qp->base.notice.worker, last, nb_segments, is_single);
 }
 
 static __rte_always_inline mlx5_rdma_segment *
@@ -118,16 +118,16 @@ post_rest(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wrs, uint32_t 
 	mlx5_rdma_segment *last;
 
 	while (count < nb_wrs) {
-		uint32_t nb_plain = (wrs[count].flags & RTE_RDMA_WR_F_INLINE) != 0 ?
-					    write_inline(qp, &wrs[count]) :
-					    write_run(qp, &wrs[count], nb_wrs - count);
-		int error = nb_plain == 0 ? write_any(qp, &wrs[count]) : 0;
+		uint32_t nb_fast = (wrs[count].flags & RTE_RDMA_WR_F_INLINE) != 0 ?
+					   write_inline(qp, &wrs[count]) :
+					   write_fast_burst(qp, &wrs[count], nb_wrs - count);
+		int error = nb_fast == 0 ? write_any(qp, &wrs[count]) : 0;
 
 		if (unlikely(error != 0)) {
 			rte_errno = error;
 			break;
 		}
-		count += RTE_MAX(nb_plain, 1U);
+		count += RTE_MAX(nb_fast, 1U);
 	}
 	if (unlikely(count == 0))
 		return 0;
@@ -148,7 +148,7 @@ post_burst(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wrs, uint16_t
 
 	if (unlikely(nb_wrs == 0))
 		return 0;
-	count = write_run(qp, wrs, nb_wrs);
+	count = write_fast_burst(qp, wrs, nb_wrs);
 	if (unlikely(count != nb_wrs))
 		return post_rest(qp, wrs, nb_wrs, count);
 	ring(qp, first + (size_t)(count - 1) * MLX5_RDMA_BLOCK_SEGMENTS, MLX5_RDMA_BLOCK_SEGMENTS,
@@ -168,7 +168,7 @@ mlx5_rdma_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs
 	if (unlikely(rte_rdma_pmd_forked))
 		return rte_rdma_pmd_refuse_child();
 	if (nb_wrs == 1 && likely(qp->sq.next_fence == 0))
-		recipe = verbs_send_take_lone(&qp->base, wrs, &record, &piece);
+		recipe = verbs_fast_send_take_one(&qp->base, wrs, &record, &piece);
 	if (recipe == NULL)
 		return post_burst(qp, wrs, nb_wrs);
 	wqe = mlx5_rdma_wqe_open(&qp->sq);

@@ -116,8 +116,8 @@ mlx5_rdma_wqe_close(const struct mlx5_rdma_wqe *wqe, verbs_code control,
 	return mlx5_rdma_wqe_finish(wqe, control);
 }
 
-/* mlx5_wqe.c: write the WQE of the request that was recorded last. Returns its start. */
-mlx5_rdma_segment *mlx5_rdma_wqe_write(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wr);
+/* mlx5_request.c: write the WQE of the request that was recorded last. */
+void mlx5_rdma_wqe_write(struct mlx5_rdma_qp *qp, const struct rte_rdma_send_wr *wr);
 
 /* The most blocks that a request of this QP takes. */
 uint32_t mlx5_rdma_wqe_max_blocks(const struct verbs_qp *qp);

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Reads a port's GIDs, and ties them to network interfaces. */
+
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <string.h>
+
+#include "device/device.h"
+#include "device/port.h"
+
+/* An IPoIB link address has flags, a QP number, and the port's GID, which ends in its GUID. */
+#define IPOIB_ADDR_LEN 20U
+
+static size_t
+nb_slots_of_all_ports(struct ibv_context *context)
+{
+	struct ibv_port_attr attr;
+	size_t count = 0;
+
+	for (uint8_t port = 1; port != 0 && ibv_query_port(context, port, &attr) == 0; port++)
+		count += (size_t)attr.gid_tbl_len;
+	return count;
+}
+
+/* A table has up to thousands of slots, mostly empty, and this query skips those. */
+int
+verbs_port_gids_read(struct ibv_context *context, uint8_t port, struct verbs_port_gids *gids)
+{
+	size_t nb_slots = nb_slots_of_all_ports(context);
+	ssize_t nb_found;
+
+	*gids = (struct verbs_port_gids){0};
+	if (nb_slots == 0)
+		return EIO;
+	gids->entries = calloc(nb_slots, sizeof(*gids->entries));
+	if (gids->entries == NULL)
+		return ENOMEM;
+	/* Unlike most verbs calls, it returns a negative errno. */
+	nb_found = ibv_query_gid_table(context, gids->entries, nb_slots, 0);
+	for (ssize_t i = 0; i < nb_found; i++)
+		if (gids->entries[i].port_num == port)
+			gids->entries[gids->count++] = gids->entries[i];
+	return nb_found < 0 ? (int)-nb_found : 0;
+}
+
+/* Returns its length, or 0. */
+static size_t
+read_link_addr(unsigned int ifindex, uint8_t addr[IPOIB_ADDR_LEN])
+{
+	char name[IF_NAMESIZE], text[3 * IPOIB_ADDR_LEN + 1] = "";
+	size_t length;
+
+	if (if_indextoname(ifindex, name) != NULL)
+		verbs_sysfs_read(text, sizeof(text), "/sys/class/net/%s/address", name);
+	length = strlen(text) / 3;
+	for (size_t i = 0; i < length; i++)
+		addr[i] = (uint8_t)strtoul(&text[3 * i], NULL, 16);
+	return length;
+}
+
+/* On InfiniBand, and on iWARP in older kernels, only the link address ties the two together. */
+static bool
+is_made_of(const union ibv_gid *gid, const uint8_t *link_addr, size_t length)
+{
+	const size_t guid_len = sizeof(gid->global.interface_id);
+	union ibv_gid of_iwarp = {0};
+
+	if (length == IPOIB_ADDR_LEN)
+		return memcmp(&gid->global.interface_id, link_addr + length - guid_len, guid_len) ==
+		       0;
+	memcpy(of_iwarp.raw, link_addr, ETH_ALEN);
+	return length == ETH_ALEN && memcmp(gid->raw, of_iwarp.raw, sizeof(gid->raw)) == 0;
+}
+
+bool
+verbs_port_has_interface(const struct verbs_port_gids *gids, unsigned int ifindex)
+{
+	uint8_t link_addr[IPOIB_ADDR_LEN] = {0};
+	size_t length = read_link_addr(ifindex, link_addr);
+
+	for (size_t i = 0; ifindex != 0 && i < gids->count; i++)
+		if (gids->entries[i].ndev_ifindex == ifindex ||
+		    is_made_of(&gids->entries[i].gid, link_addr, length))
+			return true;
+	return false;
+}

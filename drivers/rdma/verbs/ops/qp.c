@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Makes and destroys queue pairs, and keeps the table that finds them by number. */
+
+#include "cm/manager.h"
+#include "ops/operations.h"
+
+/* Any one QP of an SRQ may take all its receives. */
+static void
+unbook_cqs(struct verbs_qp *qp)
+{
+	if (qp->recv_hw_cq != NULL)
+		verbs_cq_unbook(verbs_cq_of(qp->base.recv_cq), qp->recv_hw_cq, qp->rq->queue.depth);
+	if (qp->send_hw_cq != NULL)
+		verbs_cq_unbook(verbs_cq_of(qp->base.send_cq), qp->send_hw_cq,
+				verbs_qp_device_depth(qp));
+}
+
+static int
+book_cqs(struct verbs_qp *qp)
+{
+	int ret = 0;
+
+	qp->send_hw_cq =
+		verbs_cq_book(verbs_cq_of(qp->base.send_cq), verbs_qp_device_depth(qp), &ret);
+	if (ret == 0)
+		qp->recv_hw_cq =
+			verbs_cq_book(verbs_cq_of(qp->base.recv_cq), qp->rq->queue.depth, &ret);
+	return ret;
+}
+
+static int
+create_device_qp(struct verbs_qp *qp)
+{
+	static const enum ibv_qp_type types[] = {
+		[RTE_RDMA_QP_RC] = IBV_QPT_RC,
+		[RTE_RDMA_QP_UC] = IBV_QPT_UC,
+		[RTE_RDMA_QP_UD] = IBV_QPT_UD,
+	};
+	struct verbs_worker *worker = qp->notice.worker;
+	struct ibv_pd *pd = verbs_pd_of(qp->base.pd);
+	struct ibv_qp_init_attr attr = {
+		.qp_context = &qp->notice,
+		.send_cq = qp->send_hw_cq->cq,
+		.recv_cq = qp->recv_hw_cq->cq,
+		.srq = qp->rq->srq,
+		.cap =
+			{
+				.max_send_wr = verbs_qp_device_depth(qp),
+				.max_recv_wr = qp->own_rq.queue.depth,
+				.max_send_sge = qp->sq.max_sges,
+				.max_recv_sge = qp->rq->srq != NULL ? 0 : qp->own_rq.queue.max_sges,
+				.max_inline_data = qp->base.max_inline,
+			},
+		.qp_type = types[qp->base.type],
+	};
+
+	qp->parent = verbs_parent_domain(worker, pd);
+	qp->qp = ibv_create_qp(qp->parent != NULL ? qp->parent : pd, &attr);
+	if (qp->qp == NULL)
+		return verbs_fail(worker->dev, "create a QP", errno);
+	qp->base.qp_num = qp->qp->qp_num;
+	return 0;
+}
+
+static void
+free_parts(struct verbs_qp *qp)
+{
+	if (qp->parent != NULL)
+		ibv_dealloc_pd(qp->parent);
+	unbook_cqs(qp);
+	verbs_rq_free(&qp->own_rq);
+	verbs_queue_free(&qp->sq);
+}
+
+static void
+link_qp(struct verbs_worker *worker, struct verbs_qp *qp)
+{
+	struct verbs_qp **bucket = verbs_qp_bucket(worker, qp->base.qp_num);
+
+	qp->next_in_bucket = *bucket;
+	*bucket = qp;
+}
+
+/* With no memory for more buckets, the chains just get longer. */
+static void
+double_buckets(struct verbs_worker *worker)
+{
+	uint32_t nb_old = worker->qp_mask + 1;
+	struct verbs_qp **buckets = calloc((size_t)2 * nb_old, sizeof(void *));
+	struct verbs_qp **old = worker->qps;
+
+	if (buckets == NULL)
+		return;
+	worker->qps = buckets;
+	worker->qp_mask = 2 * nb_old - 1;
+	for (uint32_t i = 0; i < nb_old; i++) {
+		for (struct verbs_qp *qp = old[i], *next; qp != NULL; qp = next) {
+			next = qp->next_in_bucket;
+			link_qp(worker, qp);
+		}
+	}
+	free(old);
+}
+
+static void
+unlink_qp(struct verbs_worker *worker, struct verbs_qp *qp)
+{
+	struct verbs_qp **link = verbs_qp_bucket(worker, qp->base.qp_num);
+
+	while (*link != qp)
+		link = &(*link)->next_in_bucket;
+	*link = qp->next_in_bucket;
+	worker->nb_qps--;
+}
+
+static int
+adopt(void *arg)
+{
+	struct verbs_qp *qp = arg;
+	struct verbs_worker *worker = qp->notice.worker;
+
+	if (++worker->nb_qps > worker->qp_mask)
+		double_buckets(worker);
+	link_qp(worker, qp);
+	/* Its CQs may have gained one of the device's. */
+	verbs_qp_leave_fast_path(qp);
+	verbs_cq_set_unwatched(verbs_cq_of(qp->base.send_cq), true);
+	verbs_cq_set_unwatched(verbs_cq_of(qp->base.recv_cq), true);
+	return 0;
+}
+
+int
+verbs_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf)
+{
+	static const struct rte_rdma_send_wr signalled = {.flags = RTE_RDMA_WR_F_SIGNAL};
+	struct verbs_worker *worker = verbs_worker_of(base->worker);
+	const struct verbs_data_path *path = worker->dev->path;
+	struct verbs_qp *qp = verbs_qp_of(base);
+	int ret;
+
+	if (base->srq != NULL && base->srq->pd != base->pd &&
+	    !rte_rdma_pmd_qp_can(base, RTE_RDMA_CAPA_SRQ_ANY_DOMAIN))
+		return VERBS_REFUSE(ENOTSUP, worker->dev->base.name,
+				    "a QP must be in the domain of its SRQ on this device");
+	base->fp = path->qp_fp;
+	if (!base->takes_recvs)
+		base->fp.post_recv = verbs_post_recv;
+	if ((base->flags & RTE_RDMA_QP_F_SIGNAL_ALL) != 0)
+		qp->forced_kind = verbs_kind_of(&signalled);
+	verbs_recipes_forget(qp);
+	qp->notice = (struct verbs_notice){.worker = worker, .handle = verbs_qp_take_notice};
+	qp->own_rq = (struct verbs_rq){
+		.worker = worker,
+		.qp = qp,
+		.pool = conf->recv_pool,
+		.max_pieces = base->max_recv_sges,
+	};
+	qp->rq = base->srq != NULL ? &verbs_srq_of(base->srq)->rq : &qp->own_rq;
+	ret = verbs_rq_init(&qp->own_rq, base->pd, base->srq != NULL ? 0 : conf->recv_depth);
+	if (ret != 0)
+		return ret;
+	ret = verbs_queue_init(&qp->sq, base->worker, base->pd, conf->send_depth, conf->send_depth,
+			       base->max_send_sges);
+	if (ret == 0)
+		ret = book_cqs(qp);
+	if (ret == 0)
+		ret = create_device_qp(qp);
+	if (ret == 0 && path->qp_adopt != NULL)
+		ret = path->qp_adopt(qp);
+	if (ret == 0)
+		ret = rte_rdma_pmd_worker_call(base->worker, adopt, qp);
+	if (ret == 0)
+		return 0;
+	if (qp->qp != NULL)
+		ibv_destroy_qp(qp->qp);
+	free_parts(qp);
+	return ret;
+}
+
+/* Once the device's QP is in RESET it adds no completion that could pass for a later QP's. */
+static int
+take_last_completions(struct verbs_qp *qp)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RESET};
+
+	if (qp->device_state == RTE_RDMA_QP_RESET ||
+	    ibv_modify_qp(qp->qp, &attr, IBV_QP_STATE) != 0)
+		return 0;
+	qp->device_state = RTE_RDMA_QP_RESET;
+	return verbs_qp_empty(qp);
+}
+
+static int
+release(void *arg)
+{
+	struct verbs_qp *qp = arg;
+
+	verbs_cm_drop(qp);
+	unlink_qp(qp->notice.worker, qp);
+	verbs_notice_close(&qp->notice);
+	rte_rdma_pmd_event_withdraw(qp->base.worker, &qp->base.events);
+	return 0;
+}
+
+static int
+check_no_windows(const struct verbs_qp *qp)
+{
+	unsigned int count;
+
+	if (!qp->has_bound || rte_rdma_pmd_qp_can(&qp->base, RTE_RDMA_CAPA_MW_OUTLIVES_QP))
+		return 0;
+	count = verbs_mw_count_bound_through(&qp->base);
+	if (count == 0)
+		return 0;
+	return VERBS_REFUSE(EBUSY, qp->base.worker->dev->name,
+			    "%u windows are bound through QP %#x; invalidate or destroy them first",
+			    count, qp->base.qp_num);
+}
+
+/* A bind that was flushed may have taken effect, and then keep the QP. */
+static void
+destroy_device_qp(const struct verbs_qp *qp)
+{
+	int error = ibv_destroy_qp(qp->qp);
+
+	if (error == 0)
+		return;
+	verbs_fail(qp->notice.worker->dev, "destroy a QP", error);
+	qp->qp->send_cq = NULL; /* The event thread no longer takes it for ours. */
+}
+
+int
+verbs_qp_destroy(struct rte_rdma_qp *base)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+	int ret = check_no_windows(qp);
+
+	if (ret == 0)
+		ret = verbs_qp_empty(qp);
+	if (ret == 0 && qp->notice.worker->dev->path->leaves_completions)
+		ret = take_last_completions(qp);
+	if (ret == 0)
+		ret = verbs_qp_suspend_cqs(qp);
+	if (ret != 0)
+		return ret;
+	ret = rte_rdma_pmd_worker_call(base->worker, release, qp);
+	if (ret == 0)
+		destroy_device_qp(qp);
+	verbs_qp_resume_cqs(qp);
+	if (ret == 0)
+		free_parts(qp);
+	return ret;
+}
