@@ -216,8 +216,12 @@ TEST_P(Fault, EveryUcReceiveSaysThatSomethingMayBeMissing)
 				MUST(rte_rdma_cq_arm(b.cq, RTE_RDMA_ARM_F_SOLICITED));
 			post(pair.a, i % 3 == 2 ? with_imm(write_wr(data.at(), 64, far), i) :
 						  send_wr(data.at(), 64));
-			EXPECT_EQ(next_completion(b.cq).flags & RTE_RDMA_COMPLETION_F_GAP,
-				  type == RTE_RDMA_QP_UC ? RTE_RDMA_COMPLETION_F_GAP : 0);
+
+			const rte_rdma_completion arrival = next_completion(b.cq);
+
+			EXPECT_EQ((arrival.flags & RTE_RDMA_COMPLETION_F_GAP) != 0,
+				  type == RTE_RDMA_QP_UC);
+			EXPECT_EQ(arrival.lost_packets != 0, type == RTE_RDMA_QP_UC);
 		}
 		b.cq = MUST(rte_rdma_cq_create(b.worker, nullptr));
 	}

@@ -104,6 +104,7 @@ mlx5_rdma_arrival_read(const struct verbs_qp *qp, uint32_t index, const struct m
 		return;
 	if (qp->base.type == RTE_RDMA_QP_UC) {
 		arrival->flags |= RTE_RDMA_COMPLETION_F_GAP;
+		arrival->lost_packets = 1;
 	} else {
 		uint32_t sender = rte_be_to_cpu_32(cqe->flags_rqpn);
 

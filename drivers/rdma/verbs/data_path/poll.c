@@ -55,6 +55,7 @@ describe_arrival(const struct verbs_qp *qp, const struct ibv_wc *wc,
 		return;
 	if (qp->base.type == RTE_RDMA_QP_UC) {
 		completion->flags |= RTE_RDMA_COMPLETION_F_GAP;
+		completion->lost_packets = 1;
 	} else {
 		completion->source_qp_num = wc->src_qp;
 		if ((wc->wc_flags & IBV_WC_GRH) != 0)
