@@ -3,6 +3,10 @@
 /* The whole driver, with a scripted peer on its port: framing, routes, and many workers. */
 
 #include <set>
+#include <unistd.h>
+
+#include <rte_dev.h>
+#include <rte_pmd_rdma_roce.h>
 
 #include "../port/fixture.h"
 
@@ -341,6 +345,13 @@ TEST_P(OnPort, RemovingTheAddressEndsItsConnectionsAtOnce)
 	EXPECT_EQ(event.status, -ENETUNREACH);
 }
 
+TEST_P(OnPort, RemovingThePortEndsItsConnectionsAtOnce)
+{
+	established(RTE_RDMA_PEER_TIMEOUT_NEVER);
+	MUST(unplug(port_name));
+	EXPECT_EQ(next_event(side.worker, RTE_RDMA_EVENT_DISCONNECTED).status, -ENODEV);
+}
+
 TEST_P(OnPort, RequestsWaitForTheNeighbourAndAllLeave)
 {
 	constexpr size_t NB_CALLS = 300;
@@ -388,6 +399,46 @@ TEST_P(OnPort, DestroyedQpSaysGoodbyeWithNoFurtherPoll)
 	MUST(rte_rdma_qp_destroy(qp));
 	let_go(side.worker);
 	EXPECT_EQ(hear(ROCE_CM_DREQ).message.qp_num, PEER_QP);
+}
+
+/* Nobody polls while the link changes, as that is more than DPDK 22.11's memif can bear. */
+TEST(TwoDevices, MemifPeerThatLeavesWithoutAWordIsGoneAtOnce)
+{
+	const std::string socket = ",socket=dpdk-rdma-test-" + std::to_string(getpid());
+	const auto await_link = [](int16_t dev_id, bool up) {
+		wait_until(
+			[&] {
+				rte_rdma_info info;
+
+				return rte_rdma_info_get(dev_id, &info) == 0 &&
+				       (info.link_up != 0) == up;
+			},
+			"the link to change");
+	};
+
+	MUST(rte_eal_hotplug_add("vdev", "net_memif0", ("role=server" + socket).c_str()));
+	MUST(rte_eal_hotplug_add("vdev", "net_memif1", ("role=client" + socket).c_str()));
+
+	const Side server = open_side(plug("rdma_roce0", "port=net_memif0,ip=192.0.2.1/24"));
+	const Side client = open_side(plug("rdma_roce1", "port=net_memif1,ip=192.0.2.2/24"));
+	rte_rdma_listener *listener = MUST(rte_rdma_listen(server.worker, nullptr));
+	const rte_rdma_conn_conf conf = {.addr = server.addr,
+					 .port = rte_rdma_listener_port(listener),
+					 .flags = RTE_RDMA_CONN_F_ASYNC};
+
+	await_link(server.dev_id, true);
+	await_link(client.dev_id, true);
+	MUST(rte_rdma_connect(make_qp(client), &conf));
+	MUST(rte_rdma_accept(MUST(rte_rdma_listener_wait(listener, 25000)), make_qp(server),
+			     nullptr));
+	MUST(rte_pmd_rdma_roce_loss_set(client.dev_id, 1, 1));
+	forget(client.worker);
+	EXPECT_EQ(unplug("rdma_roce1"), 0);
+	await_link(server.dev_id, false);
+	EXPECT_EQ(next_event(server.worker, RTE_RDMA_EVENT_DISCONNECTED).status, -ECONNRESET);
+	forget_all();
+	for (const char *name : {"rdma_roce0", "net_memif1", "net_memif0"})
+		EXPECT_EQ(unplug(name), 0);
 }
 
 TEST(TwoDevices, LinksOfDifferentMtusAgreeOnTheLower)

@@ -325,7 +325,11 @@ proof_of_loss(const struct roce_worker *worker, const struct roce_route *route)
 {
 	if (!roce_route_has_address(route, &worker->station.settings.addresses))
 		return -ENETUNREACH;
-	return 0;
+	if (route->link != ROCE_LINK_NETWORK)
+		return 0;
+	if (worker->station.settings.is_unplugged)
+		return -ENODEV;
+	return worker->conns.peer_has_parted && !route->takes_gateway ? -ECONNRESET : 0;
 }
 
 static void
@@ -349,8 +353,14 @@ review_some(struct roce_timer *timer)
 void
 roce_conns_review(struct roce_worker *worker)
 {
-	worker->conns.to_review = worker->conns.newest;
-	review_some(&worker->conns.review_timer);
+	struct roce_conns *conns = &worker->conns;
+	const uint32_t nb_partings = worker->station.settings.nb_partings;
+
+	conns->peer_has_parted = nb_partings != conns->nb_partings_seen ||
+				 (conns->peer_has_parted && conns->to_review != NULL);
+	conns->nb_partings_seen = nb_partings;
+	conns->to_review = conns->newest;
+	review_some(&conns->review_timer);
 }
 
 void
@@ -387,6 +397,7 @@ roce_conns_init(struct roce_worker *worker)
 	};
 
 	worker->conns.review_timer.fire = review_some;
+	worker->conns.nb_partings_seen = worker->station.settings.nb_partings;
 	roce_cm_init(&worker->conns.cm, &conf);
 }
 

@@ -19,6 +19,8 @@ struct roce_conns {
 	struct roce_dev_conn *newest;
 	struct roce_dev_conn *to_review; /* It and the older ones. */
 	struct roce_timer review_timer;
+	uint32_t nb_partings_seen;
+	bool peer_has_parted; /* Before the review that is under way. */
 };
 
 struct roce_worker {

@@ -27,6 +27,8 @@ struct roce_loss {
 struct roce_settings {
 	struct roce_addresses addresses;
 	struct roce_loss loss;
+	uint32_t nb_partings; /* Times that the only host on the network link has left it. */
+	bool is_unplugged; /* The network link is gone for good. */
 	uint32_t version;
 };
 

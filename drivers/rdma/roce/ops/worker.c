@@ -82,7 +82,6 @@ roce_worker_create(struct rte_rdma_worker *base)
 	TAILQ_INIT(&worker->active);
 	TAILQ_INIT(&worker->waiting);
 	worker->ledger.station = station;
-	roce_conns_init(worker);
 	station->host = &dev->host;
 	station->counters = &worker->env.counters;
 	station->index = base->index;
@@ -91,6 +90,7 @@ roce_worker_create(struct rte_rdma_worker *base)
 	if (roce_station_init(station, base->conf.socket_id) != 0)
 		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a worker on socket %d",
 				   base->conf.socket_id);
+	roce_conns_init(worker);
 	return 0;
 }
 

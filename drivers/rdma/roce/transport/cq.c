@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A completion queue's ring: moving it, and freeing what is left in it. */
+/* What a completion queue does off the data path. */
 
 #include <rte_mbuf.h>
 

@@ -112,6 +112,7 @@ read_memif(struct roce_port_kind *kind, const struct rte_kvargs *args, uint32_t 
 	kind->is_memory_link = true;
 	kind->ignores_mtu = true;
 	kind->stops_on_interrupt_thread = true;
+	kind->ends_with_its_peer = true;
 	if (!is_server && says(args, "zero-copy", "yes"))
 		return;
 	kind->frees_at_once = true;

@@ -13,6 +13,7 @@ struct roce_port_kind {
 	bool ignores_mtu; /* It must not be told ours, and reports a limit that it does not have. */
 	bool frees_at_once; /* It keeps no mbuf beyond the burst that sends it. */
 	bool stops_on_interrupt_thread;
+	bool ends_with_its_peer; /* Its link is a connection to one process. */
 	bool is_unusable; /* For the reason in `advice`. */
 	uint32_t interface_mtu; /* Of a kernel interface that the port can change, or 0. */
 	uint32_t max_mtu; /* If not 0, longer packets would be lost; `advice` says what to raise. */

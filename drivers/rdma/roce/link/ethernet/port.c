@@ -256,8 +256,17 @@ roce_port_narrow(struct roce_port *port)
 static void
 set_link(struct roce_port *port, bool up)
 {
-	if (__atomic_exchange_n(&port->host->link_up, up, __ATOMIC_RELAXED) != up)
-		port->host->hooks->link_changed(port->host);
+	struct roce_host *host = port->host;
+
+	if (__atomic_exchange_n(&host->link_up, up, __ATOMIC_RELAXED) == up)
+		return;
+	/* A cable may be plugged in again, but the process that has left a ring is gone. */
+	if (!up && port->kind.ends_with_its_peer && !port->is_shared) {
+		rte_spinlock_lock(&host->lock);
+		host->settings.nb_partings++;
+		roce_host_publish_and_unlock(host);
+	}
+	host->hooks->link_changed(host);
 }
 
 static bool
@@ -302,6 +311,9 @@ lose_port(uint16_t id, enum rte_eth_event_type type __rte_unused, void *arg, voi
 	roce_chore_stop(&port->link_check);
 	/* Each station sees the change and gives up its queues. */
 	__atomic_store_n(&port->polling, 0, __ATOMIC_SEQ_CST);
+	rte_spinlock_lock(&port->host->lock);
+	port->host->settings.is_unplugged = true;
+	roce_host_publish_and_unlock(port->host);
 	set_link(port, false);
 	return 0;
 }
