@@ -84,7 +84,11 @@ const roce_cm_hooks Node::hooks = {
 	.heard_at_ns = [](roce_cm *, roce_cm_conn *conn) { return owned(conn)->qp_heard_at_ns; },
 	.probe =
 		[](roce_cm *cm, roce_cm_conn *conn) {
-			owned(conn)->probed_at_ns.push_back(static_cast<Node *>(cm)->now_ns);
+			const Node *node = static_cast<Node *>(cm);
+
+			if (node->can_probe)
+				owned(conn)->probed_at_ns.push_back(node->now_ns);
+			return node->can_probe;
 		},
 	.retract = [](roce_cm *, roce_cm_conn *request) { return !owned(request)->seen; },
 };

@@ -141,6 +141,7 @@ public:
 	roce_counters counters{};
 	std::vector<Mad> sent;
 	bool has_memory = true;
+	bool can_probe = true;
 
 private:
 	static const roce_cm_hooks hooks;

@@ -345,6 +345,27 @@ TEST_P(OnPort, RemovingTheAddressEndsItsConnectionsAtOnce)
 	EXPECT_EQ(event.status, -ENETUNREACH);
 }
 
+TEST_P(OnPort, ProbeWaitsForANeighbourThatWasForgotten)
+{
+	close();
+	open("neighbour_ms=1");
+	peer->impersonate(them);
+
+	const rte_rdma_conn_conf conf = {.addr = them.addr,
+					 .port = PORT,
+					 .flags = RTE_RDMA_CONN_F_ASYNC,
+					 .peer_timeout_ms = 1000};
+
+	MUST(rte_rdma_connect(make_qp(side), &conf));
+	say({.type = ROCE_CM_REP,
+	     .sender_id = PEER_ID,
+	     .receiver_id = hear(ROCE_CM_REQ).message.sender_id,
+	     .qp_num = PEER_QP,
+	     .starting_psn = OUR_PSN});
+	hear(ROCE_CM_RTU);
+	EXPECT_EQ(peer->next_packet().opcode, WRITE_ONLY);
+}
+
 TEST_P(OnPort, RemovingThePortEndsItsConnectionsAtOnce)
 {
 	established(RTE_RDMA_PEER_TIMEOUT_NEVER);

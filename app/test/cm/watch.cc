@@ -90,6 +90,19 @@ TEST_P(Watch, OurOwnPauseIsNotHeldAgainstThePeer)
 	EXPECT_GT(conn->probed_at_ns.size(), 1U);
 }
 
+TEST_P(Watch, ProbeThatCannotLeaveIsNotHeldAgainstThePeer)
+{
+	const Conn *conn = watched(1000);
+
+	node.can_probe = false;
+	node.pass(10 * SECOND);
+	EXPECT_EQ(conn->outcomes, Outcomes{});
+	node.can_probe = true;
+	node.pass(SECOND);
+	EXPECT_EQ(conn->probed_at_ns.size(), 7U);
+	EXPECT_EQ(conn->outcomes, Outcomes{cut_off(ETIMEDOUT)});
+}
+
 TEST_P(Watch, TurnedOffItNeedsNoTimer)
 {
 	const Conn *conn = watched(RTE_RDMA_PEER_TIMEOUT_NEVER);

@@ -131,8 +131,8 @@ struct roce_cm_hooks {
 		       enum rte_rdma_event_type outcome, int32_t status);
 	/* When the QP last had a packet from the peer; or ROCE_NEVER if that cannot be known. */
 	uint64_t (*heard_at_ns)(struct roce_cm *cm, struct roce_cm_conn *conn);
-	/* Send the peer's QP something that it must answer. */
-	void (*probe)(struct roce_cm *cm, struct roce_cm_conn *conn);
+	/* Send the peer's QP something that it must answer. Returns false if that has to wait. */
+	bool (*probe)(struct roce_cm *cm, struct roce_cm_conn *conn);
 	/* The peer no longer waits for an answer. Returns true to release the request. */
 	bool (*retract)(struct roce_cm *cm, struct roce_cm_conn *request);
 };

@@ -2,8 +2,9 @@
 
 /*
  * Finds out that the peer of an established connection has gone. After a quarter to a half of the
- * peer timeout in silence it is probed, and seven probes a sixteenth apart must go unanswered.
- * Probes are counted rather than timed, so that a pause of our own is not held against the peer.
+ * peer timeout in silence it is probed, and seven probes about a sixteenth apart must go
+ * unanswered. Probes are counted rather than timed, so that a pause of our own is not held against
+ * the peer.
  */
 
 #include <errno.h>
@@ -14,7 +15,8 @@
 #include "cm/roles.h"
 
 #define NB_PROBES 7
-#define PROBE_GAPS_PER_TIMEOUT 16
+#define PROBE_GAPS_PER_TIMEOUT 17 /* And chance adds up to an eighth of each. */
+#define RETRY_NS UINT64_C(5000000) /* For a probe that could not leave. */
 /* Looks fall on a grid, so that a worker with many connections still gets some sleep. */
 #define GRID_STEPS_PER_TIMEOUT 2048
 
@@ -74,9 +76,13 @@ roce_cm_look_at_peer(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now
 		rest(cm, conn, RTE_MIN(heard_at_ns, now_ns));
 	} else if (conn->nb_probes == NB_PROBES) {
 		roce_cm_end_lost(cm, conn, -ETIMEDOUT, now_ns);
-	} else {
+	} else if (cm->conf.hooks->probe(cm, conn)) {
+		const uint64_t gap_ns = conn->peer_timeout_ns / PROBE_GAPS_PER_TIMEOUT;
+
 		conn->nb_probes++;
-		look_at(cm, conn, now_ns + conn->peer_timeout_ns / PROBE_GAPS_PER_TIMEOUT);
-		cm->conf.hooks->probe(cm, conn);
+		look_at(cm, conn, now_ns + roce_cm_jitter(cm, gap_ns, gap_ns / 8));
+	} else {
+		conn->resend_at_ns = now_ns + roce_cm_jitter(cm, RETRY_NS, RETRY_NS);
+		cm->conf.hooks->schedule(cm, conn);
 	}
 }

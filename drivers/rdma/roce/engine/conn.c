@@ -208,24 +208,26 @@ talker_of(struct roce_cm *cm, const struct roce_cm_conn *conn)
 		       NULL;
 }
 
-/* The QP of a proxy may rest in RTR, where it cannot take an answer. */
 static uint64_t
 heard_at_ns(struct roce_cm *cm, struct roce_cm_conn *conn)
 {
 	const struct roce_dev_qp *qp = talker_of(cm, conn);
 
-	return qp != NULL && qp->base.state >= RTE_RDMA_QP_RTS ? qp->heard_at_ns : ROCE_NEVER;
+	return qp != NULL && qp->base.state >= RTE_RDMA_QP_RTR ? qp->heard_at_ns : ROCE_NEVER;
 }
 
-static void
+static bool
 probe(struct roce_cm *cm, struct roce_cm_conn *conn)
 {
 	struct roce_dev_qp *qp = talker_of(cm, conn);
 
 	/* It may be back with another MAC address. */
-	if (conn->nb_probes > 1)
+	if (conn->nb_probes != 0)
 		roce_route_doubt(&worker_of(cm)->station, &qp->route);
-	roce_qp_probe_peer(qp);
+	/* The QP of a proxy may rest in RTR, and then only the connection knows its first PSN. */
+	if (qp->base.state == RTE_RDMA_QP_RTR)
+		qp->transport.requester.acked_seq = conn->info.send_psn;
+	return roce_qp_probe_peer(qp);
 }
 
 static bool

@@ -71,17 +71,27 @@ roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 		roce_qp_activate(qp);
 }
 
-void
+bool
 roce_qp_probe_peer(struct roce_dev_qp *qp)
 {
-	struct roce_worker *worker = roce_worker_of(qp->base.worker);
+	struct roce_station *station = &roce_worker_of(qp->base.worker)->station;
+	enum roce_route_state state;
 	struct roce_packet probe;
+	struct roce_link *link;
 
-	if (qp->base.state != RTE_RDMA_QP_RTS ||
-	    roce_route_check(&worker->station, &qp->route) != ROCE_ROUTE_READY)
-		return;
+	if (qp->base.state == RTE_RDMA_QP_ERR)
+		return true;
+	state = roce_route_check(station, &qp->route);
+	link = station->links[qp->route.link];
+	if (state == ROCE_ROUTE_PENDING ||
+	    (state == ROCE_ROUTE_READY && link->ops->room(link, &qp->route, false) == 0))
+		return false;
 	roce_qp_make_probe(&qp->transport, &probe);
-	roce_station_send_urgent(&worker->station, &qp->route, &probe);
+	if (state == ROCE_ROUTE_READY)
+		roce_station_send_urgent(station, &qp->route, &probe);
+	else if (state == ROCE_ROUTE_OVERDUE)
+		link->ops->defer(link, &qp->route, &probe, 1);
+	return true;
 }
 
 static uint8_t

@@ -102,8 +102,8 @@ void roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 /* A packet from the peer has met congestion: send a CNP, unless one has just gone. */
 void roce_qp_take_congestion(struct roce_dev_qp *qp);
 
-/* Have the peer of an RC QP answer, if it is there. */
-void roce_qp_probe_peer(struct roce_dev_qp *qp);
+/* Have the peer of an RC QP answer, if it is there. Returns false if that has to wait. */
+bool roce_qp_probe_peer(struct roce_dev_qp *qp);
 
 /* In roce_evidence::faults, beside those of enum roce_link_fault. */
 enum roce_qp_fault {

@@ -70,6 +70,8 @@ struct roce_link_ops {
 	size_t size; /* Of a station's end, which starts with struct roce_link. */
 	/* Optional, and on any thread: set up a zeroed end. `medium` is what all ends share. */
 	void (*attach)(struct roce_link *link, void *medium);
+	/* Optional: the station's settings have changed. */
+	void (*renew)(struct roce_link *link);
 	/* Give up all that the end holds. */
 	void (*detach)(struct roce_link *link);
 

@@ -103,6 +103,10 @@ roce_station_renew_settings(struct roce_station *station)
 	if (station->settings.loss.version != loss_version)
 		seed_loss(station);
 	roce_station_doubt_routes(station);
+	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++) {
+		if (station->links[id]->ops->renew != NULL)
+			station->links[id]->ops->renew(station->links[id]);
+	}
 }
 
 /*

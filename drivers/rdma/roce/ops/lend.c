@@ -120,7 +120,6 @@ end_loan(void *arg)
 	if (ethernet->share.queues == 0)
 		return ROCE_REFUSE(ENOENT, worker->dev->base.name, "worker %u has no queue",
 				   worker->base.index);
-	roce_share_update(&ethernet->share);
 	roce_tx_flush(&ethernet->tx);
 	roce_share_end_loan(&ethernet->share);
 	return 0;

@@ -219,7 +219,7 @@ void roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_
 void roce_qp_input_fast(struct roce_qp *qp, const struct roce_fast_burst *burst, uint64_t now_ns);
 
 /*
- * On an RC QP in RTS: a packet that any responder acknowledges, and that changes nothing. It is an
+ * On an RC QP: a packet that any responder acknowledges, and that changes nothing. It is an
  * empty write that repeats a PSN already acknowledged (IBA 9.7.4.1.4), like TCP's keep-alive.
  */
 void roce_qp_make_probe(struct roce_qp *qp, struct roce_packet *probe);

@@ -19,6 +19,12 @@ attach(struct roce_link *link, void *port)
 }
 
 static void
+renew(struct roce_link *link)
+{
+	roce_neighbours_wake_all(&roce_ethernet_of(link)->neighbours);
+}
+
+static void
 detach(struct roce_link *link)
 {
 	struct roce_ethernet *ethernet = roce_ethernet_of(link);
@@ -204,8 +210,6 @@ rest(struct roce_link *link)
 	struct roce_ethernet *ethernet = roce_ethernet_of(link);
 	enum roce_rest allowed = ROCE_REST_NOT_YET;
 
-	if (ethernet->share.port->is_shared)
-		roce_share_update(&ethernet->share);
 	if (flush(link) == 0) {
 		allowed = roce_share_rest(&ethernet->share);
 		if (allowed == ROCE_REST_NOT_YET)
@@ -225,6 +229,7 @@ rest(struct roce_link *link)
 const struct roce_link_ops roce_ethernet_ops = {
 	.size = sizeof(struct roce_ethernet),
 	.attach = attach,
+	.renew = renew,
 	.detach = detach,
 	.resolve = resolve,
 	.doubt = doubt,

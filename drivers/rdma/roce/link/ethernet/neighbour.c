@@ -210,14 +210,14 @@ ask(struct roce_neighbours *table, struct roce_neighbour *entry, enum state stat
 	serve_askers(table);
 }
 
-/* The entry has its MAC address. Each turn sends as many deferred packets as there is room for. */
+/* The entry has its MAC address. Each turn sends up to a burst of deferred packets. */
 static void
 release(struct roce_neighbours *table, struct roce_neighbour *entry)
 {
 	struct deferred *oldest;
 
-	while ((oldest = STAILQ_FIRST(&entry->deferred)) != NULL) {
-		if (roce_tx_room(table->tx, false) == 0) {
+	for (unsigned int count = 0; (oldest = STAILQ_FIRST(&entry->deferred)) != NULL; count++) {
+		if (count == ROCE_BURST || roce_tx_room(table->tx, false) == 0) {
 			enter(table, entry, RELEASING, 0);
 			return;
 		}
@@ -296,6 +296,15 @@ roce_neighbours_free(struct roce_neighbours *table)
 		free(entry);
 	}
 	rte_rdma_pmd_hash_free(&table->index);
+}
+
+void
+roce_neighbours_wake_all(struct roce_neighbours *table)
+{
+	struct roce_neighbour *entry;
+
+	LIST_FOREACH(entry, &table->entries, link)
+		wake_waiters(entry);
 }
 
 enum roce_route_state

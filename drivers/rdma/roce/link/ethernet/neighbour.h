@@ -30,6 +30,7 @@ void roce_neighbours_init(struct roce_neighbours *table, struct roce_tx *tx);
 void roce_neighbours_free(struct roce_neighbours *table);
 
 /* As the operations of a link. */
+void roce_neighbours_wake_all(struct roce_neighbours *table);
 enum roce_route_state roce_neighbours_resolve(struct roce_neighbours *table,
 					      struct roce_route *route, struct roce_waiter *waiter);
 void roce_neighbours_doubt(struct roce_neighbours *table, const struct roce_route *route);

@@ -100,6 +100,9 @@ roce_tx_flush(struct roce_tx *tx)
 		roce_tx_drop_all(tx);
 		return 0;
 	}
+	/* A loan may have moved since the last poll. */
+	if (unlikely(tx->share->port->is_shared))
+		roce_share_begin(tx->share, true);
 	if (tx->nb_frames != 0)
 		count = flush_own(tx);
 	return count + roce_share_relay(tx->share);
