@@ -224,6 +224,7 @@ TEST_P(EventLoop, MayDestroyAListenerAtItsFirstRequest)
 	listen();
 	call(to_listener());
 	call(to_listener());
+	poll_until([&] { return rte_rdma_worker_wait(b.worker, 0) == 0; }, "a request");
 	EXPECT_EQ(
 		run([this](const rte_rdma_event &) { MUST(rte_rdma_listener_destroy(listener)); }),
 		1U);

@@ -56,7 +56,7 @@ TEST_P(Unreliable, SendsAndWritesArriveAtEveryBoundary)
 
 		EXPECT_TRUE(succeeded(completion, RTE_RDMA_OP_RECV_WRITE, length));
 		EXPECT_EQ(completion.imm, length);
-		EXPECT_EQ(completion.lost_packets, 0U);
+		EXPECT_EQ(completion.lost_packets, capable(RTE_RDMA_CAPA_QP_STATS) ? 0U : 1U);
 		EXPECT_TRUE(plain.holds(length, length));
 		EXPECT_TRUE(announced.holds(length, length));
 	}

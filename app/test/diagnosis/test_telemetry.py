@@ -65,7 +65,7 @@ class Telemetry(ProgramTest):
         self.launch_stream()
         found = int(self.ask("/rdmadev/info,0")["capabilities"], 16)
         bits = re.findall(r"#define RTE_RDMA_CAPA_(\w+) \(UINT64_C\(1\) << (\d+)\)",
-                          (ROOT / "lib/rdmadev/rte_rdma_dev.h").read_text())
+                          (ROOT / "lib/rdmadev/include/rte_rdma_dev.h").read_text())
         rows = re.findall(r"^\| `([A-Z_0-9]+)` \|[^|]*\|([^|]*)\|",
                           (ROOT / "doc/features.md").read_text(), re.M)
         self.assertNotEqual(found, 0)

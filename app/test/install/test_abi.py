@@ -42,13 +42,13 @@ rte_rdma_open(const struct rte_rdma_conf *conf)
 class CheckAbi(ProgramTest):
     def setUp(self):
         super().setUp()
-        for part in "devtools", "lib/rdmadev", "build/lib":
+        for part in "devtools", "lib/rdmadev/include", "build/lib":
             (self.folder / part).mkdir(parents=True)
         self.script = shutil.copy(ROOT / "devtools/check-abi", self.folder / "devtools")
         self.check({}, "--update").expect(0)
 
     def check(self, changes, arguments=""):
-        source = self.folder / "lib/rdmadev"
+        source = self.folder / "lib/rdmadev/include"
         for name, text in FILES.items():
             for old, new in changes.items():
                 text = text.replace(old, new)

@@ -48,7 +48,7 @@ class Commands(ProgramTest):
         source.write_text("".join(f"#include <{header}>\n" for header in HEADERS)
                           + FPGA_FRAME % fpga + PIPELINE_FRAME % pipeline)
         dpdk = subprocess.check_output(["pkg-config", "--cflags", "--libs", "libdpdk"], text=True)
-        self.start("cc", f"-Wall -Werror -o {program} {source} -I{ROOT}/lib/rdmadev "
+        self.start("cc", f"-Wall -Werror -o {program} {source} -I{ROOT}/lib/rdmadev/include "
                          f"-I{ROOT}/drivers/rdma/roce -L{BUILD}/lib -L{BUILD}/drivers "
                          f"-Wl,-rpath,{BUILD}/lib:{BUILD}/drivers -lrte_rdmadev -lrte_rdma_roce "
                          f"{dpdk}").expect(0)
