@@ -74,7 +74,7 @@ TEST_F(Active, IdsCarryTheTagAndDoNotCountUp)
 	for (int i = 0; i < 100; i++) {
 		Conn *conn = node.connect(peer);
 
-		EXPECT_EQ(conn->local_id & ROCE_CM_TAG_MASK, Node::TAG);
+		EXPECT_EQ(conn->local_id & Node::TAG_MASK, Node::TAG);
 		steps.insert(conn->local_id - std::exchange(last, conn->local_id));
 		node.release(conn);
 	}

@@ -102,6 +102,7 @@ Node::Node(const NodeConf &node_conf)
 		.max_owned = node_conf.max_owned,
 		.max_slots = node_conf.nb_slots,
 		.max_mtu = node_conf.max_mtu,
+		.tag_mask = TAG_MASK,
 		.tag = TAG,
 		.guid = 0x1122334455667700U + node_conf.host,
 	};

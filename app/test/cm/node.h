@@ -109,6 +109,7 @@ struct NodeConf {
 class Node : public roce_cm {
 public:
 	static constexpr uint32_t TAG = 5;
+	static constexpr uint32_t TAG_MASK = 0x3f;
 
 	explicit Node(const NodeConf &node_conf = {});
 	~Node();

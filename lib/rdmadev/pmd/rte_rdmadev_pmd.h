@@ -265,6 +265,11 @@ struct rte_rdma_dev_ops {
 	/* Bytes to allocate behind a QP's qp_size. */
 	size_t (*qp_extra_size)(const struct rte_rdma_qp_conf *conf);
 	/*
+	 * For a device that shares its QP numbers with others. Claim one that was chosen; or, given
+	 * 0, propose one, or leave that to the library. It is asked again if a QP has that one.
+	 */
+	int (*qp_num_claim)(struct rte_rdma_worker *worker, uint32_t *qp_num);
+	/*
 	 * With RTE_RDMA_CAPA_CHOOSE_NUMBERS the library has set qp_num; otherwise the driver does.
 	 * The QP enters the device's table afterwards.
 	 */

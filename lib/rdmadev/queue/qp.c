@@ -186,19 +186,36 @@ qp_init(struct rte_rdma_qp *qp, struct rte_rdma_worker *worker, const struct rte
 
 /* *number is the one chosen, or 0. Counting on keeps a stale number unused for long. */
 static int
-number_reserve(struct rte_rdma_dev *dev, uint32_t *number)
+number_claim(struct rte_rdma_worker *worker, uint32_t *number)
 {
+	const struct rte_rdma_dev_ops *ops = worker->dev->ops;
+
+	return ops->qp_num_claim != NULL ? ops->qp_num_claim(worker, number) : 0;
+}
+
+static int
+number_reserve(struct rte_rdma_worker *worker, uint32_t *number)
+{
+	struct rte_rdma_dev *dev = worker->dev;
 	int ret;
 
 	if (*number != 0) {
+		ret = number_claim(worker, number);
+		if (ret != 0)
+			return ret;
 		ret = rdma_table_reserve(dev, &dev->qps, *number, true);
 		if (ret == -EEXIST)
 			RDMA_LOG(ERR, dev, "another QP has the number %#x", *number);
 		return ret;
 	}
 	for (uint32_t i = 0; i <= QP_NUM_MASK; i++) {
-		*number = __atomic_fetch_add(&dev->priv->next_qp_num, 1, __ATOMIC_RELAXED) &
-			  QP_NUM_MASK;
+		*number = 0;
+		ret = number_claim(worker, number);
+		if (ret != 0)
+			return ret;
+		if (*number == 0)
+			*number = __atomic_fetch_add(&dev->priv->next_qp_num, 1, __ATOMIC_RELAXED) &
+				  QP_NUM_MASK;
 		if (*number < RDMA_QP_NUM_MIN || *number > RDMA_QP_NUM_MAX)
 			continue;
 		ret = rdma_table_reserve(dev, &dev->qps, *number, true);
@@ -212,7 +229,7 @@ static int
 create_with_our_number(struct rte_rdma_dev *dev, struct rte_rdma_qp *qp,
 		       const struct rte_rdma_qp_conf *conf)
 {
-	int ret = number_reserve(dev, &qp->qp_num);
+	int ret = number_reserve(qp->worker, &qp->qp_num);
 
 	if (ret != 0)
 		return ret;

@@ -15,6 +15,9 @@
 	X(rx_bytes) \
 	X(rx_forwarded) \
 	X(rx_raw) \
+	X(tx_shm) \
+	X(rx_shm) \
+	X(rx_solved_ids) \
 	X(retransmits) \
 	X(timeouts) \
 	X(early_retries) \
@@ -82,6 +85,10 @@
 	X(drop_no_address) \
 	X(drop_tx_full) \
 	X(drop_tx_stalled) \
+	X(drop_tx_refused) \
+	X(drop_socket_full) \
+	X(drop_translated) \
+	X(drop_bad_ring) \
 	X(drop_wq_full) \
 	X(drop_wq_no_mbuf) \
 	X(drop_wq_too_long) \

@@ -25,8 +25,6 @@
 #include "wire/cm_message.h"
 #include "wire/frame.h"
 
-#define ROCE_CM_TAG_MASK 0x3fU /* The bits of a communication ID that tell its engine. */
-
 enum roce_cm_state {
 	ROCE_CM_TIME_WAIT, /* Ended, or never used. */
 	ROCE_CM_REQ_SENT, /* Or a SIDR_REQ. */
@@ -143,7 +141,8 @@ struct roce_cm_conf {
 	uint32_t max_owned;
 	uint32_t max_slots; /* More than max_owned. */
 	uint32_t max_mtu;
-	uint32_t tag; /* Within ROCE_CM_TAG_MASK. */
+	uint32_t tag_mask; /* The bits of a communication ID that tell its engine. */
+	uint32_t tag;
 	uint64_t guid;
 };
 
@@ -196,16 +195,14 @@ void roce_cm_connect(struct roce_cm *cm, struct roce_cm_conn *conn, uint16_t por
 struct roce_cm_conn *roce_cm_receive(struct roce_cm *cm, const struct roce_cm_message *message,
 				     const struct roce_cm_origin *origin, uint64_t now_ns);
 
-/* A peer that gives up before it has our ID can name only its own. */
-static inline bool
-roce_cm_is_unaddressed(const struct roce_cm_message *message)
-{
-	return message->type == ROCE_CM_REJ && message->receiver_id == 0;
-}
-
 /* The connection that a message other than a request names, or NULL. */
 struct roce_cm_conn *roce_cm_find(const struct roce_cm *cm, const struct roce_cm_message *message,
 				  const struct roce_cm_origin *origin, uint64_t now_ns);
+
+/* The connection that has this ID of ours; and the one to this QP of a peer. Or NULL. */
+struct roce_cm_conn *roce_cm_find_id(const struct roce_cm *cm, uint32_t id);
+struct roce_cm_conn *roce_cm_find_peer(const struct roce_cm *cm, const struct rte_rdma_addr *peer,
+				       uint32_t qp_num);
 
 /* The way back to where a message came from. */
 struct rte_rdma_path roce_cm_return_path(const struct roce_cm_origin *origin);
@@ -248,6 +245,10 @@ void roce_cm_unreachable(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t 
  * at its next expiry, which is at once.
  */
 void roce_cm_lose_peer(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status,
+		       uint64_t now_ns);
+
+/* The same if the peer is known to have gone. An exchange that is under way ends now. */
+void roce_cm_peer_gone(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status,
 		       uint64_t now_ns);
 
 /* When roce_cm_expire() is due, or ROCE_NEVER. */

@@ -9,13 +9,20 @@
 
 /* Below those that connections take for their source. */
 #define FIRST_PICKED_PORT 0x8000U
-#define NB_PICKED_PORTS 0x4000U
 
 void
 roce_cm_ports_init(struct roce_cm_ports *ports)
 {
 	rte_spinlock_init(&ports->lock);
 	rte_rdma_pmd_random(&ports->hash_seed, sizeof(ports->hash_seed));
+}
+
+uint16_t
+roce_cm_port_after(uint16_t port)
+{
+	if (port == 0)
+		rte_rdma_pmd_random(&port, sizeof(port));
+	return FIRST_PICKED_PORT + (port + 1U) % ROCE_CM_NB_PICKED_PORTS;
 }
 
 /* The acquire pairs with relink(), which shows a listener once it is whole. */
@@ -63,7 +70,7 @@ insert(struct roce_cm_ports *ports, struct roce_listener *entry, unsigned int nb
 			relink(bucket, entry);
 			return true;
 		}
-		listener->port = FIRST_PICKED_PORT + (listener->port + 1U) % NB_PICKED_PORTS;
+		listener->port = roce_cm_port_after(listener->port);
 	}
 	return false;
 }
@@ -74,13 +81,11 @@ roce_cm_ports_add(struct roce_cm_ports *ports, struct rte_rdma_listener *listene
 	const uint16_t asked = listener->port;
 	bool inserted;
 
-	if (asked == 0) {
-		rte_rdma_pmd_random(&listener->port, sizeof(listener->port));
-		listener->port = FIRST_PICKED_PORT + listener->port % NB_PICKED_PORTS;
-	}
+	if (asked == 0)
+		listener->port = roce_cm_port_after(0);
 	rte_spinlock_lock(&ports->lock);
 	inserted = insert(ports, container_of(listener, struct roce_listener, base),
-			  asked == 0 ? NB_PICKED_PORTS : 1);
+			  asked == 0 ? ROCE_CM_NB_PICKED_PORTS : 1);
 	rte_spinlock_unlock(&ports->lock);
 	return inserted;
 }

@@ -12,6 +12,7 @@
 #include "cm/cm.h"
 
 #define ROCE_CM_NB_BUCKETS 256U
+#define ROCE_CM_NB_PICKED_PORTS 0x4000U
 #define ROCE_CM_NB_TRAILS 16384U
 
 struct roce_listener {
@@ -29,6 +30,9 @@ struct roce_cm_ports {
 
 /* They are zeroed. */
 void roce_cm_ports_init(struct roce_cm_ports *ports);
+
+/* The next port to try for a listener that has asked for none. After 0 comes a random one. */
+uint16_t roce_cm_port_after(uint16_t port);
 
 /* Take the listener's port, or pick one if that is 0. Returns false if there is none to be had. */
 bool roce_cm_ports_add(struct roce_cm_ports *ports, struct rte_rdma_listener *listener);

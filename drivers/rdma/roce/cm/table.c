@@ -117,7 +117,7 @@ hash_of(const struct roce_cm *cm, enum roce_cm_index index, const struct rte_rdm
 	uint32_t words[sizeof(*peer) / sizeof(uint32_t) + 1] = {number};
 
 	if (index == ROCE_CM_BY_LOCAL_ID)
-		return number / (ROCE_CM_TAG_MASK + 1);
+		return number >> rte_bsf32(~cm->conf.tag_mask);
 	memcpy(&words[1], peer, sizeof(*peer));
 	return rte_jhash_32b(words, RTE_DIM(words), cm->hash_seed);
 }
@@ -155,8 +155,8 @@ roce_cm_index(struct roce_cm *cm, struct roce_cm_conn *conn, enum roce_cm_index 
 	conn->indexes |= 1U << index;
 }
 
-static struct roce_cm_conn *
-find_local(const struct roce_cm *cm, uint32_t id)
+struct roce_cm_conn *
+roce_cm_find_id(const struct roce_cm *cm, uint32_t id)
 {
 	struct roce_cm_conn *conn;
 
@@ -173,8 +173,8 @@ roce_cm_assign_id(struct roce_cm *cm, struct roce_cm_conn *conn)
 	uint32_t id;
 
 	do
-		id = (cm->conf.hooks->random(cm) & ~ROCE_CM_TAG_MASK) | cm->conf.tag;
-	while (id == 0 || find_local(cm, id) != NULL);
+		id = (cm->conf.hooks->random(cm) & ~cm->conf.tag_mask) | cm->conf.tag;
+	while (id == 0 || roce_cm_find_id(cm, id) != NULL);
 	conn->local_id = id;
 	roce_cm_index(cm, conn, ROCE_CM_BY_LOCAL_ID);
 }
@@ -211,7 +211,7 @@ roce_cm_find(const struct roce_cm *cm, const struct roce_cm_message *message,
 
 	if (roce_cm_is_unaddressed(message))
 		return find_remote(cm, message, origin, now_ns);
-	conn = find_local(cm, message->receiver_id);
+	conn = roce_cm_find_id(cm, message->receiver_id);
 	return conn != NULL && !is_forgotten(conn, now_ns) ? conn : NULL;
 }
 
@@ -235,6 +235,20 @@ roce_cm_find_qp(const struct roce_cm *cm, const struct roce_cm_message *message,
 		      hash_of(cm, ROCE_CM_BY_REMOTE_QP, &origin->source, message->qp_num)) {
 		if (conn->info.peer_qp_num == message->qp_num && conn->peer_guid == message->guid &&
 		    roce_addr_equal(&conn->info.peer_addr, &origin->source))
+			break;
+	}
+	return conn;
+}
+
+struct roce_cm_conn *
+roce_cm_find_peer(const struct roce_cm *cm, const struct rte_rdma_addr *peer, uint32_t qp_num)
+{
+	struct roce_cm_conn *conn;
+
+	FOREACH_ALIKE(conn, cm, ROCE_CM_BY_REMOTE_QP,
+		      hash_of(cm, ROCE_CM_BY_REMOTE_QP, peer, qp_num)) {
+		if (conn->info.peer_qp_num == qp_num &&
+		    roce_addr_equal(&conn->info.peer_addr, peer))
 			break;
 	}
 	return conn;

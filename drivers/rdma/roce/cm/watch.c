@@ -66,6 +66,15 @@ roce_cm_lose_peer(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status,
 }
 
 void
+roce_cm_peer_gone(struct roce_cm *cm, struct roce_cm_conn *conn, int32_t status, uint64_t now_ns)
+{
+	if (conn->state == ROCE_CM_ESTABLISHED)
+		roce_cm_lose_peer(cm, conn, status, now_ns);
+	else if (conn->state != ROCE_CM_TIME_WAIT)
+		roce_cm_end(cm, conn, status, now_ns);
+}
+
+void
 roce_cm_look_at_peer(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t now_ns)
 {
 	const uint64_t heard_at_ns = cm->conf.hooks->heard_at_ns(cm, conn);

@@ -37,9 +37,16 @@ next_hop_mac(const struct roce_route *route)
 }
 
 static bool
-was_resolved(const struct roce_route *route)
+has_iface(const struct roce_dev_qp *qp)
 {
-	return roce_route_is_local(route) || !rte_is_zero_ether_addr(next_hop_mac(route));
+	return roce_dev_has_iface(roce_worker_of(qp->base.worker)->dev);
+}
+
+static bool
+was_resolved(const struct roce_dev_qp *qp)
+{
+	return has_iface(qp) || roce_route_is_local(&qp->route) ||
+	       !rte_is_zero_ether_addr(next_hop_mac(&qp->route));
 }
 
 static void
@@ -50,11 +57,15 @@ tell_route(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explan
 	char mac[RTE_ETHER_ADDR_FMT_SIZE];
 
 	rte_ether_format_addr(mac, sizeof(mac), next_hop_mac(route));
-	if (roce_route_is_local(route))
+	if (route->link == ROCE_LINK_SHM)
+		add_fact(explanation, "It is on this host, and packets go through shared memory.");
+	else if (has_iface(qp))
+		add_fact(explanation, "Packets go through a UDP socket.");
+	else if (roce_route_is_local(route))
 		add_fact(explanation, "It is on this device.");
 	else if (route->fixed_mac)
 		add_fact(explanation, "Frames go to the MAC address given, %s.", mac);
-	else if (was_resolved(route))
+	else if (was_resolved(qp))
 		add_fact(explanation, "%s MAC address was resolved to %s.", whose, mac);
 	else
 		add_fact(explanation, "%s MAC address was never resolved.", whose);
@@ -101,6 +112,27 @@ tell_progress(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *exp
 }
 
 static const char *
+cause_on_iface(const struct roce_dev_qp *qp)
+{
+	const uint8_t faults = qp->transport.evidence.faults;
+	const bool is_on_host = qp->route.link == ROCE_LINK_SHM;
+
+	if ((faults & ROCE_FAULT_REFUSED) != 0)
+		return is_on_host ?
+			       "no process of this user has the peer's QP number: it has ended, "
+			       "it is another user's, or dest_qp_num is wrong" :
+			       "the peer's host says that nothing has UDP port 4791: the peer "
+			       "has ended, or a firewall rejects it";
+	if ((faults & ROCE_FAULT_STALLED) != 0)
+		return is_on_host ? "the peer does not read its ring: it is stopped or not polled" :
+				    "the kernel takes no more packets from the socket";
+	if ((faults & ROCE_FAULT_NEXT_HOP_SILENT) != 0)
+		return "the kernel cannot reach the peer's address; try ping, and check the "
+		       "firewall";
+	return NULL;
+}
+
+static const char *
 cause_on_the_way(const struct roce_dev_qp *qp)
 {
 	const uint8_t faults = qp->transport.evidence.faults;
@@ -109,11 +141,13 @@ cause_on_the_way(const struct roce_dev_qp *qp)
 		return "the QP's own address has been removed";
 	if ((faults & ROCE_FAULT_LINK_DOWN) != 0)
 		return "the link is down";
+	if (has_iface(qp) && cause_on_iface(qp) != NULL)
+		return cause_on_iface(qp);
 	if ((faults & ROCE_FAULT_STALLED) != 0)
 		return "the port takes no frames";
-	if (!was_resolved(&qp->route) && qp->route.takes_gateway)
+	if (!was_resolved(qp) && qp->route.takes_gateway)
 		return "the gateway does not answer; check its address, the VLAN and the cable";
-	if (!was_resolved(&qp->route))
+	if (!was_resolved(qp))
 		return "no host has the peer's address; check that, the VLAN and the cable";
 	if ((faults & ROCE_FAULT_NEXT_HOP_SILENT) != 0)
 		return "the next hop no longer answers for its address: it is down, cut off or not "
@@ -143,7 +177,7 @@ cause_in_the_device(const struct roce_dev_qp *qp)
 static bool
 has_local_peer(const struct roce_dev_qp *qp)
 {
-	return roce_route_is_local(&qp->route) &&
+	return qp->route.link != ROCE_LINK_NETWORK &&
 	       rte_rdma_pmd_qp_find(qp->base.worker->dev, qp->transport.dest_qp_num) != NULL;
 }
 
@@ -153,7 +187,7 @@ may_be_too_long(const struct roce_dev_qp *qp)
 	const struct roce_evidence *evidence = &qp->transport.evidence;
 
 	return evidence->stuck_length > SAFE_PAYLOAD && !evidence->as_long_passed &&
-	       !roce_route_is_local(&qp->route) &&
+	       qp->route.link == ROCE_LINK_NETWORK &&
 	       !(evidence->was_not_ready && evidence->told_psn == awaited_psn(qp));
 }
 
@@ -181,7 +215,7 @@ blame_silent_peer(const struct roce_dev_qp *qp, char *text, size_t size)
 
 	if (qp->route.fixed_mac)
 		unproven = "the MAC address or the peer's address is wrong; or ";
-	else if (qp->route.takes_gateway)
+	else if (qp->route.takes_gateway || (has_iface(qp) && qp->route.link == ROCE_LINK_NETWORK))
 		unproven = "the peer's address is wrong, or a route there or back is missing; or ";
 	snprintf(text, size,
 		 "%sdest_qp_num is wrong, or that QP is not ready or has another peer%s%s",

@@ -33,7 +33,8 @@ add_up(struct roce_dev *dev)
 	struct roce_counters total;
 
 	rte_spinlock_lock(&dev->host.lock);
-	total = dev->past_counters;
+	total = dev->host.past_counters;
+	roce_counters_add(&total, &dev->host.own_counters);
 	for (unsigned int index = 0; index < ROCE_MAX_STATIONS; index++) {
 		if (dev->host.stations[index] != NULL)
 			roce_counters_add(&total, dev->host.stations[index]->counters);

@@ -2,8 +2,6 @@
 
 /* Gives the connection manager its hooks, its slots and its timers. */
 
-#include <assert.h>
-
 #include <rte_rdmadev_pmd_lookup.h>
 
 #include "engine/conn.h"
@@ -11,11 +9,6 @@
 
 /* Beyond max_conns, so that a full worker still finishes disconnects and knows duplicates. */
 #define SPARE_SLOTS 128U
-/* Beyond this, picking an unused ID would take many tries. */
-#define MAX_SLOTS (UINT32_MAX / (ROCE_CM_TAG_MASK + 1) / 2)
-#define REVIEWS_PER_TICK 128
-
-static_assert(ROCE_MAX_STATIONS == ROCE_CM_TAG_MASK + 1, "an ID's tag is its worker's index");
 
 static struct roce_worker *
 worker_of(struct roce_cm *cm)
@@ -41,23 +34,48 @@ roce_conn_route_init(const struct roce_worker *worker, const struct rte_rdma_pat
 	return true;
 }
 
+static struct roce_packet
+make_packet(struct roce_worker *worker, const struct roce_cm_message *message, uint8_t *mad)
+{
+	struct roce_packet packet = roce_cm_packet(message, mad);
+
+	packet.psn = worker->conns.next_psn++;
+	return packet;
+}
+
 static void
-transmit(struct roce_worker *worker, const struct roce_route *route,
-	 const struct roce_cm_message *message)
+transmit(struct roce_worker *worker, struct roce_route route, const struct roce_cm_message *message)
 {
 	uint8_t mad[ROCE_MAD_SIZE];
-	const struct roce_packet packet = {
-		.opcode = ROCE_UD | ROCE_SEND_ONLY,
-		.dest_qp_num = ROCE_GSI_QP_NUM,
-		.source_qp_num = ROCE_GSI_QP_NUM,
-		.qkey = ROCE_GSI_QKEY,
-		.psn = worker->conns.next_psn++,
-		.payload = mad,
-		.length = sizeof(mad),
-	};
+	const struct roce_packet packet = make_packet(worker, message, mad);
 
-	roce_cm_message_write(message, mad);
-	roce_station_send_urgent(&worker->station, route, &packet);
+	route.block = roce_block_of_id(message->receiver_id);
+	roce_station_send_urgent(&worker->station, &route, &packet);
+}
+
+/* A listener may close as it accepts, so one refusal after a success proves nothing. */
+static void
+post_to_port(struct roce_worker *worker, struct roce_dev_conn *conn,
+	     const struct roce_cm_message *message)
+{
+	struct roce_station *station = &worker->station;
+	struct roce_link *link = station->links[conn->route.link];
+	const struct roce_owner port = {
+		conn->cm.is_lookup ? ROCE_OWNER_UD_PORT : ROCE_OWNER_RC_PORT,
+		conn->cm.info.peer_port,
+	};
+	uint8_t mad[ROCE_MAD_SIZE];
+	struct roce_packet packet = make_packet(worker, message, mad);
+	int ret;
+
+	if (roce_station_inject_loss(station, &packet, 1) == 0)
+		return;
+	ret = link->ops->post(link, &conn->route, port, &packet);
+	station->counters->drop_tx_full += ret != 0 && ret != -ECONNREFUSED;
+	conn->is_refused = ret == -ECONNREFUSED && !conn->was_posted;
+	conn->was_posted = ret == 0;
+	if (conn->is_refused)
+		roce_timer_start(&station->wheel, &conn->route_timer, station->now_ns);
 }
 
 static void
@@ -66,6 +84,7 @@ unblock(struct roce_dev_conn *conn)
 	if (conn->blocked && !roce_timer_running(&conn->route_timer))
 		LIST_REMOVE(&conn->waiter, link);
 	conn->blocked = false;
+	conn->is_refused = false;
 	roce_timer_stop(&conn->route_timer);
 }
 
@@ -79,7 +98,11 @@ send_to_peer(struct roce_cm *cm, struct roce_cm_conn *cm_conn,
 
 	unblock(conn);
 	if (state == ROCE_ROUTE_READY) {
-		transmit(worker, &conn->route, message);
+		if (message->receiver_id == 0 && !cm_conn->is_passive &&
+		    worker->station.links[conn->route.link]->ops->post != NULL)
+			post_to_port(worker, conn, message);
+		else
+			transmit(worker, conn->route, message);
 		return;
 	}
 	conn->blocked = true;
@@ -99,6 +122,20 @@ look_at_route(struct roce_timer *timer)
 	struct roce_cm *cm = &worker->conns.cm;
 	enum roce_route_state state = ROCE_ROUTE_READY;
 
+	if (conn->is_refused) {
+		const struct roce_refusal refusal = {
+			.peer = conn->cm.info.peer_addr,
+			.qp_num = ROCE_GSI_QP_NUM,
+			.id = conn->cm.local_id,
+			.status = -ECONNREFUSED,
+			.reason = conn->cm.is_lookup ? ROCE_CM_SIDR_UNSUPPORTED :
+						       ROCE_CM_REJ_INVALID_SERVICE_ID,
+		};
+
+		if (conn->cm.state == ROCE_CM_REQ_SENT)
+			roce_conns_take_refusal(&worker->station, &refusal);
+		return;
+	}
 	/* One that has ended has nothing to resend, and must not keep the probes going. */
 	if (conn->cm.state != ROCE_CM_TIME_WAIT)
 		state = roce_route_check(&worker->station, &conn->route);
@@ -137,7 +174,7 @@ answer(struct roce_cm *cm, const struct roce_cm_origin *origin,
 	struct roce_route route;
 
 	if (roce_conn_route_init(worker, &path, &route))
-		transmit(worker, &route, message);
+		transmit(worker, route, message);
 	else
 		worker->env.counters.drop_no_address++;
 }
@@ -298,6 +335,7 @@ roce_conn_adopt(struct roce_worker *worker, struct roce_cm_conn *cm_conn)
 	struct roce_dev_conn *conn = conn_of(cm_conn);
 
 	unblock(conn);
+	conn->was_posted = false;
 	conn->base = (struct rte_rdma_conn){.worker = &worker->base, .info = &cm_conn->info};
 	return conn;
 }
@@ -319,50 +357,6 @@ roce_conn_qp_unanswered(struct roce_dev_qp *qp)
 
 	roce_cm_lose_peer(&worker->conns.cm, &roce_dev_conn_of(qp->base.conn)->cm, -ETIMEDOUT,
 			  worker->station.now_ns);
-}
-
-/* Returns 0 if nothing proves that the route has lost its peer for good. */
-static int32_t
-proof_of_loss(const struct roce_worker *worker, const struct roce_route *route)
-{
-	if (!roce_route_has_address(route, &worker->station.settings.addresses))
-		return -ENETUNREACH;
-	if (route->link != ROCE_LINK_NETWORK)
-		return 0;
-	if (worker->station.settings.is_unplugged)
-		return -ENODEV;
-	return worker->conns.peer_has_parted && !route->takes_gateway ? -ECONNRESET : 0;
-}
-
-static void
-review_some(struct roce_timer *timer)
-{
-	struct roce_worker *worker = container_of(timer, struct roce_worker, conns.review_timer);
-	struct roce_conns *conns = &worker->conns;
-
-	for (int budget = REVIEWS_PER_TICK; budget > 0 && conns->to_review != NULL; budget--) {
-		struct roce_dev_conn *conn = conns->to_review;
-		const int32_t status = proof_of_loss(worker, &conn->route);
-
-		conns->to_review = conn->older;
-		if (status != 0)
-			roce_cm_lose_peer(&conns->cm, &conn->cm, status, worker->station.now_ns);
-	}
-	if (conns->to_review != NULL)
-		roce_timer_start(&worker->station.wheel, timer, worker->station.now_ns);
-}
-
-void
-roce_conns_review(struct roce_worker *worker)
-{
-	struct roce_conns *conns = &worker->conns;
-	const uint32_t nb_partings = worker->station.settings.nb_partings;
-
-	conns->peer_has_parted = nb_partings != conns->nb_partings_seen ||
-				 (conns->peer_has_parted && conns->to_review != NULL);
-	conns->nb_partings_seen = nb_partings;
-	conns->to_review = conns->newest;
-	review_some(&conns->review_timer);
 }
 
 void
@@ -387,19 +381,25 @@ guid_of(const uint8_t *mac)
 void
 roce_conns_init(struct roce_worker *worker)
 {
-	const uint32_t max_owned = RTE_MIN(worker->base.conf.max_conns, MAX_SLOTS - SPARE_SLOTS);
+	const bool has_block = roce_dev_has_iface(worker->dev);
+	const uint32_t tag_mask =
+		has_block ? UINT32_MAX << ROCE_BLOCK_ID_BITS : ROCE_MAX_STATIONS - 1;
+	/* With more than half the IDs in use, picking one would take many tries. */
+	const uint32_t max_slots = UINT32_MAX >> __builtin_popcount(tag_mask) >> 1;
+	const uint32_t max_owned = RTE_MIN(worker->base.conf.max_conns, max_slots - SPARE_SLOTS);
 	const struct roce_cm_conf conf = {
 		.hooks = &hooks,
 		.counters = &worker->env.counters,
 		.max_owned = max_owned,
 		.max_slots = max_owned + SPARE_SLOTS,
 		.max_mtu = worker->dev->base.info.max_mtu,
-		.tag = worker->base.index,
+		.tag_mask = tag_mask,
+		.tag = has_block ? (uint32_t)worker->station.block << ROCE_BLOCK_ID_BITS :
+				   worker->base.index,
 		.guid = guid_of(worker->dev->base.info.mac),
 	};
 
-	worker->conns.review_timer.fire = review_some;
-	worker->conns.nb_partings_seen = worker->station.settings.nb_partings;
+	roce_conns_review_init(worker);
 	roce_cm_init(&worker->conns.cm, &conf);
 }
 

@@ -17,6 +17,8 @@ struct roce_dev_conn {
 	struct roce_timer route_timer; /* To look at the route again. */
 	struct roce_waiter waiter; /* In use while it is blocked and that timer is stopped. */
 	bool blocked; /* Its last message waits for the route. */
+	bool was_posted; /* Its last request has found a listener on this host. */
+	bool is_refused; /* It has found none, which the route timer tells. */
 	struct roce_dev_conn *older;
 };
 
@@ -32,9 +34,6 @@ void roce_conns_free(struct roce_worker *worker);
 
 /* The rest runs as the worker. */
 
-/* The addresses or the link have changed: look for connections that this has cut off. */
-void roce_conns_review(struct roce_worker *worker);
-
 /* Set up the rest of a connection that the protocol has just given out. */
 struct roce_dev_conn *roce_conn_adopt(struct roce_worker *worker, struct roce_cm_conn *conn);
 
@@ -48,6 +47,13 @@ void roce_conn_qp_heard(struct roce_dev_qp *qp);
 void roce_conn_qp_unanswered(struct roce_dev_qp *qp);
 /* A QP that has a connection is being reset or destroyed. */
 void roce_conn_qp_detach(struct roce_dev_qp *qp);
+
+/* conn_loss.c: set up; and look for connections that a change of the settings has cut off. */
+void roce_conns_review_init(struct roce_worker *worker);
+void roce_conns_review(struct roce_worker *worker);
+/* For roce_host_hooks. */
+void roce_conns_part(struct roce_station *station, uint16_t block);
+void roce_conns_take_refusal(struct roce_station *station, const struct roce_refusal *refusal);
 
 /*
  * conn_input.c: take a packet for QP1. Its ICRC, P_Key and destination address have been checked,

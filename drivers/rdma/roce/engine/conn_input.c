@@ -35,12 +35,13 @@ static bool
 has_credible_source(const struct roce_worker *worker, struct roce_origin came,
 		    const struct roce_cm_origin *origin)
 {
-	if (came.link == ROCE_LINK_LOOP || came.is_copy)
+	if (came.link != ROCE_LINK_NETWORK || came.is_copy)
 		return true;
 	return (origin->source_mac[0] & RTE_ETHER_GROUP_ADDR) == 0 &&
 	       roce_addr_is_unicast(&origin->source) &&
 	       rte_rdma_addr_is_ipv4(&origin->source) == rte_rdma_addr_is_ipv4(&origin->dest) &&
-	       roce_addresses_find(&worker->station.settings.addresses, &origin->source) < 0;
+	       (roce_dev_has_iface(worker->dev) ||
+		roce_addresses_find(&worker->station.settings.addresses, &origin->source) < 0);
 }
 
 static struct roce_station *
@@ -68,9 +69,8 @@ take_request(struct roce_worker *worker, const struct roce_cm_message *request,
 		return NULL;
 	__atomic_store_n(trail, (uint8_t)(worker->base.index + 1), __ATOMIC_RELAXED);
 	conn = roce_conn_adopt(worker, admitted);
-	/* With a local source of the peer's family and a given MAC address, there is a route. */
-	roce_conn_route_init(worker, &admitted->attr.path, &conn->route);
-	if (!rte_rdma_pmd_conn_request(&conn->base, backlog, roce_cm_room(&worker->conns.cm) + 1))
+	if (!roce_conn_route_init(worker, &admitted->attr.path, &conn->route) ||
+	    !rte_rdma_pmd_conn_request(&conn->base, backlog, roce_cm_room(&worker->conns.cm) + 1))
 		roce_cm_ignore(&worker->conns.cm, admitted, worker->station.now_ns);
 	return NULL;
 }
@@ -104,6 +104,16 @@ take_unaddressed(struct roce_worker *worker, struct roce_origin came, const stru
 	}
 }
 
+static struct roce_station *
+owner_of_id(const struct roce_dev *dev, uint32_t id)
+{
+	const unsigned int tag = roce_dev_has_iface(dev) ?
+					 roce_host_owns(&dev->host, roce_block_of_id(id)) :
+					 id % ROCE_MAX_STATIONS + 1;
+
+	return tag != 0 ? roce_station_at(&dev->host, tag - 1) : NULL;
+}
+
 struct roce_station *
 roce_conn_input(struct roce_worker *worker, struct roce_origin came, const struct rte_mbuf *mbuf,
 		const struct roce_frame *frame, const struct roce_packet *packet)
@@ -128,7 +138,7 @@ roce_conn_input(struct roce_worker *worker, struct roce_origin came, const struc
 		return NULL;
 	}
 	/* If the ID's worker has gone, any other can say that it knows no such connection. */
-	owner = roce_station_at(&worker->dev->host, message.receiver_id & ROCE_CM_TAG_MASK);
+	owner = owner_of_id(worker->dev, message.receiver_id);
 	if (owner != NULL && owner != &worker->station)
 		return owner;
 	roce_cm_receive(&worker->conns.cm, &message, &origin, worker->station.now_ns);

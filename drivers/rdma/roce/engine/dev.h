@@ -11,6 +11,7 @@
 
 #include "cm/ports.h"
 #include "link/ethernet/port.h"
+#include "link/socket/socket.h"
 #include "raw/raw.h"
 #include "transport/pacer.h"
 
@@ -22,14 +23,20 @@ struct roce_congestion {
 	uint32_t cnp_priority;
 };
 
+struct roce_iface {
+	struct roce_interface interface;
+	struct roce_member member;
+	struct roce_group group;
+};
+
 struct roce_dev {
 	struct rte_rdma_dev base;
 	uint64_t ns_per_cycle; /* With 32 fractional bits. */
 	struct roce_congestion congestion;
 	struct roce_steering steering;
-	struct roce_port port;
+	struct roce_port port; /* Zero with iface=. */
+	struct roce_iface iface; /* Zero without. */
 	struct roce_host host;
-	struct roce_counters past_counters; /* Of workers that have gone; under the host's lock. */
 	uint64_t nb_ahs_made;
 	struct roce_cm_ports cm_ports;
 };
@@ -40,8 +47,17 @@ roce_dev_of(struct rte_rdma_dev *base)
 	return container_of(base, struct roce_dev, base);
 }
 
+static inline bool
+roce_dev_has_iface(const struct roce_dev *dev)
+{
+	return dev->host.block_owners != NULL;
+}
+
 /* Returns 0, -ENODEV, or -ENOTSUP for another driver's device. */
 int roce_dev_find(int16_t dev_id, struct roce_dev **dev);
+
+/* Bring the MTUs in the device's info up to date with the host's. */
+void roce_dev_follow_mtu(struct roce_dev *dev);
 
 /* The driver's clock. */
 static inline uint64_t

@@ -31,21 +31,28 @@ is_for_our_address(const struct roce_worker *worker, const struct arrival *arriv
 				      arrival->frame.vlan) >= 0;
 }
 
+/* On a kernel interface each end picks the link that it sends on. */
 static __rte_always_inline bool
 is_from_peer(const struct roce_dev_qp *qp, const struct arrival *arrival)
 {
 	return roce_prefix_mirrors(&qp->route.prefix, &arrival->frame) &&
-	       arrival->origin.link == qp->route.link &&
+	       (likely(arrival->origin.link == qp->route.link) ||
+		roce_dev_has_iface(roce_worker_of(qp->base.worker)->dev)) &&
 	       (arrival->frame.vlan == qp->route.vlan || roce_route_is_local(&qp->route));
 }
 
 /* qp is NULL if none has the packet's number. */
 static __rte_always_inline bool
+checks_icrc(const struct roce_dev_qp *qp, struct roce_origin origin)
+{
+	return !origin.is_intact && (qp == NULL || (qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) == 0);
+}
+
+static __rte_always_inline bool
 is_intact(struct roce_worker *worker, struct roce_dev_qp *qp, const struct arrival *arrival)
 {
-	const bool check_icrc = qp == NULL || (qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) == 0;
-
-	if (unlikely(check_icrc && !roce_frame_icrc_ok(&arrival->frame, worker->dev->host.icrc))) {
+	if (unlikely(checks_icrc(qp, arrival->origin) &&
+		     !roce_frame_icrc_ok(&arrival->frame, worker->dev->host.icrc))) {
 		worker->env.counters.drop_bad_icrc++;
 		if (qp != NULL)
 			roce_qp_note(&qp->transport, ROCE_INCIDENT_drop_bad_icrc, 1);
@@ -166,7 +173,6 @@ static __rte_noinline uint16_t
 take_fast(struct roce_worker *worker, const struct arrival *first, struct rte_mbuf *const *frames,
 	  uint16_t nb_frames)
 {
-	const bool checks_icrc = (first->qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) == 0;
 	const uint8_t *bytes[ROCE_BURST];
 	struct roce_fast_burst burst;
 	uint16_t count = 0;
@@ -177,7 +183,7 @@ take_fast(struct roce_worker *worker, const struct arrival *first, struct rte_mb
 		return 0;
 	burst.model = &first->packet;
 	roce_fast_burst_find(&burst, &first->frame, bytes, count,
-			     checks_icrc ? worker->dev->host.icrc : NULL);
+			     checks_icrc(first->qp, first->origin) ? worker->dev->host.icrc : NULL);
 	if (burst.nb_packets != 0)
 		roce_qp_input_fast(&first->qp->transport, &burst, worker->station.now_ns);
 	if (unlikely(roce_frame_is_marked(&first->frame)))
@@ -262,6 +268,62 @@ roce_dispatch(struct roce_station *station, struct roce_origin origin, struct rt
 		take_burst(worker, origin, frames, nb_frames);
 }
 
+/* The headers are read from a copy, and what refuses the first packet refuses them all. */
+bool
+roce_dispatch_bare(struct roce_station *station, const struct roce_bare_burst *bare)
+{
+	struct roce_worker *worker = roce_worker_with(station);
+	const struct roce_prefix *prefix = bare->prefix;
+	uint8_t headers[ROCE_MAX_TRANSPORT_HEADERS];
+	struct roce_fast_burst burst;
+	struct rte_rdma_qp *base;
+	struct roce_dev_qp *qp;
+	struct arrival arrival;
+
+	memcpy(headers, bare->first, sizeof(headers));
+	if (unlikely(roce_packet_parse(headers, bare->length + ROCE_ICRC_SIZE, &arrival.packet) !=
+		     ROCE_PACKET_OK))
+		return false;
+	base = rte_rdma_pmd_qp_find(&worker->dev->base, arrival.packet.dest_qp_num);
+	if (unlikely(base == NULL || base->worker != &worker->base || base->type == RTE_RDMA_QP_UD))
+		return false;
+	qp = roce_dev_qp_of(base);
+	arrival.packet.payload = bare->first + (arrival.packet.payload - headers);
+	arrival.packet.ip = arrival.packet.payload;
+	arrival.origin = (struct roce_origin){.link = ROCE_LINK_SHM, .is_intact = true};
+	arrival.frame = (struct roce_frame){.ip = prefix->bytes + prefix->ip_offset,
+					    .is_ipv6 = prefix->is_ipv6};
+	arrival.qp = NULL;
+	worker->env.counters.rx_packets += bare->count;
+	worker->env.counters.rx_bytes +=
+		(uint64_t)bare->count * (prefix->bth_offset + bare->length + ROCE_ICRC_SIZE);
+	burst.nb_packets = bare->count;
+	do
+		deliver(worker, qp, &arrival);
+	while (--burst.nb_packets != 0 && unlikely(arrival.qp == NULL));
+	if (burst.nb_packets == 0)
+		return true;
+	burst.model = &arrival.packet;
+	for (uint16_t i = 0; i < burst.nb_packets; i++)
+		burst.bths[i] = bare->first + (size_t)(i + 1) * bare->stride;
+	roce_qp_input_fast(&qp->transport, &burst, station->now_ns);
+	return true;
+}
+
+static void
+take_from_inbox(struct roce_worker *worker, struct roce_origin origin, struct rte_mbuf **frames,
+		uint16_t nb_frames)
+{
+	if (origin.is_new) {
+		origin.is_new = false;
+		worker->env.counters.rx_shm += origin.link == ROCE_LINK_SHM ? nb_frames : 0;
+		roce_capture(&worker->dev->host, frames, nb_frames, false);
+		roce_dispatch(&worker->station, origin, frames, nb_frames);
+	} else {
+		take_burst(worker, origin, frames, nb_frames);
+	}
+}
+
 int
 roce_dispatch_inbox(struct roce_worker *worker)
 {
@@ -278,7 +340,7 @@ roce_dispatch_inbox(struct roce_worker *worker)
 		const struct roce_origin origin = roce_origin_of(frames[first]);
 
 		if (end == count || memcmp(&frames[end]->hash.usr, &origin, sizeof(origin)) != 0) {
-			take_burst(worker, origin, &frames[first], end - first);
+			take_from_inbox(worker, origin, &frames[first], end - first);
 			first = end;
 		}
 	}

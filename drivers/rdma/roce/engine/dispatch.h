@@ -11,6 +11,9 @@
 void roce_dispatch(struct roce_station *station, struct roce_origin origin,
 		   struct rte_mbuf **frames, uint16_t nb_frames);
 
+/* For roce_host_hooks::take_bare. */
+bool roce_dispatch_bare(struct roce_station *station, const struct roce_bare_burst *bare);
+
 /* Take a burst of what other workers have passed on. Returns how many frames. */
 int roce_dispatch_inbox(struct roce_worker *worker);
 

@@ -3,6 +3,7 @@
 sources += files(
     'conn.c',
     'conn_input.c',
+    'conn_loss.c',
     'dev.c',
     'dispatch.c',
     'keys.c',

@@ -37,9 +37,7 @@ flush(struct roce_station *station)
 {
 	int work = 0;
 
-	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++) {
-		struct roce_link *link = station->links[id];
-
+	ROCE_FOREACH_LINK(link, station) {
 		if (link->ops->flush != NULL)
 			work += link->ops->flush(link);
 	}
@@ -68,9 +66,8 @@ roce_worker_poll(struct rte_rdma_worker *base)
 	catch_up(worker);
 	/* Input first: after a pause, the answer that a timer waits for may be here already. */
 	work = roce_dispatch_inbox(worker);
-	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++)
-		work += station->links[id]->ops->receive(station->links[id],
-							 !TAILQ_EMPTY(&worker->active));
+	ROCE_FOREACH_LINK(link, station)
+		work += link->ops->receive(link, !TAILQ_EMPTY(&worker->active));
 	if (roce_wheel_due(&station->wheel, station->now_ns))
 		work += roce_wheel_turn(&station->wheel, station->now_ns);
 	if (!TAILQ_EMPTY(&worker->active))
@@ -93,8 +90,8 @@ roce_worker_pause(struct rte_rdma_worker *base)
 	struct roce_station *station = &roce_worker_of(base)->station;
 
 	roce_worker_refresh(roce_worker_of(base));
-	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++)
-		station->links[id]->ops->pause(station->links[id]);
+	ROCE_FOREACH_LINK(link, station)
+		link->ops->pause(link);
 	roce_frames_return_spares(station);
 }
 
@@ -112,14 +109,15 @@ roce_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns)
 		station->busy_at_ns = station->now_ns;
 		return -EAGAIN;
 	}
-	for (unsigned int id = 0; id < ROCE_NB_LINKS && rest != ROCE_REST_NOT_YET; id++) {
-		const enum roce_rest allowed = station->links[id]->ops->rest(station->links[id]);
+	ROCE_FOREACH_LINK(link, station) {
+		const enum roce_rest allowed = link->ops->rest(link);
 
+		if (allowed == ROCE_REST_NOT_YET)
+			return -EAGAIN;
 		rest = RTE_MAX(rest, allowed);
 	}
 	timer_ns = roce_wheel_next_ns(&station->wheel);
-	if (rest == ROCE_REST_NOT_YET || !rte_ring_empty(station->inbox) ||
-	    timer_ns <= station->now_ns)
+	if (!rte_ring_empty(station->inbox) || timer_ns <= station->now_ns)
 		return -EAGAIN;
 	roce_frames_return_spares(station);
 	if (timer_ns != UINT64_MAX)

@@ -60,6 +60,7 @@ roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 {
 	if (roce_qp_gets_route(qp, qp->base.state, attr->state)) {
 		qp->route = *route;
+		qp->route.block = roce_block_of_qp(attr->dest_qp_num);
 		if (attr->path.udp_source_port == 0)
 			roce_prefix_set_source_port(
 				&qp->route.prefix,
@@ -120,7 +121,7 @@ roce_qp_investigate(struct roce_dev_qp *qp)
 	roce_qp_gather_evidence(&qp->transport, qp->base.attr.send_psn);
 	if (!roce_route_has_address(&qp->route, &worker->station.settings.addresses))
 		faults |= ROCE_FAULT_NO_ADDRESS;
-	if (link->ops->faults != NULL)
+	if (link != NULL && link->ops->faults != NULL)
 		faults |= link->ops->faults(link, &qp->route,
 					    qp->base.attr.timeout_us * ROCE_NS_PER_US);
 	qp->transport.evidence.faults = faults;

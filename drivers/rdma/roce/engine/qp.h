@@ -107,10 +107,10 @@ bool roce_qp_probe_peer(struct roce_dev_qp *qp);
 
 /* In roce_evidence::faults, beside those of enum roce_link_fault. */
 enum roce_qp_fault {
-	ROCE_FAULT_NO_ADDRESS = 1 << 3,
-	ROCE_FAULT_WORKER_FULL = 1 << 4,
-	ROCE_FAULT_POOL_EMPTY = 1 << 5,
-	ROCE_FAULT_LOSS_INJECTED = 1 << 6,
+	ROCE_FAULT_NO_ADDRESS = 1 << 4,
+	ROCE_FAULT_WORKER_FULL = 1 << 5,
+	ROCE_FAULT_POOL_EMPTY = 1 << 6,
+	ROCE_FAULT_LOSS_INJECTED = 1 << 7,
 };
 
 /* Note in its evidence what stands in an RC QP's way now. As the worker. */

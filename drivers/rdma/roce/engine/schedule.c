@@ -31,6 +31,22 @@ follow_ah(struct roce_dev_qp *qp)
 					    roce_udp_source_port(qp->base.qp_num, ROCE_24_BITS));
 }
 
+/* Returns how many datagrams, from the next on, are for one block. */
+static uint16_t
+aim_at_block(struct roce_dev_qp *qp)
+{
+	const struct roce_sq *sq = &qp->transport.sq;
+	const uint32_t end = RTE_MIN(sq->posted - sq->sent, ROCE_BURST);
+	const uint16_t block = roce_block_of_qp(roce_sq_at(sq, sq->sent)->remote_qp_num);
+	uint16_t count = 1;
+
+	while (count < end &&
+	       roce_block_of_qp(roce_sq_at(sq, sq->sent + count)->remote_qp_num) == block)
+		count++;
+	qp->route.block = block;
+	return count;
+}
+
 /* While one datagram waits for its next hop, ask for those of the datagrams behind it. */
 static void
 route_ahead(struct roce_worker *worker, struct roce_dev_qp *qp)
@@ -86,10 +102,14 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place 
 	struct roce_packet packets[ROCE_BURST];
 	enum roce_route_state state;
 	struct roce_link *link;
+	uint16_t most = ROCE_BURST;
 	uint16_t count;
 
-	if (qp->transport.service == ROCE_UD)
+	if (qp->transport.service == ROCE_UD) {
 		follow_ah(qp);
+		if (roce_dev_has_iface(worker->dev))
+			most = aim_at_block(qp);
+	}
 	state = roce_route_check(&worker->station, &qp->route);
 	if (unlikely(roce_route_state_waits(state))) {
 		count = qp->transport.service == ROCE_UD ? step_aside(worker, qp, state) : 0;
@@ -103,7 +123,8 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place 
 		*place = ROCE_QP_ACTIVE;
 		return 0;
 	}
-	count = roce_qp_output(&qp->transport, packets, count, worker->station.now_ns);
+	count = roce_qp_output(&qp->transport, packets, RTE_MIN(count, most),
+			       worker->station.now_ns);
 	/* With no way to the peer the packets are lost, and the transport deals with that. */
 	if (likely(state == ROCE_ROUTE_READY))
 		link->ops->send(link, &qp->route, packets,

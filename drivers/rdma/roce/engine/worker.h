@@ -21,11 +21,13 @@ struct roce_conns {
 	struct roce_timer review_timer;
 	uint32_t nb_partings_seen;
 	bool peer_has_parted; /* Before the review that is under way. */
+	uint64_t parted_blocks[ROCE_NB_BLOCKS / 64]; /* Likewise. */
 };
 
 struct roce_worker {
 	struct rte_rdma_worker base;
 	struct roce_dev *dev;
+	uint32_t nb_qps; /* Atomic. */
 
 	uint64_t busy_ns __rte_cache_aligned; /* From each busy poll to the next, or to a rest. */
 	bool is_busy; /* The time since the last poll is yet to be added to it. */

@@ -3,6 +3,7 @@
 /* Keeps the table of addresses, and picks a route's source, next hop and link. */
 
 #include <errno.h>
+#include <limits.h>
 
 #include "link/address.h"
 
@@ -120,6 +121,27 @@ roce_addresses_find_for_gateway(const struct roce_addresses *addresses,
 	return choose(addresses, NULL, gateway, rank_for_gateway);
 }
 
+/* The kernel has the routes, so any source of the right scope will do. */
+static int
+rank_for_kernel(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *addr)
+{
+	if (roce_addr_equal(&gid->addr, addr))
+		return INT_MAX;
+	return rte_rdma_pmd_gid_on_link(gid, addr) ? 2 + gid->prefix_len : rank_equally(gid, addr);
+}
+
+static enum roce_link_id
+choose_link(const struct roce_addresses *addresses, const struct rte_rdma_addr *dest)
+{
+	if (roce_addresses_find(addresses, dest) >= 0)
+		return addresses->are_kernels ? addresses->link_on_host : ROCE_LINK_LOOP;
+	for (unsigned int i = 0; i < addresses->nb_on_host; i++) {
+		if (roce_addr_equal(&addresses->on_host[i], dest))
+			return addresses->link_on_host;
+	}
+	return ROCE_LINK_NETWORK;
+}
+
 /* Returns the index of the source, and chooses the next hop. */
 static int
 choose_source(struct roce_route *route, const struct roce_addresses *addresses,
@@ -131,6 +153,10 @@ choose_source(struct roce_route *route, const struct roce_addresses *addresses,
 
 	if (source != NULL && roce_addresses_find(addresses, source) < 0)
 		return -EADDRNOTAVAIL;
+	if (addresses->are_kernels)
+		return route->link == ROCE_LINK_SHM || addresses->has_network ?
+			       choose(addresses, source, &path->dest, rank_for_kernel) :
+			       -ENETUNREACH;
 	if (roce_route_is_local(route))
 		return choose(addresses, source != NULL ? source : &path->dest, &path->dest,
 			      rank_equally);
@@ -162,9 +188,8 @@ roce_route_init(struct roce_route *route, const struct roce_addresses *addresses
 	if (!roce_addr_is_unicast(&path->dest))
 		return -EINVAL;
 	*route = (struct roce_route){
-		.link = roce_addresses_find(addresses, &path->dest) >= 0 ? ROCE_LINK_LOOP :
-									   ROCE_LINK_NETWORK,
-		.fixed_mac = (path->flags & RTE_RDMA_PATH_F_MAC) != 0,
+		.link = choose_link(addresses, &path->dest),
+		.fixed_mac = (path->flags & RTE_RDMA_PATH_F_MAC) != 0 && !addresses->are_kernels,
 	};
 	index = choose_source(route, addresses, path);
 	if (index < 0)
@@ -176,7 +201,8 @@ roce_route_init(struct roce_route *route, const struct roce_addresses *addresses
 	flow.source = entry->gid.addr;
 	flow.vlan = entry->gid.vlan;
 	memcpy(flow.source_mac, addresses->mac, ROCE_MAC_SIZE);
-	memcpy(flow.dest_mac, roce_route_is_local(route) ? addresses->mac : path->mac,
+	memcpy(flow.dest_mac,
+	       route->link == ROCE_LINK_LOOP || addresses->are_kernels ? addresses->mac : path->mac,
 	       ROCE_MAC_SIZE);
 	roce_prefix_init(&route->prefix, &flow);
 	return 0;

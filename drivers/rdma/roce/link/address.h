@@ -16,6 +16,13 @@
 #define ROCE_MAX_GIDS 32U
 #define ROCE_DEFAULT_HOP_LIMIT 64
 
+enum roce_link_id {
+	ROCE_LINK_LOOP, /* The peer is this device. */
+	ROCE_LINK_NETWORK,
+	ROCE_LINK_SHM,
+	ROCE_NB_LINKS,
+};
+
 struct roce_gid {
 	struct rte_rdma_gid gid;
 	uint32_t generation; /* Odd while the entry is in use. */
@@ -25,6 +32,12 @@ struct roce_addresses {
 	struct roce_gid gids[ROCE_MAX_GIDS];
 	struct rte_rdma_addr gateways[2]; /* For IPv4 and IPv6; zero for none. */
 	uint8_t mac[ROCE_MAC_SIZE];
+	/* The rest is for addresses that are the kernel's. They have no gateway or MAC address. */
+	bool are_kernels;
+	bool has_network;
+	uint8_t link_on_host; /* enum roce_link_id */
+	uint8_t nb_on_host;
+	struct rte_rdma_addr on_host[ROCE_MAX_GIDS]; /* Of any interface. */
 };
 
 static inline bool
@@ -72,20 +85,15 @@ int roce_addresses_add(struct roce_addresses *addresses, const struct rte_rdma_g
 int roce_addresses_find_for_gateway(const struct roce_addresses *addresses,
 				    const struct rte_rdma_addr *gateway);
 
-enum roce_link_id {
-	ROCE_LINK_LOOP, /* The peer is this device. */
-	ROCE_LINK_NETWORK,
-	ROCE_NB_LINKS,
-};
-
 /* Frame headers towards a peer, and what it takes to keep their MAC address right. */
 struct roce_route {
 	struct roce_prefix prefix;
 	uint16_t vlan;
 	uint8_t gid_index;
 	uint8_t link; /* enum roce_link_id */
-	bool fixed_mac;
-	bool takes_gateway;
+	uint16_t block : 14; /* Of the number that the packets are for; see wire/owner.h. */
+	uint16_t fixed_mac : 1;
+	uint16_t takes_gateway : 1;
 	uint32_t gid_generation;
 	uint32_t epoch; /* The station's route_epoch when the route was last found ready. */
 };

@@ -73,20 +73,24 @@ take_spare(struct roce_spares *spares)
 
 /* A free mbuf has one segment and one user. These are the other fields that a port reads. */
 static __rte_always_inline void
+set_fields(struct rte_mbuf *mbuf, uint32_t length)
+{
+	mbuf->data_off = RTE_PKTMBUF_HEADROOM;
+	mbuf->port = RTE_MBUF_PORT_INVALID;
+	mbuf->ol_flags = 0;
+	mbuf->packet_type = 0;
+	mbuf->pkt_len = length;
+	mbuf->data_len = (uint16_t)length;
+}
+
+static __rte_always_inline void
 finish(struct roce_station *station, struct rte_mbuf *const *frames, const uint32_t *lengths,
        uint16_t nb_frames)
 {
 	uint64_t nb_bytes = 0;
 
 	for (uint16_t i = 0; i < nb_frames; i++) {
-		struct rte_mbuf *mbuf = frames[i];
-
-		mbuf->data_off = RTE_PKTMBUF_HEADROOM;
-		mbuf->port = RTE_MBUF_PORT_INVALID;
-		mbuf->ol_flags = 0;
-		mbuf->packet_type = 0;
-		mbuf->pkt_len = lengths[i];
-		mbuf->data_len = (uint16_t)lengths[i];
+		set_fields(frames[i], lengths[i]);
 		nb_bytes += lengths[i];
 	}
 	station->counters->tx_packets += nb_frames;
@@ -124,6 +128,56 @@ roce_frames_finish_next(struct roce_station *station, uint32_t length)
 
 	finish(station, &frame, &length, 1);
 	return frame;
+}
+
+struct rte_mbuf *
+roce_frames_claim_next(struct roce_station *station, uint32_t length)
+{
+	struct rte_mbuf *frame = take_spare(&station->spares);
+
+	set_fields(frame, length);
+	return frame;
+}
+
+/* A capture only reads, so the mbuf need be no more than a description. */
+void
+roce_frames_capture_bytes(struct roce_station *station, const uint8_t *frame, uint32_t length)
+{
+	struct rte_mbuf view = {
+		.buf_addr = (void *)(uintptr_t)frame,
+		.nb_segs = 1,
+		.pkt_len = length,
+		.data_len = (uint16_t)length,
+	};
+
+	roce_capture(station->host, &(struct rte_mbuf *){&view}, 1, true);
+}
+
+void
+roce_frames_capture(struct roce_station *station, const struct roce_prefix *prefix,
+		    const struct roce_packet *packets, uint16_t count)
+{
+	uint8_t frame[ROCE_MAX_FRAME];
+
+	for (uint16_t i = 0; i < count; i++) {
+		const uint32_t length = roce_frame_start(prefix, &packets[i], frame);
+
+		roce_frame_seal(prefix, &packets[i], station->host->icrc, frame);
+		roce_frames_capture_bytes(station, frame, length);
+	}
+}
+
+void
+roce_frames_drop_other(struct roce_link *link, struct roce_origin origin __rte_unused,
+		       const struct rte_mbuf *mbuf __rte_unused,
+		       const struct roce_frame *frame __rte_unused, enum roce_frame_kind kind)
+{
+	struct roce_counters *counters = link->station->counters;
+
+	counters->drop_not_for_us += kind < ROCE_FRAME_OTHER;
+	counters->drop_not_roce += kind == ROCE_FRAME_OTHER;
+	counters->drop_truncated += kind == ROCE_FRAME_TRUNCATED;
+	counters->drop_bad_ip += kind == ROCE_FRAME_BAD_IP;
 }
 
 void

@@ -20,6 +20,18 @@ void roce_frames_make(struct roce_station *station, const struct roce_route *rou
 /* The same for a frame of another protocol, in two steps: where to write it, and its mbuf. */
 uint8_t *roce_frames_next_bytes(struct roce_station *station);
 struct rte_mbuf *roce_frames_finish_next(struct roce_station *station, uint32_t length);
+/* In place of that second step, for a frame that has come in. */
+struct rte_mbuf *roce_frames_claim_next(struct roce_station *station, uint32_t length);
+
+/* For links that send without mbufs: capture a frame, or those that these packets stand for. */
+void roce_frames_capture_bytes(struct roce_station *station, const uint8_t *frame, uint32_t length);
+void roce_frames_capture(struct roce_station *station, const struct roce_prefix *prefix,
+			 const struct roce_packet *packets, uint16_t count);
+
+/* For roce_link_ops::take_other: count the frame. */
+void roce_frames_drop_other(struct roce_link *link, struct roce_origin origin,
+			    const struct rte_mbuf *mbuf, const struct roce_frame *frame,
+			    enum roce_frame_kind kind);
 
 void roce_frames_return_spares(struct roce_station *station);
 

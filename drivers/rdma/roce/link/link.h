@@ -13,6 +13,7 @@
 #include <rte_mbuf.h>
 
 #include "link/address.h"
+#include "wire/owner.h"
 
 #define ROCE_BURST 32U
 
@@ -27,6 +28,26 @@ struct roce_link {
 struct roce_origin {
 	uint8_t link; /* enum roce_link_id */
 	bool is_copy; /* Another station has dealt with it, and shows it to all. */
+	bool is_intact; /* The link answers for its ICRC. */
+	bool is_new; /* In an inbox: no station has counted or captured it yet. */
+};
+
+/* Packets of one flow that came with no frame, and are alike up to their PSNs. */
+struct roce_bare_burst {
+	const struct roce_prefix *prefix;
+	const uint8_t *first; /* The sender can still change these bytes. */
+	uint32_t length; /* Of each, from its BTH to its pad. */
+	uint32_t stride;
+	uint16_t count;
+};
+
+/* Word that a packet has not reached its peer. */
+struct roce_refusal {
+	struct rte_rdma_addr peer;
+	uint32_t qp_num; /* The peer's. */
+	uint32_t id; /* With QP1, our communication ID. */
+	int32_t status; /* A negative errno. -ECONNREFUSED proves that nobody is there. */
+	uint16_t reason; /* As in a REJ, or 0. */
 };
 
 enum roce_route_state {
@@ -55,6 +76,7 @@ enum roce_link_fault {
 	ROCE_FAULT_LINK_DOWN = 1 << 0,
 	ROCE_FAULT_STALLED = 1 << 1,
 	ROCE_FAULT_NEXT_HOP_SILENT = 1 << 2,
+	ROCE_FAULT_REFUSED = 1 << 3, /* Nobody is there to take the packets. */
 };
 
 /* How a station may sleep, from the most restful on. */
@@ -68,8 +90,11 @@ enum roce_rest {
 /* These run on the station's thread. Those marked as optional may be NULL. */
 struct roce_link_ops {
 	size_t size; /* Of a station's end, which starts with struct roce_link. */
-	/* Optional, and on any thread: set up a zeroed end. `medium` is what all ends share. */
-	void (*attach)(struct roce_link *link, void *medium);
+	/*
+	 * Optional, and on any thread: set up a zeroed end. `medium` is what all ends share.
+	 * Returns 0 or -errno.
+	 */
+	int (*attach)(struct roce_link *link, void *medium);
 	/* Optional: the station's settings have changed. */
 	void (*renew)(struct roce_link *link);
 	/* Give up all that the end holds. */
@@ -95,6 +120,12 @@ struct roce_link_ops {
 	/* Keep packets for a route that is overdue, to send if it resolves. Returns those lost. */
 	uint16_t (*defer)(struct roce_link *link, const struct roce_route *route,
 			  const struct roce_packet *packets, uint16_t count);
+	/*
+	 * Optional: send a packet to the owner of a CM port, where that is not as any other packet.
+	 * Returns 0, -ECONNREFUSED if it has none, or -errno.
+	 */
+	int (*post)(struct roce_link *link, const struct roce_route *route, struct roce_owner port,
+		    const struct roce_packet *packet);
 
 	/* Begin a poll: give what has come to roce_host_hooks::take. Returns the work done. */
 	int (*receive)(struct roce_link *link, bool will_send);

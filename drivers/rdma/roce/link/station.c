@@ -18,33 +18,44 @@ seed_loss(struct roce_station *station)
 	station->loss_state = station->settings.loss.seed ^ (uint64_t)station->index << 56;
 }
 
+static int
+add_link(struct roce_station *station, enum roce_link_id id, int socket_id)
+{
+	const struct roce_medium *medium = &station->host->media[id];
+	struct roce_link *link = rte_zmalloc_socket("roce_link", medium->ops->size, 0, socket_id);
+	int ret;
+
+	if (link == NULL)
+		return -ENOMEM;
+	*link = (struct roce_link){medium->ops, station};
+	ret = medium->ops->attach != NULL ? medium->ops->attach(link, medium->shared) : 0;
+	if (ret == 0)
+		station->links[id] = link;
+	else
+		rte_free(link);
+	return ret;
+}
+
 int
 roce_station_init(struct roce_station *station, int socket_id)
 {
 	struct roce_host *host = station->host;
-	bool has_memory;
+	int ret;
 
-	station->inbox = roce_frame_ring_create(INBOX_SIZE, socket_id);
-	has_memory = station->inbox != NULL;
-	for (unsigned int id = 0; id < ROCE_NB_LINKS && has_memory; id++) {
-		station->links[id] =
-			rte_zmalloc_socket("roce_link", host->media[id].ops->size, 0, socket_id);
-		has_memory = station->links[id] != NULL;
-	}
-	if (!has_memory) {
-		roce_station_free(station);
-		return -ENOMEM;
-	}
 	station->route_epoch = 1;
 	roce_wheel_init(&station->wheel, station->now_ns);
 	roce_host_settings_get(host, &station->settings);
 	seed_loss(station);
-	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++) {
-		const struct roce_medium *medium = &host->media[id];
-
-		*station->links[id] = (struct roce_link){medium->ops, station};
-		if (medium->ops->attach != NULL)
-			medium->ops->attach(station->links[id], medium->shared);
+	station->inbox = roce_frame_ring_create(INBOX_SIZE, socket_id);
+	ret = station->inbox != NULL ? 0 : -ENOMEM;
+	for (unsigned int id = 0; id < ROCE_NB_LINKS && ret == 0; id++) {
+		if (host->media[id].ops != NULL)
+			ret = add_link(station, id, socket_id);
+	}
+	if (ret != 0) {
+		roce_station_detach(station);
+		roce_station_free(station);
+		return ret;
 	}
 	rte_spinlock_lock(&host->lock);
 	__atomic_store_n(&host->stations[station->index], station, __ATOMIC_RELEASE);
@@ -55,8 +66,8 @@ roce_station_init(struct roce_station *station, int socket_id)
 void
 roce_station_detach(struct roce_station *station)
 {
-	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++)
-		station->links[id]->ops->detach(station->links[id]);
+	ROCE_FOREACH_LINK(link, station)
+		link->ops->detach(link);
 }
 
 void
@@ -103,9 +114,9 @@ roce_station_renew_settings(struct roce_station *station)
 	if (station->settings.loss.version != loss_version)
 		seed_loss(station);
 	roce_station_doubt_routes(station);
-	for (unsigned int id = 0; id < ROCE_NB_LINKS; id++) {
-		if (station->links[id]->ops->renew != NULL)
-			station->links[id]->ops->renew(station->links[id]);
+	ROCE_FOREACH_LINK(link, station) {
+		if (link->ops->renew != NULL)
+			link->ops->renew(link);
 	}
 }
 
@@ -114,22 +125,37 @@ roce_station_renew_settings(struct roce_station *station)
  * for its count, as rte_mempool_avail_count() would read every lcore's cache.
  */
 static bool
+enqueue(struct roce_station *target, struct roce_origin origin, struct rte_mbuf *mbuf)
+{
+	const struct rte_mempool *pool = target->host->pool;
+
+	memcpy(&mbuf->hash.usr, &origin, sizeof(origin));
+	return (rte_ring_count(target->inbox) < INBOX_ALLOWANCE ||
+		rte_mempool_get_ops(pool->ops_index)->get_count(pool) >= pool->size / 8) &&
+	       rte_ring_enqueue(target->inbox, mbuf) == 0;
+}
+
+static bool
 put_in_inbox(struct roce_station *station, struct roce_station *target, struct roce_origin origin,
 	     struct rte_mbuf *mbuf)
 {
-	const struct rte_mempool *pool = station->host->pool;
-
-	if (mbuf != NULL)
-		memcpy(&mbuf->hash.usr, &origin, sizeof(origin));
-	if (mbuf == NULL ||
-	    (rte_ring_count(target->inbox) >= INBOX_ALLOWANCE &&
-	     rte_mempool_get_ops(pool->ops_index)->get_count(pool) < pool->size / 8) ||
-	    rte_ring_enqueue(target->inbox, mbuf) != 0) {
+	if (mbuf == NULL || !enqueue(target, origin, mbuf)) {
 		station->counters->drop_worker_full++;
 		return false;
 	}
 	station->counters->rx_forwarded++;
 	return true;
+}
+
+void
+roce_station_hand_in(struct roce_station *station, struct roce_origin origin, struct rte_mbuf *mbuf)
+{
+	origin.is_new = true;
+	if (!enqueue(station, origin, mbuf)) {
+		ROCE_HOST_COUNT(station->host, drop_worker_full);
+		rte_pktmbuf_free(mbuf);
+	}
+	station->host->hooks->wake(station);
 }
 
 static void

@@ -5,6 +5,8 @@
 
 /* All that links know of the world: the host that they serve, and one thread's station on it. */
 
+#include <pthread.h>
+
 #include <rte_ring.h>
 #include <rte_spinlock.h>
 
@@ -36,6 +38,11 @@ struct roce_host_hooks {
 	/* Take 1 to ROCE_BURST frames, and their mbufs. */
 	void (*take)(struct roce_station *station, struct roce_origin origin,
 		     struct rte_mbuf **frames, uint16_t nb_frames);
+	/* Returns false, having done nothing, if they have to come as frames. */
+	bool (*take_bare)(struct roce_station *station, const struct roce_bare_burst *burst);
+	/* The owner of a block has gone, and all that it sent has been taken. */
+	void (*part)(struct roce_station *station, uint16_t block);
+	void (*refused)(struct roce_station *station, const struct roce_refusal *refusal);
 	/* Only after roce_host::capture was seen to be set. */
 	void (*capture)(struct roce_host *host, struct rte_mbuf *const *frames, uint16_t nb_frames,
 			bool outgoing);
@@ -45,10 +52,15 @@ struct roce_host_hooks {
 	int (*watch)(struct roce_station *station, int fd, bool watch);
 	/* From any thread: roce_host::link_up has changed. */
 	void (*link_changed)(struct roce_host *host);
+	/* Likewise: roce_host::mtu may have. */
+	void (*interface_changed)(struct roce_host *host, bool has_new_addresses);
+	/* Returns 0 or -errno. */
+	int (*start_thread)(struct roce_host *host, pthread_t *thread, void (*run)(void *arg),
+			    void *arg);
 };
 
 struct roce_medium {
-	const struct roce_link_ops *ops;
+	const struct roce_link_ops *ops; /* NULL if the host does without that link. */
 	void *shared;
 };
 
@@ -65,6 +77,8 @@ struct roce_host {
 	uint32_t *link_mbps; /* Where it keeps its speed up to date, or NULL. */
 	bool link_up;
 	bool borrows_mbufs; /* Frames may be the application's, which no inbox may hold. */
+	/* Where it shares its addresses: for each block, 1 more than its station's index, or 0. */
+	const uint8_t *block_owners;
 
 	uint32_t nb_shortages; /* Moves when a station finds no mbuf: all return their spares. */
 	/* By index. A station that finds another here may use it until its own poll ends. */
@@ -72,7 +86,19 @@ struct roce_host {
 
 	rte_spinlock_t lock; /* For changes to those, and for the settings. */
 	struct roce_settings settings;
+	struct roce_counters past_counters; /* Of stations that have gone. */
+	struct roce_counters own_counters; /* Of its other threads, which add atomically. */
 };
+
+#define ROCE_HOST_COUNT(host, name) \
+	__atomic_fetch_add(&(host)->own_counters.name, 1, __ATOMIC_RELAXED)
+
+/* Returns 1 more than the index of its station, or 0 if the block is not this host's. */
+static inline unsigned int
+roce_host_owns(const struct roce_host *host, uint16_t block)
+{
+	return __atomic_load_n(&host->block_owners[block], __ATOMIC_RELAXED);
+}
 
 /* Mbufs that are allocated ahead, so that their lines can be fetched. */
 struct roce_spares {
@@ -87,10 +113,11 @@ struct roce_station {
 	struct rte_ring *inbox; /* Frames that came in at other stations. */
 	struct roce_counters *counters;
 	uint32_t index;
+	uint16_t block; /* Where blocks are owned: that of its communication IDs. */
 
 	uint64_t now_ns __rte_cache_aligned; /* Read once a poll. */
 	uint64_t busy_at_ns; /* When it last had work. */
-	struct roce_link *links[ROCE_NB_LINKS];
+	struct roce_link *links[ROCE_NB_LINKS]; /* NULL for one that the host does without. */
 	uint32_t route_epoch; /* Never 0, which a new route has. */
 	uint32_t backlog; /* Frames of the inbox that must be taken before any more of a link's. */
 	bool is_intermittent; /* No next poll can be counted on. */
@@ -100,7 +127,12 @@ struct roce_station {
 	struct roce_wheel wheel;
 };
 
-/* Its first fields, now_ns and is_intermittent are set. Returns 0 or -ENOMEM. */
+#define ROCE_FOREACH_LINK(link, station) \
+	for (struct roce_link *const *at_ = (station)->links, *(link); \
+	     at_ < (station)->links + ROCE_NB_LINKS; at_++) \
+		if (((link) = *at_) != NULL)
+
+/* Its first fields, now_ns and is_intermittent are set. Returns 0 or -errno. */
 int roce_station_init(struct roce_station *station, int socket_id);
 /* On its thread, for the last time. */
 void roce_station_detach(struct roce_station *station);
@@ -126,6 +158,9 @@ void roce_station_renew_settings(struct roce_station *station);
 /* Give a frame to another station, which must then be woken. Returns whether it kept the mbuf. */
 bool roce_station_pass(struct roce_station *station, struct roce_station *target,
 		       struct roce_origin origin, struct rte_mbuf *mbuf);
+/* From a thread that is no station: give it a frame that has just come, and wake it. */
+void roce_station_hand_in(struct roce_station *station, struct roce_origin origin,
+			  struct rte_mbuf *mbuf);
 /* Give a copy of a frame to every other station. */
 void roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
 			    const struct rte_mbuf *mbuf);
@@ -140,11 +175,17 @@ roce_origin_of(const struct rte_mbuf *mbuf)
 	return origin;
 }
 
+static inline bool
+roce_is_capturing(const struct roce_host *host)
+{
+	return __atomic_load_n(&host->capture, __ATOMIC_RELAXED) != NULL;
+}
+
 static inline void
 roce_capture(struct roce_host *host, struct rte_mbuf *const *frames, uint16_t nb_frames,
 	     bool outgoing)
 {
-	if (unlikely(__atomic_load_n(&host->capture, __ATOMIC_RELAXED) != NULL))
+	if (unlikely(roce_is_capturing(host)))
 		host->hooks->capture(host, frames, nb_frames, outgoing);
 }
 

@@ -94,6 +94,14 @@ roce_dev_route(struct roce_dev *dev, const struct rte_rdma_path *path, struct ro
 	else if (ret == -EADDRNOTAVAIL)
 		ROCE_LOG(ERR, dev->base.name, "the source %s is not local; the device has: %s",
 			 text, list);
+	else if (settings.addresses.are_kernels && !settings.addresses.has_network)
+		ROCE_LOG(ERR, dev->base.name,
+			 "%s is not on this host, and iface=%s reaches no network; give iface= the "
+			 "interface that leads there",
+			 text, dev->iface.interface.name);
+	else if (settings.addresses.are_kernels)
+		ROCE_LOG(ERR, dev->base.name, "%s has no address to reach %s from; it has: %s",
+			 dev->iface.interface.name, text, list);
 	else
 		ROCE_LOG(
 			ERR, dev->base.name,

@@ -9,8 +9,8 @@
 #include "ops/args.h"
 
 #define KEYS \
-	"port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms, shared, answers, ecn, " \
-	"link_mbps, cnp_{gap_us,dscp,priority} and " \
+	"iface, shm, port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms, shared, " \
+	"answers, ecn, link_mbps, cnp_{gap_us,dscp,priority} and " \
 	"dcqcn_{period_us,bytes,gain,ai_mbps,hai_mbps,min_mbps}"
 #define MIN_LINK_MTU 576U
 #define DEFAULT_NEIGHBOUR_MS 30000U
@@ -30,6 +30,7 @@ static const struct number {
 	{"mtu", FIELD(link.mtu), MIN_LINK_MTU, ROCE_MAX_LINK_MTU, DEVARGS_SIZE},
 	{"queues", FIELD(link.nb_queues), 1, ROCE_MAX_QUEUES},
 	{"mbufs", FIELD(link.nb_mbufs), 256, 1U << 24, DEVARGS_SIZE},
+	{"shm", FIELD(shm), 0, 1, DEVARGS_SWITCH},
 	{"shared", FIELD(link.shared), 0, 1, DEVARGS_SWITCH},
 	{"answers", FIELD(link.answers), 0, 1, DEVARGS_SWITCH},
 	{"neighbour_ms", FIELD(link.neighbour_ms), 1, 24 * 3600 * MS_PER_S},
@@ -78,20 +79,24 @@ parse_number(const struct parser *parser, const struct number *number)
 			   parser->key, parser->value, number->min, number->max);
 }
 
+/* An interface knows the prefix length of its addresses. */
 static int
-parse_ip(const struct parser *parser)
+parse_ip(const struct parser *parser, bool needs_prefix)
 {
-	const char *slash = strchr(parser->value, '/');
+	const size_t length = strcspn(parser->value, "/");
+	const char *slash = parser->value + length;
 	char text[RTE_RDMA_ADDR_STRLEN] = "";
 	struct rte_rdma_gid gid = {0};
-	uint32_t prefix_len;
+	uint32_t prefix_len = 0;
 	int ret;
 
-	if (slash != NULL && (size_t)(slash - parser->value) < sizeof(text))
-		memcpy(text, parser->value, (size_t)(slash - parser->value));
+	if (length < sizeof(text))
+		memcpy(text, parser->value, length);
 	if (text[0] == '\0' || !read_unicast(text, &gid.addr) ||
-	    !devargs_read(slash + 1, DEVARGS_NUMBER, 0, rte_rdma_addr_is_ipv4(&gid.addr) ? 32 : 128,
-			  &prefix_len))
+	    (*slash == '\0' ?
+		     needs_prefix :
+		     !devargs_read(slash + 1, DEVARGS_NUMBER, 0,
+				   rte_rdma_addr_is_ipv4(&gid.addr) ? 32 : 128, &prefix_len)))
 		return refuse(parser, "a unicast address and its prefix length, such as "
 				      "192.0.2.1/24 or 2001:db8::1/64");
 	gid.prefix_len = (uint8_t)prefix_len;
@@ -139,18 +144,50 @@ parse_port(const struct parser *parser)
 }
 
 static int
+parse_iface(const struct parser *parser)
+{
+	if (parser->value[0] == '\0' ||
+	    rte_strscpy(parser->args->iface, parser->value, sizeof(parser->args->iface)) < 0)
+		return refuse(parser, "the name of a network interface, such as lo or eth0");
+	return 0;
+}
+
+static bool
+is_for_ports_only(const char *key)
+{
+	static const char *const keys[] = {"port",   "gateway", "vlan",	   "mac",	  "mtu",
+					   "queues", "shared",	"answers", "neighbour_ms"};
+
+	for (size_t i = 0; i < RTE_DIM(keys); i++) {
+		if (strcmp(key, keys[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int
 parse_pair(struct parser *parser, const struct rte_kvargs *list)
 {
+	const bool has_iface = rte_kvargs_count(list, "iface") != 0;
 	const char *key = parser->key;
 
+	if (has_iface && is_for_ports_only(key))
+		return ROCE_REFUSE(EINVAL, parser->name,
+				   "%s=%s: not with iface=, where the kernel has the link and its "
+				   "settings",
+				   key, parser->value);
+	if (!has_iface && strcmp(key, "shm") == 0)
+		return ROCE_REFUSE(EINVAL, parser->name, "shm=%s: iface is missing", parser->value);
 	if (strcmp(key, "ip") == 0)
-		return parse_ip(parser);
+		return parse_ip(parser, !has_iface);
 	if (strcmp(key, "gateway") == 0)
 		return parse_gateway(parser);
 	if (rte_kvargs_count(list, key) > 1)
 		return refuse(parser, "it once; only ip and gateway may repeat");
 	if (strcmp(key, "port") == 0)
 		return parse_port(parser);
+	if (strcmp(key, "iface") == 0)
+		return parse_iface(parser);
 	if (strcmp(key, "mac") == 0)
 		return parse_mac(parser);
 	for (size_t i = 0; i < RTE_DIM(numbers); i++) {
@@ -166,9 +203,10 @@ finish(const struct parser *parser)
 	struct roce_addresses *addresses = &parser->args->addresses;
 	char text[RTE_RDMA_ADDR_STRLEN];
 
-	if (!roce_gid_in_use(&addresses->gids[0]))
+	if (!roce_gid_in_use(&addresses->gids[0]) && parser->args->iface[0] == '\0')
 		return ROCE_REFUSE(EINVAL, parser->name,
-				   "ip is missing; give an address, such as ip=192.0.2.1/24");
+				   "ip is missing; give an address, such as ip=192.0.2.1/24, or an "
+				   "interface, such as iface=lo");
 	if (parser->args->link.shared != 0 && parser->args->link.port[0] == '\0')
 		return ROCE_REFUSE(EINVAL, parser->name, "shared=1: port is missing");
 	if (parser->args->link.shared != 0 && parser->args->link.nb_queues != 1)
@@ -205,6 +243,7 @@ roce_args_parse(const char *name, const char *text, struct roce_args *args)
 	*args = (struct roce_args){
 		.link.nb_queues = 1,
 		.link.answers = 1,
+		.shm = 1,
 		.link.neighbour_ms = DEFAULT_NEIGHBOUR_MS,
 		.congestion = {roce_dcqcn_defaults, DEFAULT_CNP_DSCP, DEFAULT_CNP_PRIORITY},
 	};

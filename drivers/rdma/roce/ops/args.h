@@ -9,6 +9,8 @@
 
 struct roce_args {
 	struct roce_port_conf link;
+	char iface[IF_NAMESIZE];
+	uint32_t shm;
 	struct roce_addresses addresses;
 	uint32_t vlan;
 	uint32_t link_mbps; /* 0 for the port's. */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "engine/conn.h"
 #include "engine/poll.h"
+#include "ops/iface.h"
 #include "ops/ops.h"
 
 struct opening {
@@ -21,6 +22,7 @@ start_listening(struct rte_rdma_listener *listener)
 	const uint16_t asked = listener->port;
 	char text[RTE_RDMA_ADDR_STRLEN];
 	struct roce_settings settings;
+	int ret;
 
 	roce_host_settings_get(&dev->host, &settings);
 	if (!roce_addr_is_any(&listener->addr) &&
@@ -28,8 +30,11 @@ start_listening(struct rte_rdma_listener *listener)
 		return ROCE_REFUSE(EADDRNOTAVAIL, dev->base.name,
 				   "cannot listen on %s: it is no address of this device",
 				   rte_rdma_addr_format(&listener->addr, text, sizeof(text)));
-	if (roce_cm_ports_add(&dev->cm_ports, listener))
-		return 0;
+	ret = roce_dev_has_iface(dev) ? roce_iface_claim_port(listener) : 0;
+	if (ret != 0 || roce_cm_ports_add(&dev->cm_ports, listener))
+		return ret;
+	if (roce_dev_has_iface(dev))
+		roce_iface_release_port(listener);
 	if (asked == 0)
 		return ROCE_REFUSE(EADDRINUSE, dev->base.name, "no port is left to pick");
 	return ROCE_REFUSE(EADDRINUSE, dev->base.name, "port %u has a listener already", asked);
@@ -38,7 +43,11 @@ start_listening(struct rte_rdma_listener *listener)
 static void
 stop_listening(struct rte_rdma_listener *listener)
 {
-	roce_cm_ports_remove(&roce_dev_of(listener->dev)->cm_ports, listener);
+	struct roce_dev *dev = roce_dev_of(listener->dev);
+
+	roce_cm_ports_remove(&dev->cm_ports, listener);
+	if (roce_dev_has_iface(dev))
+		roce_iface_release_port(listener);
 }
 
 static struct roce_worker *

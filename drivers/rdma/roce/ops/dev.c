@@ -13,6 +13,7 @@
 #include "engine/qp.h"
 #include "ops/args.h"
 #include "ops/cq.h"
+#include "ops/iface.h"
 #include "ops/ops.h"
 #include "ops/srq.h"
 
@@ -59,18 +60,34 @@ static const struct rte_rdma_info limits = {
 };
 
 static void
+close_links(struct roce_dev *dev)
+{
+	if (roce_dev_has_iface(dev))
+		roce_iface_close(dev);
+	else
+		roce_port_close(&dev->port);
+}
+
+static void
 close_dev(struct rte_rdma_dev *base)
 {
 	struct roce_dev *dev = roce_dev_of(base);
 
 	roce_capture_close(dev);
-	roce_port_close(&dev->port);
+	close_links(dev);
 }
 
 static void
 update_info(struct rte_rdma_dev *base, struct rte_rdma_info *info)
 {
-	info->link_up = __atomic_load_n(&roce_dev_of(base)->host.link_up, __ATOMIC_RELAXED);
+	struct roce_dev *dev = roce_dev_of(base);
+
+	info->link_up = __atomic_load_n(&dev->host.link_up, __ATOMIC_RELAXED);
+	if (!roce_dev_has_iface(dev))
+		return;
+	rte_spinlock_lock(&dev->host.lock);
+	memcpy(info->mac, dev->iface.interface.mac, sizeof(info->mac));
+	rte_spinlock_unlock(&dev->host.lock);
 }
 
 static uint64_t
@@ -109,6 +126,7 @@ static const struct rte_rdma_dev_ops ops = {
 	.srq_destroy = roce_dev_srq_destroy,
 	.srq_arm = roce_dev_srq_arm,
 	.qp_extra_size = roce_dev_qp_extra_size,
+	.qp_num_claim = roce_iface_qp_num,
 	.qp_create = roce_dev_qp_create,
 	.qp_destroy = roce_dev_qp_destroy,
 	.qp_modify = roce_dev_qp_modify,
@@ -121,6 +139,24 @@ static const struct rte_rdma_dev_ops ops = {
 	.cm = &roce_cm_ops,
 	.raw = &roce_raw_ops,
 };
+
+static int
+open_port(struct roce_dev *dev, const struct roce_args *args)
+{
+	struct rte_rdma_info *info = &dev->base.info;
+	struct roce_host *host = &dev->host;
+	int ret;
+
+	host->media[ROCE_LINK_LOOP] = (struct roce_medium){&roce_loop_ops};
+	host->media[ROCE_LINK_NETWORK] = (struct roce_medium){&roce_ethernet_ops, &dev->port};
+	host->settings.addresses = args->addresses;
+	ret = roce_port_open(&dev->port, host, &args->link);
+	if (dev->port.nb_queues != 0)
+		info->capabilities |= RTE_RDMA_CAPA_RAW | RTE_RDMA_CAPA_RAW_SERVICE_TAG |
+				      RTE_RDMA_CAPA_RAW_EXACT_FRAGMENTS;
+	memcpy(info->mac, host->settings.addresses.mac, sizeof(info->mac));
+	return ret;
+}
 
 static int
 set_up(struct roce_dev *dev, struct rte_device *device, const struct roce_args *args)
@@ -140,31 +176,24 @@ set_up(struct roce_dev *dev, struct rte_device *device, const struct roce_args *
 		.name = dev->base.name,
 		.hooks = &roce_host_hooks,
 		.icrc = roce_icrc_kernel(0),
-		.media[ROCE_LINK_LOOP] = {&roce_loop_ops},
-		.media[ROCE_LINK_NETWORK] = {&roce_ethernet_ops, &dev->port},
 		.socket_id = SOCKET_ID_ANY,
 		.link_mbps = args->link_mbps == 0 ? &dev->congestion.dcqcn.link_mbps : NULL,
 		.lock = RTE_SPINLOCK_INITIALIZER,
-		.settings.addresses = args->addresses,
 	};
-	ret = roce_port_open(&dev->port, host, &args->link);
+	ret = args->iface[0] != '\0' ? roce_iface_open(dev, args) : open_port(dev, args);
 	if (ret != 0)
 		return ret;
 	info->socket_id = host->socket_id;
-	info->link_mtu = host->mtu;
-	/* The largest whose packets fit the link, with either IP version. */
-	info->max_mtu =
-		RTE_MIN(rte_align32prevpow2(host->mtu - ROCE_PACKET_OVERHEAD), ROCE_MAX_MTU);
-	if (dev->port.nb_queues != 0)
-		info->capabilities |= RTE_RDMA_CAPA_RAW | RTE_RDMA_CAPA_RAW_SERVICE_TAG |
-				      RTE_RDMA_CAPA_RAW_EXACT_FRAGMENTS;
-	memcpy(info->mac, host->settings.addresses.mac, sizeof(info->mac));
+	roce_dev_follow_mtu(dev);
 	ret = rte_rdma_pmd_publish(&dev->base);
 	if (ret != 0) {
-		roce_port_close(&dev->port);
+		close_links(dev);
 		return ret;
 	}
-	roce_port_watch_link(&dev->port);
+	if (roce_dev_has_iface(dev))
+		roce_iface_watch(dev);
+	else
+		roce_port_watch_link(&dev->port);
 	ROCE_LOG(INFO, dev->base.name, "path MTU up to %u, %u queues, ICRC by %s", info->max_mtu,
 		 dev->port.nb_queues, dev->host.icrc->name);
 	return 0;
@@ -199,7 +228,8 @@ static struct rte_vdev_driver driver = {
 
 RTE_PMD_REGISTER_VDEV(rdma_roce, driver);
 RTE_PMD_REGISTER_PARAM_STRING(
-	rdma_roce, "port=<name|id> ip=<addr/len> gateway=<addr> vlan=<id> "
+	rdma_roce, "iface=<name> shm=<0|1> "
+		   "port=<name|id> ip=<addr/len> gateway=<addr> vlan=<id> "
 		   "mac=<addr> mtu=<int> queues=<int> mbufs=<int> answers=<0|1> "
 		   "neighbour_ms=<int> shared=<0|1> ecn=<0|1> link_mbps=<int> "
 		   "cnp_gap_us=<int> cnp_dscp=<int> cnp_priority=<int> dcqcn_period_us=<int> "

@@ -6,6 +6,7 @@ sources += files(
     'cm.c',
     'cq.c',
     'dev.c',
+    'iface.c',
     'lend.c',
     'qp.c',
     'raw.c',

@@ -132,6 +132,7 @@ roce_dev_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf
 	base->fp = (struct rte_rdma_qp_fp){.post_send = post_send, .post_recv = post_recv};
 	qp->rules = roce_steering_add(&roce_dev_of(base->worker->dev)->port, base->qp_num,
 				      base->worker->index);
+	__atomic_fetch_add(&roce_worker_of(base->worker)->nb_qps, 1, __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -225,6 +226,7 @@ roce_dev_qp_destroy(struct rte_rdma_qp *base)
 	if (ret != 0)
 		return ret;
 	roce_steering_remove(&roce_dev_of(base->worker->dev)->port, change.qp->rules);
+	__atomic_fetch_sub(&roce_worker_of(base->worker)->nb_qps, 1, __ATOMIC_RELAXED);
 	return 0;
 }
 

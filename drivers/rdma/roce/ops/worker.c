@@ -31,12 +31,36 @@ link_changed(struct roce_host *host)
 				     __atomic_load_n(&host->link_up, __ATOMIC_RELAXED));
 }
 
+static void
+interface_changed(struct roce_host *host, bool has_new_addresses)
+{
+	struct roce_dev *dev = container_of(host, struct roce_dev, host);
+
+	roce_dev_follow_mtu(dev);
+	rte_spinlock_lock(&host->lock);
+	roce_host_publish_and_unlock(host);
+	if (has_new_addresses)
+		rte_rdma_pmd_event_broadcast(&dev->base, RTE_RDMA_EVENT_ADDR_CHANGE, 0);
+}
+
+static int
+start_thread(struct roce_host *host, pthread_t *thread, void (*run)(void *arg), void *arg)
+{
+	return rte_rdma_pmd_thread_start(&container_of(host, struct roce_dev, host)->base, "port",
+					 thread, run, arg);
+}
+
 const struct roce_host_hooks roce_host_hooks = {
 	.take = roce_dispatch,
+	.take_bare = roce_dispatch_bare,
+	.part = roce_conns_part,
+	.refused = roce_conns_take_refusal,
 	.capture = roce_capture_write,
 	.wake = wake,
 	.watch = watch,
 	.link_changed = link_changed,
+	.interface_changed = interface_changed,
+	.start_thread = start_thread,
 };
 
 static void
@@ -73,6 +97,7 @@ roce_worker_create(struct rte_rdma_worker *base)
 	struct roce_worker *worker = roce_worker_of(base);
 	struct roce_station *station = &worker->station;
 	struct roce_dev *dev = roce_dev_of(base->dev);
+	int ret;
 
 	worker->dev = dev;
 	roce_keys_connect(&worker->env);
@@ -87,9 +112,14 @@ roce_worker_create(struct rte_rdma_worker *base)
 	station->index = base->index;
 	station->now_ns = roce_dev_now_ns(dev);
 	station->is_intermittent = (base->conf.flags & RTE_RDMA_WORKER_F_INTERMITTENT) != 0;
-	if (roce_station_init(station, base->conf.socket_id) != 0)
+	ret = roce_station_init(station, base->conf.socket_id);
+	if (ret == -ENOMEM)
 		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a worker on socket %d",
 				   base->conf.socket_id);
+	if (ret != 0)
+		return ROCE_REFUSE(-ret, dev->base.name, "cannot open a worker's links: %s",
+				   ret == -ENOSPC ? "this host has no block of QP numbers left" :
+						    strerror(-ret));
 	roce_conns_init(worker);
 	return 0;
 }
@@ -104,7 +134,7 @@ roce_worker_destroy(struct rte_rdma_worker *base)
 	roce_station_detach(&worker->station);
 	rte_spinlock_lock(&dev->host.lock);
 	__atomic_store_n(&dev->host.stations[base->index], NULL, __ATOMIC_RELAXED);
-	roce_counters_add(&dev->past_counters, &worker->env.counters);
+	roce_counters_add(&dev->host.past_counters, &worker->env.counters);
 	rte_spinlock_unlock(&dev->host.lock);
 }
 

@@ -419,6 +419,20 @@ roce_cm_message_write(const struct roce_cm_message *message, uint8_t *mad)
 		       RTE_MIN((size_t)message->data_length, room));
 }
 
+struct roce_packet
+roce_cm_packet(const struct roce_cm_message *message, uint8_t *mad)
+{
+	roce_cm_message_write(message, mad);
+	return (struct roce_packet){
+		.opcode = ROCE_UD | ROCE_SEND_ONLY,
+		.dest_qp_num = ROCE_GSI_QP_NUM,
+		.source_qp_num = ROCE_GSI_QP_NUM,
+		.qkey = ROCE_GSI_QKEY,
+		.payload = mad,
+		.length = ROCE_MAD_SIZE,
+	};
+}
+
 const char *
 roce_cm_type_name(uint16_t type)
 {

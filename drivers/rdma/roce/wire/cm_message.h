@@ -13,6 +13,9 @@
 
 #include <rte_rdma_dev.h>
 
+#include "wire/packet.h"
+
+#define ROCE_MAD_OFFSET (ROCE_BTH_SIZE + 8U) /* Behind the DETH. */
 #define ROCE_MAD_SIZE 256U
 #define ROCE_GSI_QKEY 0x80010000U
 #define ROCE_CM_MAX_RETRIES 15U
@@ -126,6 +129,9 @@ enum roce_cm_verdict roce_cm_message_parse(const uint8_t *mad, uint32_t length,
 /* Fill ROCE_MAD_SIZE bytes. Private data is padded with zeros, or cut to fit. */
 void roce_cm_message_write(const struct roce_cm_message *message, uint8_t *mad);
 
+/* Do that, and describe the packet that carries those bytes, but for its PSN. */
+struct roce_packet roce_cm_packet(const struct roce_cm_message *message, uint8_t *mad);
+
 /* "REQ" and so on, for the type of a message that parsed. */
 const char *roce_cm_type_name(uint16_t type);
 
@@ -133,6 +139,13 @@ static inline bool
 roce_cm_is_request(const struct roce_cm_message *message)
 {
 	return message->type == ROCE_CM_REQ || message->type == ROCE_CM_SIDR_REQ;
+}
+
+/* A peer that gives up before it has our ID can name only its own. */
+static inline bool
+roce_cm_is_unaddressed(const struct roce_cm_message *message)
+{
+	return message->type == ROCE_CM_REJ && message->receiver_id == 0;
 }
 
 /* Returns the port that a request asks for, or -1 if its service is not one of ours. */

@@ -96,10 +96,7 @@ count_intact(const uint8_t *const *frames, uint16_t count, size_t ip_offset, siz
 
 	icrc->compute_row(frames, ip_offset, count, (uint32_t)(end - ip_offset), icrcs);
 	for (uint16_t i = 0; i < count; i++) {
-		rte_le32_t received;
-
-		memcpy(&received, frames[i] + end, sizeof(received));
-		if (unlikely(rte_le_to_cpu_32(received) != icrcs[i]))
+		if (unlikely(roce_icrc_load(frames[i] + end) != icrcs[i]))
 			return i;
 	}
 	return count;
@@ -126,13 +123,6 @@ roce_fast_burst_find(struct roce_fast_burst *burst, const struct roce_frame *fir
 		count = count_intact(frames, count, ip_offset,
 				     bth_offset + first->payload_length - ROCE_ICRC_SIZE, icrc);
 	burst->nb_packets = count;
-}
-
-static __rte_always_inline bool
-is_like(const struct roce_packet *packet, const struct roce_packet *first)
-{
-	return packet->length == first->length && packet->dest_qp_num == first->dest_qp_num &&
-	       packet->opcode == first->opcode && packet->solicited == first->solicited;
 }
 
 /* The first frame has its headers. */
@@ -164,11 +154,8 @@ seal_fast(const struct roce_prefix *prefix, uint16_t count, const struct roce_ic
 
 	icrc->compute_row((const uint8_t *const *)frames, prefix->ip_offset, count,
 			  end - prefix->ip_offset, icrcs);
-	for (uint16_t i = 0; i < count; i++) {
-		const rte_le32_t wire = rte_cpu_to_le_32(icrcs[i]);
-
-		memcpy(frames[i] + end, &wire, sizeof(wire));
-	}
+	for (uint16_t i = 0; i < count; i++)
+		roce_icrc_store(frames[i] + end, icrcs[i]);
 }
 
 void
@@ -183,8 +170,9 @@ roce_frames_build(const struct roce_prefix *prefix, const struct roce_packet *pa
 		const bool is_short = length - prefix->ip_offset <= ROCE_ICRC_MAX_FAST_LENGTH;
 
 		lengths[first] = length;
-		for (end = first + 1;
-		     is_short && end < nb_packets && is_like(&packets[end], &packets[first]); end++)
+		for (end = first + 1; is_short && end < nb_packets &&
+				      roce_packet_is_like(&packets[end], &packets[first]);
+		     end++)
 			lengths[end] = length;
 		if (end == first + 1) {
 			others |= 1U << first;

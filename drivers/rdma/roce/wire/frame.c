@@ -167,11 +167,8 @@ bool
 roce_frame_icrc_ok(const struct roce_frame *frame, const struct roce_icrc *icrc)
 {
 	const uint8_t *trailer = frame->payload + frame->payload_length - ROCE_ICRC_SIZE;
-	rte_le32_t received;
 
-	memcpy(&received, trailer, sizeof(received));
-	return icrc->compute(frame->ip, (uint32_t)(trailer - frame->ip)) ==
-	       rte_le_to_cpu_32(received);
+	return icrc->compute(frame->ip, (uint32_t)(trailer - frame->ip)) == roce_icrc_load(trailer);
 }
 
 uint32_t
@@ -222,6 +219,25 @@ static bool
 flow_is_ipv6(const struct roce_flow *flow)
 {
 	return memcmp(flow->source.bytes, ipv4_mapped, sizeof(ipv4_mapped)) != 0;
+}
+
+bool
+roce_flow_read(const uint8_t *ip, struct roce_flow *flow)
+{
+	const struct roce_frame frame = {.ip = ip, .is_ipv6 = ip[0] >> 4 == 6};
+
+	*flow = (struct roce_flow){0};
+	roce_frame_source(&frame, &flow->source);
+	roce_frame_dest(&frame, &flow->dest);
+	if (!frame.is_ipv6) {
+		flow->traffic_class = ip[IPV4_FIELD(type_of_service)];
+		flow->hop_limit = ip[IPV4_FIELD(time_to_live)];
+		return ip[0] == IPV4_PLAIN;
+	}
+	flow->traffic_class = (uint8_t)(roce_get32(ip) >> RTE_IPV6_HDR_TC_SHIFT);
+	flow->flow_label = roce_get32(ip) & RTE_IPV6_HDR_FL_MASK;
+	flow->hop_limit = ip[IPV6_FIELD(hop_limits)];
+	return !rte_rdma_addr_is_ipv4(&flow->source) && !rte_rdma_addr_is_ipv4(&flow->dest);
 }
 
 uint32_t
@@ -329,16 +345,14 @@ roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_frame *f
 				sizeof(struct in_addr));
 }
 
-uint32_t
-roce_frame_start(const struct roce_prefix *prefix, const struct roce_packet *packet, uint8_t *bytes)
+/* Returns the frame's length. */
+static __rte_always_inline uint32_t
+write_lengths(const struct roce_prefix *prefix, uint32_t udp_length, uint8_t *bytes)
 {
+	uint8_t *udp = bytes + prefix->bth_offset - ROCE_UDP_SIZE;
 	uint8_t *ip = bytes + prefix->ip_offset;
-	uint8_t *bth = bytes + prefix->bth_offset;
-	uint32_t udp_length = ROCE_UDP_SIZE + roce_padded(packet->length) + ROCE_ICRC_SIZE;
 
-	memcpy(bytes, prefix->bytes, sizeof(prefix->bytes));
-	udp_length += roce_packet_write(packet, bth);
-	roce_put32(bth - ROCE_UDP_SIZE + UDP_LENGTH, udp_length << 16); /* And no checksum. */
+	roce_put32(udp + UDP_LENGTH, udp_length << 16); /* And no checksum. */
 	if (prefix->is_ipv6) {
 		roce_put16(ip + IPV6_FIELD(payload_len), (uint16_t)udp_length);
 	} else {
@@ -351,6 +365,42 @@ roce_frame_start(const struct roce_prefix *prefix, const struct roce_packet *pac
 	return prefix->bth_offset - ROCE_UDP_SIZE + udp_length;
 }
 
+uint32_t
+roce_frame_start(const struct roce_prefix *prefix, const struct roce_packet *packet, uint8_t *bytes)
+{
+	uint32_t udp_length = ROCE_UDP_SIZE + roce_padded(packet->length) + ROCE_ICRC_SIZE;
+
+	memcpy(bytes, prefix->bytes, sizeof(prefix->bytes));
+	udp_length += roce_packet_write(packet, bytes + prefix->bth_offset);
+	return write_lengths(prefix, udp_length, bytes);
+}
+
+void
+roce_frame_set_id(const struct roce_prefix *prefix, uint16_t id, uint8_t *bytes)
+{
+	uint8_t *ip = bytes + prefix->ip_offset;
+
+	if (prefix->is_ipv6)
+		return;
+	roce_put16(ip + IPV4_FIELD(packet_id), id);
+	roce_put16(
+		ip + IPV4_FIELD(hdr_checksum),
+		~fold((uint32_t)prefix->ipv4_sum + roce_get16(ip + IPV4_FIELD(total_length)) + id));
+}
+
+uint32_t
+roce_frame_wrap(const struct roce_prefix *prefix, uint16_t id, const uint8_t *bth, uint32_t length,
+		const struct roce_icrc *icrc, uint8_t *bytes)
+{
+	memcpy(bytes, prefix->bytes, sizeof(prefix->bytes));
+	memcpy(bytes + prefix->bth_offset, bth, ROCE_BTH_SIZE);
+	write_lengths(prefix, ROCE_UDP_SIZE + length + ROCE_ICRC_SIZE, bytes);
+	roce_frame_set_id(prefix, id, bytes);
+	return icrc->copy(bytes + prefix->ip_offset,
+			  prefix->bth_offset - prefix->ip_offset + ROCE_BTH_SIZE,
+			  bth + ROCE_BTH_SIZE, length - ROCE_BTH_SIZE);
+}
+
 void
 roce_frame_seal(const struct roce_prefix *prefix, const struct roce_packet *packet,
 		const struct roce_icrc *icrc, uint8_t *bytes)
@@ -358,8 +408,7 @@ roce_frame_seal(const struct roce_prefix *prefix, const struct roce_packet *pack
 	uint8_t *ip = bytes + prefix->ip_offset;
 	uint32_t header_length =
 		prefix->bth_offset - prefix->ip_offset + roce_opcodes[packet->opcode].header_length;
-	rte_le32_t crc =
-		rte_cpu_to_le_32(icrc->copy(ip, header_length, packet->payload, packet->length));
+	const uint32_t crc = icrc->copy(ip, header_length, packet->payload, packet->length);
 
-	memcpy(ip + header_length + roce_padded(packet->length), &crc, sizeof(crc));
+	roce_icrc_store(ip + header_length + roce_padded(packet->length), crc);
 }

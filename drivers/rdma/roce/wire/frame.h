@@ -24,6 +24,10 @@
 /* The most that a path MTU's packet adds: IPv6, UDP, a BTH, a RETH, immediate data, the ICRC. */
 #define ROCE_PACKET_OVERHEAD (ROCE_IPV6_SIZE + ROCE_UDP_SIZE + ROCE_BTH_SIZE + 20 + ROCE_ICRC_SIZE)
 
+#define ROCE_PREFIX_SIZE 64U
+#define ROCE_MAX_FRAME \
+	(ROCE_ETHERNET_SIZE + ROCE_VLAN_SIZE + ROCE_IPV6_SIZE + ROCE_UDP_SIZE + ROCE_MAX_PACKET)
+
 enum roce_frame_kind {
 	ROCE_FRAME_ROCE,
 	ROCE_FRAME_ARP,
@@ -68,7 +72,17 @@ roce_frame_is_marked(const struct roce_frame *frame)
 /* For a RoCE frame that holds at least a BTH and an ICRC, and whole words. */
 bool roce_frame_icrc_ok(const struct roce_frame *frame, const struct roce_icrc *icrc);
 
-/* Map four bytes of an IPv4 address into the form of a GID. */
+static inline uint32_t
+roce_icrc_load(const uint8_t *at)
+{
+	return rte_bswap32(roce_get32(at));
+}
+
+static inline void
+roce_icrc_store(uint8_t *at, uint32_t icrc)
+{
+	roce_put32(at, rte_bswap32(icrc));
+}
 
 /* What the headers of outgoing frames say. */
 struct roce_flow {
@@ -84,6 +98,9 @@ struct roce_flow {
 	uint8_t hop_limit;
 };
 
+/* What an IP header says of a flow; the rest is zero. Returns false for an impossible header. */
+bool roce_flow_read(const uint8_t *ip, struct roce_flow *flow);
+
 /* Write an Ethernet header, with a tag if the flow needs one. Returns its length. */
 uint32_t roce_ethernet_write(const struct roce_flow *flow, uint16_t ether_type, uint8_t *bytes);
 
@@ -93,7 +110,7 @@ uint32_t roce_ip_write(const struct roce_flow *flow, uint8_t protocol, uint32_t 
 
 /* A flow's headers, built once. They end in mid-UDP header at the longest. */
 struct roce_prefix {
-	uint8_t bytes[64];
+	uint8_t bytes[ROCE_PREFIX_SIZE];
 	uint16_t ipv4_sum; /* Of the header with no length and no checksum. */
 	uint8_t ip_offset;
 	uint8_t bth_offset;
@@ -111,6 +128,16 @@ void roce_prefix_set_priority(struct roce_prefix *prefix, uint8_t priority);
 
 void roce_prefix_dest(const struct roce_prefix *prefix, struct rte_rdma_addr *addr);
 
+/* Is its IP header this one, which is from another prefix? */
+static inline bool
+roce_prefix_has_ip(const struct roce_prefix *prefix, const uint8_t *ip)
+{
+	const uint8_t *ours = prefix->bytes + prefix->ip_offset;
+
+	return prefix->is_ipv6 ? memcmp(ours, ip, ROCE_IPV6_SIZE) == 0 :
+				 memcmp(ours, ip, ROCE_IPV4_SIZE) == 0;
+}
+
 /* Does a received frame travel this flow backwards, by its IP addresses? */
 bool roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_frame *frame);
 
@@ -122,6 +149,16 @@ bool roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_fra
 /* Write all headers. Returns the length that the frame will have. */
 uint32_t roce_frame_start(const struct roce_prefix *prefix, const struct roce_packet *packet,
 			  uint8_t *bytes);
+
+/* Change the IPv4 ID of a frame that has its headers. An IPv6 frame stays as it is. */
+void roce_frame_set_id(const struct roce_prefix *prefix, uint16_t id, uint8_t *bytes);
+
+/*
+ * Make a frame of a packet that came without one: `length` bytes from its BTH to its pad. Returns
+ * the ICRC, which it does not store.
+ */
+uint32_t roce_frame_wrap(const struct roce_prefix *prefix, uint16_t id, const uint8_t *bth,
+			 uint32_t length, const struct roce_icrc *icrc, uint8_t *bytes);
 
 /* Add the payload, the pad and the ICRC. */
 void roce_frame_seal(const struct roce_prefix *prefix, const struct roce_packet *packet,

@@ -1,6 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources += files('cm_message.c', 'describe.c', 'fast.c', 'frame.c', 'icrc.c', 'packet.c')
+sources += files(
+    'cm_message.c',
+    'describe.c',
+    'fast.c',
+    'frame.c',
+    'icrc.c',
+    'ip_id.c',
+    'owner.c',
+    'packet.c',
+)
 if host_machine.cpu_family() == 'x86_64'
     sources += files('icrc_pclmul.c', 'icrc_vpclmul.c', 'icrc_weights.c')
 endif

@@ -20,6 +20,7 @@
 #define ROCE_MAX_TRANSPORT_HEADERS 40U /* BTH and AtomicETH. */
 #define ROCE_MIN_MTU 256U
 #define ROCE_MAX_MTU 4096U
+#define ROCE_MAX_PACKET (ROCE_MAX_TRANSPORT_HEADERS + ROCE_MAX_MTU + ROCE_ICRC_SIZE)
 #define ROCE_MAX_MESSAGE (1U << 31)
 #define ROCE_24_BITS 0xffffffU
 #define ROCE_DEFAULT_PKEY 0xffffU
@@ -133,6 +134,22 @@ roce_padded(uint32_t length)
 	return (length + 3) & ~3U;
 }
 
+/* Could a UDP payload of this length be a packet? */
+static inline bool
+roce_packet_length_ok(uint32_t length)
+{
+	return length % 4 == 0 && length >= ROCE_BTH_SIZE + ROCE_ICRC_SIZE &&
+	       length <= ROCE_MAX_PACKET;
+}
+
+/* Have they one length, and the same bytes up to their PSNs? */
+static inline bool
+roce_packet_is_like(const struct roce_packet *packet, const struct roce_packet *first)
+{
+	return packet->length == first->length && packet->dest_qp_num == first->dest_qp_num &&
+	       packet->opcode == first->opcode && packet->solicited == first->solicited;
+}
+
 enum roce_packet_verdict {
 	ROCE_PACKET_OK,
 	ROCE_PACKET_TRUNCATED, /* Shorter than its headers. */
@@ -146,6 +163,12 @@ enum roce_packet_verdict roce_packet_parse(const uint8_t *bth, uint32_t length,
 
 /* Make a decoded packet into one that has the same bytes up to its PSN, and the same length. */
 void roce_packet_parse_like(const uint8_t *bth, struct roce_packet *packet);
+
+static inline uint32_t
+roce_bth_qp_num(const uint8_t *bth)
+{
+	return roce_get32(bth + sizeof(uint32_t)) & ROCE_24_BITS;
+}
 
 static inline uint32_t
 roce_bth_psn(const uint8_t *bth)

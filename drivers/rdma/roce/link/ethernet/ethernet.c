@@ -8,7 +8,7 @@
 
 static const struct roce_origin from_port = {ROCE_LINK_NETWORK};
 
-static void
+static int
 attach(struct roce_link *link, void *port)
 {
 	struct roce_ethernet *ethernet = roce_ethernet_of(link);
@@ -16,6 +16,7 @@ attach(struct roce_link *link, void *port)
 	roce_share_init(&ethernet->share, port, link->station);
 	ethernet->tx.share = &ethernet->share;
 	roce_neighbours_init(&ethernet->neighbours, &ethernet->tx);
+	return 0;
 }
 
 static void
@@ -156,19 +157,13 @@ static void
 take_other(struct roce_link *link, struct roce_origin origin, const struct rte_mbuf *mbuf,
 	   const struct roce_frame *frame, enum roce_frame_kind kind)
 {
-	struct roce_counters *counters = link->station->counters;
 	enum roce_control_verdict verdict = ROCE_CONTROL_NOT_FOR_US;
 
-	if (kind >= ROCE_FRAME_OTHER) {
-		counters->drop_not_roce += kind == ROCE_FRAME_OTHER;
-		counters->drop_truncated += kind == ROCE_FRAME_TRUNCATED;
-		counters->drop_bad_ip += kind == ROCE_FRAME_BAD_IP;
-		return;
-	}
 	if (is_control_for_us(link->station, frame, kind))
 		verdict = read_control(roce_ethernet_of(link), origin, mbuf, frame, kind);
-	counters->drop_not_for_us += verdict == ROCE_CONTROL_NOT_FOR_US;
-	counters->drop_bad_control += verdict == ROCE_CONTROL_MALFORMED;
+	if (verdict == ROCE_CONTROL_NOT_FOR_US)
+		roce_frames_drop_other(link, origin, mbuf, frame, kind);
+	link->station->counters->drop_bad_control += verdict == ROCE_CONTROL_MALFORMED;
 }
 
 void

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef ROCE_LINK_LOCAL_MEMBER_H
+#define ROCE_LINK_LOCAL_MEMBER_H
+
+/*
+ * A device as one of those that share the kernel's addresses. It owns a block of numbers or a CM
+ * port by holding the door of that name, and a single frame reaches any owner as a letter.
+ */
+
+#include "link/local/door.h"
+#include "wire/owner.h"
+
+/* The porter's lock guards it. */
+struct roce_member {
+	struct roce_host *host;
+	struct roce_porter porter;
+	bool has_network;
+	int changes; /* An eventfd that is told of changes to the blocks, or -1. */
+	uint32_t next_station;
+	struct roce_station *stations[ROCE_MAX_STATIONS];
+	uint8_t block_owners[ROCE_NB_BLOCKS]; /* See roce_host::block_owners. */
+	LIST_HEAD(, roce_owned_port) ports;
+};
+
+/* Returns 0 or -errno. */
+int roce_member_start(struct roce_member *member, struct roce_host *host, bool has_network);
+void roce_member_stop(struct roce_member *member);
+
+/* The names of doors, by enum roce_owner_kind. */
+const char *roce_owner_door(enum roce_owner_kind kind);
+
+/* With the lock: a block's door has been opened for a station, or closed if that is NULL. */
+void roce_member_set_block(struct roce_member *member, uint16_t block,
+			   struct roce_station *station);
+
+/*
+ * Have requests for a port come to one of a set of stations, until as many releases. Returns 0,
+ * -errno, or -EADDRINUSE if another device has it or, with `must_be_new`, this one.
+ */
+int roce_member_claim_port(struct roce_member *member, struct roce_owner port, uint64_t stations,
+			   bool must_be_new);
+void roce_member_release_port(struct roce_member *member, struct roce_owner port);
+
+/* On any thread: send a frame that has come by that link. Returns as roce_door_call(). */
+int roce_member_post(struct roce_owner owner, enum roce_link_id link, const uint8_t *frame,
+		     uint32_t length);
+
+/* The frame in such a letter as an mbuf, and how it came; or NULL, counted. */
+struct rte_mbuf *roce_member_unpack(struct roce_member *member, const struct roce_letter *letter,
+				    struct roce_origin *origin);
+
+/* With the lock: put a frame from the network in the inbox of its block's station, or of any. */
+void roce_member_take(struct roce_member *member, struct roce_owner owner, const uint8_t *frame,
+		      uint32_t length);
+
+#endif /* ROCE_LINK_LOCAL_MEMBER_H */

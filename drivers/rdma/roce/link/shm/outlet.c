@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Writes to the rings that a station has made, one for each block that it sends to. */
+
+#include <stdlib.h>
+
+#include <rte_time.h>
+
+#include "link/frames.h"
+#include "link/local/fds.h"
+#include "link/shm/shm.h"
+
+/* What a packet may take of a ring, and what is kept back for a flow and for urgent packets. */
+#define LONGEST RTE_ALIGN_CEIL(ROCE_MAX_FRAME + 16, ROCE_RING_LINE)
+#define RESERVE (4 * LONGEST)
+/* After this long with a full ring, packets are dropped: they may hold up those to others. */
+#define STALL_NS NSEC_PER_SEC
+
+struct roce_outlet {
+	struct roce_ring_end writer;
+	uint8_t flow[ROCE_IPV6_SIZE]; /* The IP header last written. */
+	bool is_written;
+	uint16_t block;
+	uint64_t full_at_ns; /* Or 0 if it has had room since. */
+	SLIST_ENTRY(roce_outlet) written_link;
+	SLIST_ENTRY(roce_outlet) parted_link;
+	struct roce_shm *shm;
+	struct roce_errand hang_up;
+};
+
+static void
+close_outlet(struct roce_outlet *outlet)
+{
+	roce_errand_close(&outlet->hang_up, roce_shm_errands(outlet->shm));
+	roce_ring_unmap(&outlet->writer);
+	free(outlet);
+}
+
+static void
+hear_hang_up(struct roce_errand *errand)
+{
+	struct roce_outlet *outlet = container_of(errand, struct roce_outlet, hang_up);
+
+	roce_errand_close(errand, roce_shm_errands(outlet->shm));
+	SLIST_INSERT_HEAD(&outlet->shm->outlets.parted, outlet, parted_link);
+}
+
+/* The ring takes records at once, though its reader has yet to answer the door. */
+static __rte_noinline struct roce_outlet *
+open_outlet(struct roce_shm *shm, uint16_t block)
+{
+	const int connection = roce_door_call(roce_owner_door(ROCE_OWNER_BLOCK), block);
+	struct roce_outlet *outlet = connection >= 0 ? calloc(1, sizeof(*outlet)) : NULL;
+	const uint32_t version = ROCE_RING_VERSION;
+	int ring = -1;
+
+	if (outlet == NULL) {
+		roce_fd_close(connection);
+		return NULL;
+	}
+	outlet->shm = shm;
+	outlet->block = block;
+	if (roce_errand_open(&outlet->hang_up, roce_shm_errands(shm), connection, EPOLLRDHUP,
+			     hear_hang_up) == 0)
+		ring = roce_ring_create(&outlet->writer);
+	if (ring >= 0 && roce_letter_send(connection, &version, sizeof(version), ring) == 0)
+		shm->outlets.by_block[block] = outlet;
+	else
+		close_outlet(outlet);
+	roce_fd_close(ring);
+	return shm->outlets.by_block[block];
+}
+
+static __rte_always_inline struct roce_outlet *
+reach(struct roce_shm *shm, uint16_t block)
+{
+	struct roce_outlet *outlet = shm->outlets.by_block[block];
+
+	return likely(outlet != NULL) ? outlet : open_outlet(shm, block);
+}
+
+static bool
+is_full_for(const struct roce_outlet *outlet, uint64_t time_ns)
+{
+	return outlet->full_at_ns != 0 &&
+	       outlet->shm->base.station->now_ns - outlet->full_at_ns > time_ns;
+}
+
+/* Where nobody reads there is always room, and the packets are dropped. */
+uint16_t
+roce_outlets_room(struct roce_link *link, const struct roce_route *route, bool is_urgent)
+{
+	struct roce_outlet *outlet = reach(roce_shm_of(link), route->block);
+	uint32_t room;
+
+	if (unlikely(outlet == NULL))
+		return ROCE_BURST;
+	room = roce_ring_room(&outlet->writer, ROCE_BURST * LONGEST + RESERVE);
+	if (likely(room >= LONGEST + RESERVE)) {
+		outlet->full_at_ns = 0;
+		return (uint16_t)RTE_MIN((room - RESERVE) / LONGEST, ROCE_BURST);
+	}
+	if (outlet->full_at_ns == 0)
+		outlet->full_at_ns = link->station->now_ns;
+	if (is_full_for(outlet, STALL_NS))
+		return ROCE_BURST;
+	return is_urgent && room >= 2 * LONGEST;
+}
+
+static __rte_always_inline void
+publish(struct roce_outlet *outlet, union roce_heading heading)
+{
+	roce_ring_publish(&outlet->writer, heading);
+	if (!outlet->is_written)
+		SLIST_INSERT_HEAD(&outlet->shm->outlets.written, outlet, written_link);
+	outlet->is_written = true;
+}
+
+static void
+write_one(struct roce_outlet *outlet, enum roce_record_kind kind, const uint8_t *item,
+	  uint32_t length)
+{
+	memcpy(roce_ring_items(&outlet->writer), item, length);
+	publish(outlet, (union roce_heading){.kind = kind, .count = 1, .length = length});
+}
+
+/* Returns how many packets, from the first, went into one record. */
+static __rte_always_inline uint16_t
+write_alike(struct roce_outlet *outlet, const struct roce_packet *packets, uint16_t count,
+	    uint64_t *nb_bytes)
+{
+	const uint32_t offset = roce_opcodes[packets->opcode].header_length;
+	const uint32_t payload_length = packets->length;
+	const uint32_t length = offset + roce_padded(payload_length);
+	const uint32_t stride = roce_item_stride(length);
+	uint8_t *const first = roce_ring_items(&outlet->writer);
+	uint8_t *items[ROCE_BURST];
+	uint16_t end = 1;
+
+	roce_packet_write(packets, first);
+	items[0] = first;
+	for (; end < count && (end + 1) * stride <= ROCE_MAX_RECORD &&
+	       roce_packet_is_like(&packets[end], packets);
+	     end++) {
+		items[end] = first + (size_t)end * stride;
+		memcpy(items[end], first, ROCE_BTH_PSN_OFFSET);
+	}
+	if (end > 1)
+		roce_packets_write_like(packets + 1, end - 1, items + 1, 0);
+	for (uint16_t i = 0; payload_length % 4 != 0 && i < end; i++)
+		memset(items[i] + length - 4, 0, 4);
+	for (uint16_t i = 0; payload_length != 0 && i < end; i++)
+		roce_copy(items[i] + offset, packets[i].payload, payload_length);
+	publish(outlet,
+		(union roce_heading){.kind = ROCE_RECORD_PACKETS, .count = end, .length = length});
+	*nb_bytes += (uint64_t)end * length;
+	return end;
+}
+
+void
+roce_outlets_send(struct roce_link *link, const struct roce_route *route,
+		  const struct roce_packet *packets, uint16_t count)
+{
+	struct roce_outlet *outlet = roce_shm_of(link)->outlets.by_block[route->block];
+	struct roce_counters *counters = link->station->counters;
+	const struct roce_prefix *prefix = &route->prefix;
+	uint64_t nb_bytes = (uint64_t)count * (prefix->bth_offset + ROCE_ICRC_SIZE);
+
+	if (unlikely(outlet == NULL)) {
+		counters->drop_no_neighbour += count;
+		return;
+	}
+	if (unlikely(is_full_for(outlet, STALL_NS))) {
+		counters->drop_tx_stalled += count;
+		return;
+	}
+	if (unlikely(!roce_prefix_has_ip(prefix, outlet->flow))) {
+		memcpy(outlet->flow, prefix->bytes + prefix->ip_offset, sizeof(outlet->flow));
+		write_one(outlet, ROCE_RECORD_FLOW, outlet->flow, sizeof(outlet->flow));
+	}
+	for (uint16_t i = 0; i < count;)
+		i += write_alike(outlet, packets + i, count - i, &nb_bytes);
+	counters->tx_packets += count;
+	counters->tx_shm += count;
+	counters->tx_bytes += nb_bytes;
+	if (unlikely(roce_is_capturing(link->station->host)))
+		roce_frames_capture(link->station, prefix, packets, count);
+}
+
+bool
+roce_outlets_relay(struct roce_shm *shm, uint16_t block, const uint8_t *frame, uint32_t length)
+{
+	struct roce_counters *counters = shm->base.station->counters;
+	struct roce_outlet *outlet = reach(shm, block);
+
+	if (outlet == NULL)
+		return false;
+	if (roce_ring_room(&outlet->writer, LONGEST + RESERVE) < LONGEST + RESERVE) {
+		counters->drop_worker_full++;
+	} else {
+		counters->rx_forwarded++;
+		write_one(outlet, ROCE_RECORD_FRAME, frame, length);
+	}
+	return true;
+}
+
+unsigned int
+roce_outlets_faults(struct roce_link *link, const struct roce_route *route, uint64_t patience_ns)
+{
+	const struct roce_outlet *outlet = reach(roce_shm_of(link), route->block);
+
+	if (outlet == NULL)
+		return ROCE_FAULT_REFUSED;
+	return is_full_for(outlet, patience_ns) ? ROCE_FAULT_STALLED : 0;
+}
+
+int
+roce_outlets_flush(struct roce_link *link)
+{
+	struct roce_outlets *outlets = &roce_shm_of(link)->outlets;
+	struct roce_outlet *outlet;
+
+	if (SLIST_EMPTY(&outlets->written))
+		return 0;
+	/* Pairs with roce_inlets_sleep(). */
+	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
+	SLIST_FOREACH(outlet, &outlets->written, written_link) {
+		uint32_t *is_asleep = &outlet->writer.ring->is_asleep;
+
+		outlet->is_written = false;
+		if (unlikely(__atomic_load_n(is_asleep, __ATOMIC_RELAXED) != 0) &&
+		    __atomic_exchange_n(is_asleep, 0, __ATOMIC_RELAXED) != 0)
+			roce_letter_send(outlet->hang_up.fd, "", 1, -1);
+	}
+	SLIST_INIT(&outlets->written);
+	return 0;
+}
+
+void
+roce_outlets_tell_partings(struct roce_shm *shm)
+{
+	struct roce_station *station = shm->base.station;
+	struct roce_outlets *outlets = &shm->outlets;
+
+	while (!SLIST_EMPTY(&outlets->parted)) {
+		struct roce_outlet *outlet = SLIST_FIRST(&outlets->parted);
+		const uint16_t block = outlet->block;
+
+		roce_outlets_flush(&shm->base);
+		SLIST_REMOVE_HEAD(&outlets->parted, parted_link);
+		outlets->by_block[block] = NULL;
+		close_outlet(outlet);
+		station->host->hooks->part(station, block);
+	}
+}
+
+void
+roce_outlets_close(struct roce_shm *shm)
+{
+	for (unsigned int block = 0; block < ROCE_NB_BLOCKS; block++) {
+		if (shm->outlets.by_block[block] != NULL)
+			close_outlet(shm->outlets.by_block[block]);
+	}
+}

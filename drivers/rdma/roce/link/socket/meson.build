@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+sources += files('front.c', 'group.c', 'rx.c', 'sender.c', 'socket.c', 'steward.c', 'tx.c', 'udp.c')

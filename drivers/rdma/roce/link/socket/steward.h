@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#ifndef ROCE_LINK_SOCKET_STEWARD_H
+#define ROCE_LINK_SOCKET_STEWARD_H
+
+/*
+ * Has the kernel give each packet to the socket of the station that owns its QP.
+ *
+ * All sockets on port 4791 are one group, with one filter that answers with a socket's index. The
+ * kernel tells nobody those indexes, and changes one whenever a socket closes. So one device, the
+ * steward, sends a probe to each index after every change. Each member reports which probes came
+ * to its sockets, and the steward writes the filter from the reports. Until then packets may come
+ * to the wrong socket, and are passed on. When the steward goes, another member takes its door.
+ */
+
+#include "link/local/member.h"
+
+/* A member's socket that its porter reads. One of them gets what has no station's socket. */
+#define ROCE_FRONT ROCE_MAX_STATIONS
+
+/* An index is that of a probe, or one of these. */
+#define ROCE_NO_SOCKET 0xffffU
+#define ROCE_INDEX_GUESS 0x8000U /* With the one that it has if no other member ever came. */
+
+struct roce_report {
+	uint32_t nb_changes; /* Moves when the member wants new probes. */
+	uint16_t indexes[ROCE_FRONT + 1]; /* By station. */
+	uint8_t block_owners[ROCE_NB_BLOCKS];
+};
+
+/* The porter's lock guards it. */
+struct roce_steward {
+	struct roce_door door;
+	int front;
+	struct roce_errand second_round; /* A timer. */
+	LIST_HEAD(, roce_ward) wards;
+};
+
+/* Returns 0, -EADDRINUSE if there is a steward, or -errno. */
+int roce_steward_open(struct roce_steward *steward, int list, int front);
+/* Harmless for one that is zeroed, or has failed to open. */
+void roce_steward_close(struct roce_steward *steward);
+
+/*
+ * A connection to send reports on, as roce_door_call(). A frame that is sent on it, and is shorter
+ * than a report, comes back on every member's.
+ */
+int roce_steward_call(void);
+
+/* The index that a datagram from this source was sent to if it is a probe, or else -1. */
+int roce_probe_read(const struct rte_rdma_addr *source, const uint8_t *bytes, uint32_t length);
+
+#endif /* ROCE_LINK_SOCKET_STEWARD_H */
