@@ -60,4 +60,41 @@ TEST_P(Crowd, WorkerTakesMoreThanAThousandConnections)
 	connect_all(lighter(1100, 64), 32);
 }
 
+TEST_P(Crowd, DestroyedListenerRejectsItsRequestsOverManyPolls)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_POLL_DRIVEN);
+	constexpr uint32_t NB_CLIENTS = 200;
+	/* Each of its polls runs at most one command. */
+	const Side server = open_side(b.dev_id, {.ctrl_depth = 1});
+	const auto count = [&](const char *name) { return xstat_sum(b.dev_id, name); };
+	uint64_t most_sent = 0;
+
+	listen({.workers = &server.worker, .nb_workers = 1, .backlog = 1});
+	for (uint32_t i = 0; i < NB_CLIENTS; i++)
+		call(to_listener());
+	next_request(server);
+	poll_until([&] { return count("rx_packets") >= NB_CLIENTS; }, "the requests");
+	settle();
+	{
+		const Thread destroyer(
+			[&](const Thread &) { MUST(rte_rdma_listener_destroy(listener)); });
+
+		wait_until(
+			[&] {
+				const uint64_t before = count("tx_packets");
+				rte_rdma_event event;
+
+				rte_rdma_worker_poll(server.worker);
+				most_sent = std::max(most_sent, count("tx_packets") - before);
+				EXPECT_EQ(rte_rdma_event_poll(server.worker, &event, 1), 0);
+				return destroyer.finished();
+			},
+			"the listener to go");
+	}
+	EXPECT_GT(most_sent, 0U);
+	EXPECT_LE(most_sent, NB_CLIENTS / 2);
+	for (uint32_t i = 0; i < NB_CLIENTS; i++)
+		ASSERT_EQ(next_event(a.worker).type, RTE_RDMA_EVENT_CONNECT_FAILED);
+}
+
 } // namespace rdma_test

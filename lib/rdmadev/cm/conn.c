@@ -16,6 +16,9 @@ offer(struct rte_rdma_conn *request)
 	backlog->nb_requests++;
 	request->events.object = request;
 	request->events.user = backlog->listener->user;
+	/* It is about to be dismissed, and the application must not get its handle meanwhile. */
+	if (__atomic_load_n(&backlog->listener->stopped, __ATOMIC_RELAXED))
+		return;
 	rte_rdma_pmd_event_raise(request->worker, &request->events, RTE_RDMA_EVENT_CONNECT_REQUEST,
 				 0);
 }

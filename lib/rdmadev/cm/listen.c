@@ -6,6 +6,7 @@
 #include "worker/worker.h"
 
 #define DEFAULT_BACKLOG 128
+#define DISMISSALS_PER_CALL 32
 
 static void
 listener_dump(const void *object, FILE *file)
@@ -199,19 +200,23 @@ dismiss_requests(void *arg)
 {
 	struct rte_rdma_backlog *backlog = arg;
 
-	while (!TAILQ_EMPTY(&backlog->requests))
+	for (int i = 0; i < DISMISSALS_PER_CALL && !TAILQ_EMPTY(&backlog->requests); i++)
 		backlog->listener->dev->ops->cm->dismiss(TAILQ_FIRST(&backlog->requests));
-	return 0;
+	return TAILQ_EMPTY(&backlog->requests) ? 0 : -EINPROGRESS;
 }
 
+/* A call that returns -EINPROGRESS is repeated, so that the worker's polls stay short. */
 static int
 call_each_worker(struct rte_rdma_listener *listener, rte_rdma_pmd_call_t fn)
 {
 	int ret = 0;
 
-	for (uint16_t i = 0; i < listener->nb_backlogs && ret == 0; i++)
-		ret = rte_rdma_pmd_worker_call(listener->backlogs[i].worker, fn,
-					       &listener->backlogs[i]);
+	for (uint16_t i = 0; i < listener->nb_backlogs && ret == 0; i++) {
+		do
+			ret = rte_rdma_pmd_worker_call(listener->backlogs[i].worker, fn,
+						       &listener->backlogs[i]);
+		while (ret == -EINPROGRESS);
+	}
 	return ret;
 }
 
@@ -225,7 +230,7 @@ stop_listening(struct rte_rdma_listener *listener)
 		return ret;
 	if (!listener->stopped)
 		listener->dev->ops->cm->listener_stop(listener);
-	listener->stopped = true;
+	__atomic_store_n(&listener->stopped, true, __ATOMIC_RELAXED);
 	return call_each_worker(listener, dismiss_requests);
 }
 
