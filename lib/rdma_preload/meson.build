@@ -5,7 +5,8 @@ layers = [
     ['engine', ['address', 'eal', 'engine', 'fanout', 'iface', 'notice', 'progress', 'start']],
     ['verbs', ['ah', 'async_event', 'channel', 'context', 'cq', 'cq_ex', 'device', 'dispatch',
         'mem', 'post', 'qp', 'qp_state', 'query', 'refused', 'srq', 'wr']],
-    ['cm', ['address', 'connect', 'endpoint', 'event', 'id', 'listen', 'qp', 'refused']],
+    ['cm', ['address', 'connect', 'deliver', 'device', 'endpoint', 'event', 'id', 'lifetime',
+        'listen', 'qp', 'refused']],
 ]
 headers = []
 exported = []

@@ -221,17 +221,6 @@ rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct socka
 	return preload_id_conclude(PRELOAD_OF(id, id), error);
 }
 
-struct rte_rdma_path
-preload_id_path(const struct preload_id *id)
-{
-	return (struct rte_rdma_path){
-		.dest = preload_addr_of_socket(&id->cm.route.addr.dst_addr),
-		.source = preload_addr_of_socket(&id->cm.route.addr.src_addr),
-		.flow_label = id->terms.flow_label,
-		.traffic_class = id->traffic_class,
-	};
-}
-
 void
 preload_id_describe_route(struct preload_id *id)
 {

@@ -91,11 +91,35 @@ struct preload_cm_device {
 
 extern struct preload_cm_device preload_cm_device;
 extern LIST_HEAD(preload_ids, preload_id) preload_ids;
+extern TAILQ_HEAD(preload_timewaits, preload_id) preload_timewaits; /* Oldest first. */
 
 static inline bool
 preload_id_is_ud(const struct preload_id *id)
 {
 	return id->cm.qp_type == IBV_QPT_UD;
+}
+
+static inline struct rte_rdma_path
+preload_id_path(const struct preload_id *id)
+{
+	return (struct rte_rdma_path){
+		.dest = preload_addr_of_socket(&id->cm.route.addr.dst_addr),
+		.source = preload_addr_of_socket(&id->cm.route.addr.src_addr),
+		.flow_label = id->terms.flow_label,
+		.traffic_class = id->traffic_class,
+	};
+}
+
+static inline struct preload_queue *
+preload_cm_queue_of(struct rdma_event_channel *channel)
+{
+	return &PRELOAD_OF(cm_channel, channel)->events;
+}
+
+static inline struct preload_cm_event *
+preload_cm_event_of(struct preload_notice *notice)
+{
+	return container_of(notice, struct preload_cm_event, notice);
 }
 
 /* These without the lock. */
@@ -106,11 +130,13 @@ int preload_cm_start(void);
 int preload_id_conclude(struct preload_id *id, int error);
 /* Acknowledge cm.event, if there is one. */
 void preload_id_drop_event(struct preload_id *id);
+void preload_cm_count_ack(struct preload_cm_event *event);
 void preload_id_await_acks(struct preload_id *id);
 
 /* The rest with the lock. */
 
 struct rdma_event_channel *preload_cm_channel_open(void);
+void preload_cm_channel_close(struct rdma_event_channel *channel);
 
 struct preload_id *preload_id_alloc(struct rdma_event_channel *channel, void *context,
 				    enum rdma_port_space space);
@@ -121,7 +147,6 @@ void preload_id_locate(struct preload_id *id, const struct rte_rdma_addr *local,
 		       uint16_t local_port, const struct rte_rdma_addr *peer, uint16_t peer_port);
 void preload_id_describe_route(struct preload_id *id);
 int preload_id_bind(struct preload_id *id, const struct sockaddr *addr);
-struct rte_rdma_path preload_id_path(const struct preload_id *id);
 
 /* Queue an event, for the caller to add to. Returns NULL if there is no memory. */
 struct preload_cm_event *preload_id_raise(struct preload_id *id, enum rdma_cm_event_type type,
@@ -136,7 +161,9 @@ void preload_id_move_events(struct preload_id *id, struct rdma_event_channel *to
 
 /* Repeat the connects that are due, and end the time-waits. */
 void preload_cm_run_timers(void);
-void preload_cm_take_event(const struct rte_rdma_event *event);
+void preload_id_cancel_recall(struct preload_id *id);
+void preload_id_cancel_timewait(struct preload_id *id);
+void preload_id_take_outcome(struct preload_id *id, const struct rte_rdma_event *event);
 void preload_listener_take_request(struct preload_listener *listener,
 				   struct rte_rdma_conn *request);
 /* Its request has been answered, or it listens no more. */

@@ -23,7 +23,6 @@
 #define TIMEWAIT_MS 1000U
 
 static struct preload_ids recalls;
-static TAILQ_HEAD(, preload_id) timewaits = TAILQ_HEAD_INITIALIZER(timewaits);
 
 static const struct rdma_conn_param default_param = {
 	.responder_resources = RDMA_MAX_RESP_RES,
@@ -229,22 +228,6 @@ rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_dat
 }
 
 int
-preload_id_establish(struct preload_id *id)
-{
-	int error = preload_id_start_qp(id);
-
-	if (error != 0) {
-		preload_id_stop_qp(id);
-		preload_id_hang_up(id);
-	} else if (id->state == PRELOAD_ID_CONNECTING) {
-		error = -rte_rdma_confirm(id->carrier);
-		id->state = PRELOAD_ID_CONNECTED;
-	}
-	preload_progress();
-	return error;
-}
-
-int
 rdma_establish(struct rdma_cm_id *id)
 {
 	struct preload_id *ours = PRELOAD_OF(id, id);
@@ -279,7 +262,7 @@ tell_disconnected(struct preload_id *id, int status)
 	id->state = PRELOAD_ID_ENDED;
 	preload_id_raise(id, RDMA_CM_EVENT_DISCONNECTED, status);
 	id->timewait_ends_at = cycles_after(TIMEWAIT_MS);
-	TAILQ_INSERT_TAIL(&timewaits, id, timewait_link);
+	TAILQ_INSERT_TAIL(&preload_timewaits, id, timewait_link);
 }
 
 static int
@@ -317,22 +300,6 @@ rdma_disconnect(struct rdma_cm_id *id)
 }
 
 static void
-cancel_timewait(struct preload_id *id)
-{
-	if (id->timewait_ends_at != 0)
-		TAILQ_REMOVE(&timewaits, id, timewait_link);
-	id->timewait_ends_at = 0;
-}
-
-static void
-cancel_recall(struct preload_id *id)
-{
-	if (id->recall_at != 0)
-		LIST_REMOVE(id, recall_link);
-	id->recall_at = 0;
-}
-
-static void
 plan_recall(struct preload_id *id)
 {
 	const uint64_t delay_ms = FIRST_RECALL_MS << id->nb_recalls++;
@@ -346,9 +313,9 @@ plan_recall(struct preload_id *id)
 void
 preload_cm_run_timers(void)
 {
-	for (struct preload_id *id; (id = TAILQ_FIRST(&timewaits)) != NULL &&
+	for (struct preload_id *id; (id = TAILQ_FIRST(&preload_timewaits)) != NULL &&
 				    id->timewait_ends_at <= rte_get_timer_cycles();) {
-		cancel_timewait(id);
+		preload_id_cancel_timewait(id);
 		preload_id_raise(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 	}
 	for (struct preload_id *id = LIST_FIRST(&recalls), *next; id != NULL; id = next) {
@@ -357,30 +324,13 @@ preload_cm_run_timers(void)
 		next = LIST_NEXT(id, recall_link);
 		if (rte_get_timer_cycles() < id->recall_at)
 			continue;
-		cancel_recall(id);
+		preload_id_cancel_recall(id);
 		error = open_carrier(id, &id->call);
 		if (error == 0)
 			continue;
 		id->state = PRELOAD_ID_ENDED;
 		preload_id_raise(id, RDMA_CM_EVENT_CONNECT_ERROR, -error);
 	}
-}
-
-void
-preload_id_hang_up(struct preload_id *id)
-{
-	cancel_recall(id);
-	cancel_timewait(id);
-	if (id->request != NULL)
-		rte_rdma_reject(id->request, NULL, 0);
-	preload_id_leave_listener(id);
-	if (id->carrier != NULL)
-		rte_rdma_qp_destroy(id->carrier);
-	id->carrier = NULL;
-	if (id->has_port)
-		LIST_REMOVE(id, port_link);
-	id->has_port = false;
-	id->state = PRELOAD_ID_ENDED;
 }
 
 static void
@@ -436,13 +386,9 @@ flush_qp(const struct preload_id *id)
 }
 
 void
-preload_cm_take_event(const struct rte_rdma_event *event)
+preload_id_take_outcome(struct preload_id *id, const struct rte_rdma_event *event)
 {
-	struct preload_id *id = event->user;
-
-	if (event->type == RTE_RDMA_EVENT_CONNECT_REQUEST) {
-		preload_listener_take_request(event->user, event->object);
-	} else if (event->type == RTE_RDMA_EVENT_CONNECTED) {
+	if (event->type == RTE_RDMA_EVENT_CONNECTED) {
 		take_success(id);
 	} else if (event->type == RTE_RDMA_EVENT_CONNECT_FAILED) {
 		if (event->status == -ECONNREFUSED && id->nb_recalls < NB_RECALLS)

@@ -140,6 +140,30 @@ rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv_pd 
 	return preload_result(error);
 }
 
+int
+rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
+{
+	struct preload_id *listener = PRELOAD_OF(id, listen);
+	struct ibv_qp_init_attr attr = listener->qp_attr;
+	struct rdma_cm_id *made;
+
+	if (!listener->is_synchronous || listener->state != PRELOAD_ID_LISTENING)
+		return preload_result(EINVAL);
+	if (preload_id_conclude(listener, 0) != 0)
+		return -1;
+	made = listen->event->id;
+	made->event = listen->event;
+	listen->event = NULL;
+	if (listener->makes_qps && rdma_create_qp(made, listen->pd, &attr) != 0) {
+		const int error = errno;
+
+		rdma_destroy_id(made);
+		return preload_result(error);
+	}
+	*id = made;
+	return 0;
+}
+
 void
 rdma_destroy_ep(struct rdma_cm_id *id)
 {

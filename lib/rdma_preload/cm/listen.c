@@ -49,23 +49,6 @@ rdma_listen(struct rdma_cm_id *id, int backlog)
 	return preload_result(error != 0 ? error : start_listening(PRELOAD_OF(id, id), backlog));
 }
 
-void
-preload_id_leave_listener(struct preload_id *id)
-{
-	struct preload_listener *listener = id->listener;
-
-	id->listener = NULL;
-	id->request = NULL;
-	if (listener == NULL)
-		return;
-	if (listener->id == id)
-		listener->id = NULL;
-	if (--listener->nb_users != 0)
-		return;
-	rte_rdma_listener_destroy(listener->rte);
-	free(listener);
-}
-
 /* The device's wildcard covers both families. */
 static bool
 serves(const struct preload_id *listener, const struct rte_rdma_addr *local)
@@ -107,28 +90,4 @@ preload_listener_take_request(struct preload_listener *listener, struct rte_rdma
 	if (!serves(parent, &terms->local_addr) ||
 	    preload_id_raise_told(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0) == NULL)
 		preload_id_free(id);
-}
-
-int
-rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
-{
-	struct preload_id *listener = PRELOAD_OF(id, listen);
-	struct ibv_qp_init_attr attr = listener->qp_attr;
-	struct rdma_cm_id *made;
-
-	if (!listener->is_synchronous || listener->state != PRELOAD_ID_LISTENING)
-		return preload_result(EINVAL);
-	if (preload_id_conclude(listener, 0) != 0)
-		return -1;
-	made = listen->event->id;
-	made->event = listen->event;
-	listen->event = NULL;
-	if (listener->makes_qps && rdma_create_qp(made, listen->pd, &attr) != 0) {
-		const int error = errno;
-
-		rdma_destroy_id(made);
-		return preload_result(error);
-	}
-	*id = made;
-	return 0;
 }
