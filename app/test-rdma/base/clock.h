@@ -3,6 +3,8 @@
 #ifndef TESTRDMA_BASE_CLOCK_H
 #define TESTRDMA_BASE_CLOCK_H
 
+/* Converts the time stamp counter's cycles. */
+
 #include <stdint.h>
 
 #include <rte_cycles.h>

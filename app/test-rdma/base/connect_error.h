@@ -3,6 +3,8 @@
 #ifndef TESTRDMA_BASE_CONNECT_ERROR_H
 #define TESTRDMA_BASE_CONNECT_ERROR_H
 
+/* The wording of a failed connect. */
+
 #include <errno.h>
 
 #include <rte_errno.h>

@@ -9,3 +9,9 @@ test('summary', python,
     suite: 'devtools',
     timeout: 120,
 )
+test('layers', python,
+    args: [run_unittest, files('test_layers.py')],
+    protocol: 'tap',
+    suite: 'devtools',
+    timeout: 120,
+)

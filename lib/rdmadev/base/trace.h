@@ -44,7 +44,7 @@ RTE_TRACE_POINT(
 	rte_trace_point_emit_i32(status);
 )
 
-/* These three are in the wrappers of rdma_guard.c. */
+/* These three are in the wrappers of worker/guard.c. */
 
 RTE_TRACE_POINT(
 	rdma_trace_post_send,

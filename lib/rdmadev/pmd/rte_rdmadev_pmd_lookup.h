@@ -43,7 +43,7 @@ rte_rdma_pmd_table_home(const struct rte_rdma_pmd_table *table, uint32_t number)
 static __rte_always_inline void *
 rte_rdma_pmd_table_find(struct rte_rdma_pmd_table *const *root, uint32_t number)
 {
-	/* Both acquires pair with rdma_table.c, which fills a table or object, then shows it. */
+	/* Both acquires pair with core/table.c, which fills a table or object, then shows it. */
 	const struct rte_rdma_pmd_table *table = __atomic_load_n(root, __ATOMIC_ACQUIRE);
 	const uint32_t home = rte_rdma_pmd_table_home(table, number);
 	uint32_t index = home;
