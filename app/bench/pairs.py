@@ -88,7 +88,8 @@ def figure(result: Result, key: str) -> float:
 class Ratios(Table):
     """Medians of each side's figures, and of the pairs' ratios."""
 
-    UNITS = {"mmsg_per_s": "M/s", "gbit_per_s": "Gb/s", "p50": "µs", "p99": "µs", "p999": "µs"}
+    UNITS = {"mmsg_per_s": "M/s", "gbit_per_s": "Gb/s", "p50": "µs", "p99": "µs", "p999": "µs",
+             "us_each": "µs", "bytes_each": "bytes"}
 
     def __init__(self) -> None:
         super().__init__("Work", "Ours", "Beside", "", "Ratio", "Range", "Goal")
@@ -98,7 +99,8 @@ class Ratios(Table):
         ours, theirs = ([figure(pair[side], key) for pair in pairs] for side in (0, 1))
         ratios = [our / their for our, their in zip(ours, theirs)]
         ratio = statistics.median(ratios)
-        self.add(work, f"{statistics.median(ours):.3g} {self.UNITS[key]}", peer,
-                 f"{statistics.median(theirs):.3g} {self.UNITS[key]}", f"{ratio:.2f}",
+        style = ",.0f" if key == "bytes_each" else ".3g"
+        self.add(work, f"{statistics.median(ours):{style}} {self.UNITS[key]}", peer,
+                 f"{statistics.median(theirs):{style}} {self.UNITS[key]}", f"{ratio:.2f}",
                  f"{min(ratios):.2f} to {max(ratios):.2f}", goal,
                  met=goal.at_least <= ratio <= goal.at_most)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Callable
 
+import crowds
 import mlx5
 import net_rdma
 import on_memif
@@ -17,6 +18,7 @@ from pairs import BenchError
 BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "link": on_memif.beside_bare_link,
     "strain": on_memif.under_strain,
+    "crowds": crowds.run,
     "ucx": peers.beside_ucx,
     "guest": peers.beside_soft_roce,
     "sizes": sizes.run,
