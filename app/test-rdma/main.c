@@ -11,6 +11,7 @@
 #include "device/churn.h"
 #include "device/eal.h"
 #include "doctor/doctor.h"
+#include "modes/implied.h"
 #include "modes/plan_list.h"
 #include "modes/rig.h"
 #include "pcap/check_pcap.h"
@@ -103,6 +104,8 @@ run_with_eal(int nb_eal_args, char **argv, const struct options *options)
 	sched_getaffinity(0, sizeof(wishes.cpus), &wishes.cpus);
 	catch_interrupts();
 	if (status == STATUS_OK)
+		status = imply_device(options, nb_eal_args, argv, &wishes);
+	if (status == STATUS_OK)
 		status = eal_start(nb_eal_args, argv, &wishes);
 	if (status != STATUS_OK)
 		return status;
@@ -140,7 +143,7 @@ main(int argc, char **argv)
 	else if (options.mode == MODE_CHECK_PCAP)
 		status = check_pcap_run(options.check_pcap);
 	else if (options.mode == MODE_DOCTOR)
-		status = doctor_run(nb_eal_args, argv);
+		status = doctor_run(nb_eal_args, argv, &options);
 	else
 		status = run_with_eal(nb_eal_args, argv, &options);
 	return check_output(status);

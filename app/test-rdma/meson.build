@@ -4,6 +4,7 @@
 sources = files(
     'base/console.c',
     'base/histogram.c',
+    'base/interfaces.c',
     'base/parse.c',
     'base/pattern.c',
     'base/status.c',
@@ -33,6 +34,7 @@ sources = files(
     'tests/latency.c',
     'tests/table.c',
     'modes/forward.c',
+    'modes/implied.c',
     'modes/local.c',
     'modes/options.c',
     'modes/plan_list.c',

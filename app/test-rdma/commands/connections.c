@@ -79,7 +79,8 @@ check(const struct object *object, const char *action, int error)
 {
 	if (error == 0)
 		return STATUS_OK;
-	return failure("%s: cannot %s: %s", object->name, action, connect_error_text(error));
+	return failure("%s: cannot %s: %s", object->name, action,
+		       connect_error_text(object->qp, error));
 }
 
 int

@@ -13,22 +13,26 @@
 #include "commands/runner.h"
 #include "commands/wait.h"
 #include "device/capture.h"
+#include "device/carrier.h"
 
 int
 command_show_devices(const struct arguments *arguments __rte_unused)
 {
 	const struct device *device;
 
-	printf("%-3s %-16s %-11s %-5s %-17s %8s %8s %5s\n", "id", "device", "driver", "link", "mac",
-	       "link-mtu", "path-mtu", "node");
+	printf("%-3s %-16s %-11s %-5s %-17s %8s %8s %5s  %s\n", "id", "device", "driver", "link",
+	       "mac", "link-mtu", "path-mtu", "node", "over");
 	TAILQ_FOREACH(device, &devices, link) {
 		struct rte_rdma_info info = device->info;
+		const struct carrier carrier = carrier_to(device->id, NULL);
 		const uint8_t *mac = info.mac;
+		char over[CARRIER_TEXT_SIZE];
 
 		rte_rdma_info_get(device->id, &info);
-		printf("%-3d %-16s %-11s %-5s " RTE_ETHER_ADDR_PRT_FMT " %8u %8u %5d\n", device->id,
-		       info.name, info.driver_name, info.link_up ? "up" : "down", mac[0], mac[1],
-		       mac[2], mac[3], mac[4], mac[5], info.link_mtu, info.max_mtu, info.socket_id);
+		printf("%-3d %-16s %-11s %-5s " RTE_ETHER_ADDR_PRT_FMT " %8u %8u %5d  %s\n",
+		       device->id, info.name, info.driver_name, info.link_up ? "up" : "down",
+		       mac[0], mac[1], mac[2], mac[3], mac[4], mac[5], info.link_mtu, info.max_mtu,
+		       info.socket_id, carrier_describe(&carrier, over, sizeof(over)));
 	}
 	return STATUS_OK;
 }

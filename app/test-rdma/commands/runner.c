@@ -138,6 +138,9 @@ take_options(char **words, int nb_words)
 	if (status == STATUS_OK && runner.options.pcap != NULL &&
 	    capture_is_to_stdout(runner.options.pcap))
 		return usage_error(SHELL_KEEPS_STDOUT);
+	if (status == STATUS_OK && (runner.options.iface != NULL || runner.options.ip != NULL))
+		return usage_error("the shell has its devices already; give --iface and --ip on "
+				   "the command line");
 	if (status != STATUS_OK || mode == MODE_SERVE)
 		return status;
 	if (mode != MODE_LOCAL && mode != MODE_LISTEN && mode != MODE_CONNECT)

@@ -5,8 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <rte_dev.h>
+#include <rte_devargs.h>
+
+#include "../../../drivers/common/devargs.h"
+#include "base/interfaces.h"
 #include "device/builtin_link.h"
 #include "device/carrier.h"
+#include "device/drops.h"
 
 static const struct {
 	const char *name;
@@ -17,6 +23,8 @@ static const struct {
 	[LINK_BUILT_IN] = {"built-in", "the built-in link (rings in memory)"},
 	[LINK_ETHERNET] = {"ethernet", "Ethernet"},
 	[LINK_INFINIBAND] = {"infiniband", "InfiniBand"},
+	[LINK_SHM] = {"shm", "shared memory (shm)"},
+	[LINK_SOCKET] = {"socket", "a UDP socket"},
 };
 
 bool
@@ -50,6 +58,67 @@ find_port(struct carrier *carrier)
 	return false;
 }
 
+static void
+count_packets(struct carrier *carrier)
+{
+	struct rte_rdma_stats stats = {0};
+
+	rte_rdma_stats_get(carrier->dev_id, &stats);
+	carrier->nb_packets = stats.tx_packets + stats.rx_packets;
+	carrier->nb_shm_packets = device_counter(carrier->dev_id, "tx_shm") +
+				  device_counter(carrier->dev_id, "rx_shm");
+}
+
+/* Until packets have passed, the device's arguments tell which link they should take. */
+static bool
+find_iface(struct carrier *carrier, const struct rte_rdma_info *info,
+	   const struct rte_rdma_addr *peer)
+{
+	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
+	struct rte_kvargs *list = devargs != NULL ? devargs_split(devargs->args) : NULL;
+	const char *iface = list != NULL ? rte_kvargs_get(list, "iface") : NULL;
+	const char *shm = list != NULL ? rte_kvargs_get(list, "shm") : NULL;
+	char owner[IF_NAMESIZE];
+	uint32_t has_shm = 1;
+
+	snprintf(carrier->iface, sizeof(carrier->iface), "%s", iface != NULL ? iface : "");
+	if (shm != NULL)
+		devargs_read(shm, DEVARGS_SWITCH, 0, 1, &has_shm);
+	rte_kvargs_free(list);
+	if (carrier->iface[0] == '\0')
+		return false;
+
+	const bool stays_on_host = strcmp(carrier->iface, LOOPBACK_INTERFACE) == 0 ||
+				   (peer != NULL && interface_with(peer, owner));
+
+	carrier->link = has_shm != 0 && stays_on_host ? LINK_SHM : LINK_SOCKET;
+	count_packets(carrier);
+	return true;
+}
+
+/* The shell can clear the counters meanwhile. */
+static uint64_t
+growth(uint64_t before, uint64_t after)
+{
+	return after >= before ? after - before : after;
+}
+
+void
+carrier_confirm(struct carrier *carrier)
+{
+	const struct carrier before = *carrier;
+
+	if (carrier->iface[0] == '\0')
+		return;
+	count_packets(carrier);
+
+	const uint64_t all = growth(before.nb_packets, carrier->nb_packets);
+	const uint64_t by_shm = growth(before.nb_shm_packets, carrier->nb_shm_packets);
+
+	if (all != 0)
+		carrier->link = by_shm > all / 2 ? LINK_SHM : LINK_SOCKET;
+}
+
 struct carrier
 carrier_to(int16_t dev_id, const struct rte_rdma_addr *peer)
 {
@@ -57,8 +126,10 @@ carrier_to(int16_t dev_id, const struct rte_rdma_addr *peer)
 
 	rte_rdma_info_get(dev_id, &info);
 
-	struct carrier carrier = {.device = info.name};
+	struct carrier carrier = {.device = info.name, .dev_id = dev_id};
 
+	if (is_software_device(&info) && find_iface(&carrier, &info, peer))
+		return carrier;
 	if (peer != NULL && has_address(dev_id, &info, peer))
 		carrier.link = LINK_LOOPBACK;
 	else if (builtin_link_exists())
@@ -79,7 +150,8 @@ carrier_link_name(const struct carrier *carrier)
 const char *
 carrier_describe(const struct carrier *carrier, char *text, size_t size)
 {
-	snprintf(text, size, "%s%s%s", links[carrier->link].phrase,
-		 carrier->port[0] != '\0' ? " port " : "", carrier->port);
+	snprintf(text, size, "%s%s%s%s%s", links[carrier->link].phrase,
+		 carrier->port[0] != '\0' ? " port " : "", carrier->port,
+		 carrier->iface[0] != '\0' ? " on interface " : "", carrier->iface);
 	return text;
 }

@@ -15,6 +15,7 @@
 #include "base/connect_error.h"
 #include "base/console.h"
 #include "base/status.h"
+#include "device/carrier.h"
 #include "device/channel.h"
 
 /* Eight of these cover a peer that is busy allocating gigabytes. */
@@ -238,6 +239,21 @@ open_channel(struct channel *channel)
 	post_receive(channel);
 }
 
+/* A listener on lo is out of reach of other hosts and other users. */
+static const char *
+advice(const struct host *host, const struct rte_rdma_addr *addr, int error)
+{
+	const enum link_kind link = carrier_to(host->dev_id, addr).link;
+
+	if (error == -ENETUNREACH && link == LINK_SHM)
+		return "; interface lo reaches this host only";
+	if (error == -ECONNREFUSED && link == LINK_SHM)
+		return " among this user's processes on this host";
+	if (error == -ECONNREFUSED && link == LINK_SOCKET)
+		return "; a listener serves a network only with --iface";
+	return "";
+}
+
 int
 channel_connect(struct channel *channel, struct host *host, const struct rte_rdma_addr *addr,
 		uint16_t port, bool lossy)
@@ -261,8 +277,8 @@ channel_connect(struct channel *channel, struct host *host, const struct rte_rdm
 
 	rte_rdma_addr_format(addr, text, sizeof(text));
 	if (error != 0)
-		return failure("cannot connect to %s port %u: %s", text, port,
-			       connect_error_text(error));
+		return failure("cannot connect to %s port %u: %s%s", text, port,
+			       connect_error_text(channel->qp, error), advice(host, addr, error));
 	open_channel(channel);
 	if (!take_greeting(channel, rte_rdma_qp_conn(channel->qp)))
 		return failure("%s port %u is not this version of dpdk-testrdma", text, port);
@@ -305,10 +321,23 @@ accept_client(struct channel *channel, struct rte_rdma_conn *request)
 	return STATUS_OK;
 }
 
+static void
+announce(const struct host *host, uint16_t port)
+{
+	char text[RTE_RDMA_ADDR_STRLEN];
+
+	console_begin();
+	fprintf(stderr, "listening on %s port %u%s\n",
+		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port,
+		carrier_to(host->dev_id, NULL).link == LINK_SHM ?
+			", for this user on this host only; to serve a network, give --iface NAME" :
+			"");
+	console_end();
+}
+
 int
 channel_accept(struct channel *channel, struct host *host, uint16_t port, bool lossy)
 {
-	char text[RTE_RDMA_ADDR_STRLEN];
 	int status = create_queues(channel, host, lossy);
 
 	if (status != STATUS_OK)
@@ -319,10 +348,7 @@ channel_accept(struct channel *channel, struct host *host, uint16_t port, bool l
 
 	if (listener == NULL)
 		return failure("cannot listen on port %u: %s", port, rte_strerror(rte_errno));
-	console_begin();
-	fprintf(stderr, "listening on %s port %u\n",
-		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port);
-	console_end();
+	announce(host, port);
 
 	struct rte_rdma_conn *request = await_client(channel, listener);
 

@@ -39,6 +39,18 @@ value_in(const struct drops *drops, const char *name)
 	return 0;
 }
 
+uint64_t
+device_counter(int16_t dev_id, const char *name)
+{
+	struct rte_rdma_xstat xstats[MAX_XSTATS];
+	int count = RTE_MIN(rte_rdma_xstats_get(dev_id, xstats, MAX_XSTATS), MAX_XSTATS);
+
+	for (int i = 0; i < count; i++)
+		if (strcmp(xstats[i].name, name) == 0)
+			return xstats[i].value;
+	return 0;
+}
+
 struct drops
 drops_since(int16_t dev_id, const struct drops *before)
 {

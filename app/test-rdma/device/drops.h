@@ -20,6 +20,9 @@ struct drops {
 	uint64_t nb_idle_frames; /* Not dropped, and yet no new request: repeats, ARP and pings. */
 };
 
+/* One counter by its name; 0 if the device has no such counter. */
+uint64_t device_counter(int16_t dev_id, const char *name);
+
 /* The counters that have risen since @p before, which is NULL for the device's start. */
 struct drops drops_since(int16_t dev_id, const struct drops *before);
 

@@ -141,7 +141,7 @@ has_become_a_port(const char *name)
 
 /* EAL starts all the same when a device that was named is absent or fails. */
 static int
-check_named_devices(const char *program)
+check_named_devices(const char *program, bool are_implied)
 {
 	struct rte_devargs *devargs;
 
@@ -162,15 +162,17 @@ check_named_devices(const char *program)
 	RTE_EAL_DEVARGS_FOREACH("vdev", devargs) {
 		const char *cause = error_about(devargs->name);
 
-		if (!is_probed_vdev(devargs->name))
-			return usage_error("--vdev %s: %s", devargs->name,
-					   cause != NULL ? cause : first_error(program));
+		if (is_probed_vdev(devargs->name))
+			continue;
+		cause = cause != NULL ? cause : first_error(program);
+		return are_implied ? usage_error("%s", cause) :
+				     usage_error("--vdev %s: %s", devargs->name, cause);
 	}
 	return STATUS_OK;
 }
 
 static int
-check_start(const struct eal_args *args, int nb_parsed, int error)
+check_start(const struct eal_args *args, const struct eal_wishes *wishes, int nb_parsed, int error)
 {
 	const char *program = args->argv[0];
 
@@ -185,7 +187,7 @@ check_start(const struct eal_args *args, int nb_parsed, int error)
 	if (nb_parsed + 1 < args->argc)
 		return usage_error("unexpected argument '%s'; see --help",
 				   args->argv[nb_parsed + 1]);
-	return check_named_devices(program);
+	return check_named_devices(program, wishes->vdevs[0][0] != '\0');
 }
 
 int
@@ -199,7 +201,7 @@ eal_start(int argc, char **argv, const struct eal_wishes *wishes)
 
 	int nb_parsed = init_quietly(&args, &error);
 
-	status = check_start(&args, nb_parsed, error);
+	status = check_start(&args, wishes, nb_parsed, error);
 	/* The other end may be a process on this machine that chose the same CPU. */
 	if (!args.has_lcores && !wishes->both_ends)
 		sched_setaffinity(0, sizeof(wishes->cpus), &wishes->cpus);

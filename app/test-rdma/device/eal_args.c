@@ -17,10 +17,10 @@
 #include "device/eal_args.h"
 
 /* Apart from one for each --vdev. */
-#define MAX_ADDED_ARGS 8
+#define MAX_ADDED_ARGS 10
 #define BASE_MEMORY_MB 512
 
-typedef char added_arg_t[48];
+typedef char added_arg_t[sizeof("--vdev=") + VDEV_SIZE];
 
 /* EAL keeps pointers into its arguments, so they last as long as the program. */
 static struct eal_args args;
@@ -50,7 +50,7 @@ value_of(const char *option)
 {
 	const char *value = NULL;
 
-	for (int i = 1; args.argv[i] != NULL && value == NULL; i++)
+	for (int i = 1; i < args.argc && value == NULL; i++)
 		value = value_at(i, option);
 	return value;
 }
@@ -181,6 +181,13 @@ add_default_memory(const struct eal_wishes *wishes)
 		ADD_ARG("--no-shconf");
 }
 
+bool
+eal_args_name_devices(int argc, char **argv)
+{
+	args = (struct eal_args){.argc = argc, .argv = argv};
+	return NAMES_PCI_DEVICES() || HAS("--vdev");
+}
+
 int
 eal_args_complete(int argc, char **argv, const struct eal_wishes *wishes, struct eal_args *whole)
 {
@@ -200,6 +207,8 @@ eal_args_complete(int argc, char **argv, const struct eal_wishes *wishes, struct
 		add_default_lcores(wishes);
 	probe_only_what_is_named();
 	add_default_memory(wishes);
+	for (size_t i = 0; i < RTE_DIM(wishes->vdevs) && wishes->vdevs[i][0] != '\0'; i++)
+		ADD_ARG("--vdev=%s", wishes->vdevs[i]);
 	if (!args.has_log_level)
 		ADD_ARG("--log-level=warning");
 	*whole = args;

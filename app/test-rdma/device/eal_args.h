@@ -9,10 +9,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define VDEV_SIZE 128
+
 struct eal_wishes {
 	cpu_set_t cpus; /* Where the program may run. */
 	bool both_ends;
 	uint64_t memory; /* Bytes of DPDK memory that the tests need, beyond what any run does. */
+	char vdevs[2][VDEV_SIZE]; /* Devices to add, or "". */
 };
 
 struct eal_args {
@@ -22,7 +25,10 @@ struct eal_args {
 	bool has_log_level; /* Likewise. */
 };
 
-/* @p argv is the program's name and EAL's options. Call it once. */
+/* Whether they have a --vdev, -a or -b. @p argv is the program's name and EAL's options. */
+bool eal_args_name_devices(int argc, char **argv);
+
+/* @p argv is as above. Call it once. */
 int eal_args_complete(int argc, char **argv, const struct eal_wishes *wishes,
 		      struct eal_args *whole);
 

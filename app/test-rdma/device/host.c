@@ -9,6 +9,7 @@
 #include <rte_lcore.h>
 
 #include "base/status.h"
+#include "device/carrier.h"
 #include "device/host.h"
 
 /*
@@ -33,6 +34,12 @@ find_first_address(struct host *host)
 			return STATUS_OK;
 		}
 	}
+
+	const struct carrier carrier = carrier_to(host->dev_id, NULL);
+
+	if (carrier.iface[0] != '\0')
+		return usage_error("interface %s has no address; 'ip address' shows which have one",
+				   carrier.iface);
 	return usage_error("%s has no address: give it one, as in ip=192.0.2.1/24",
 			   host->info.name);
 }

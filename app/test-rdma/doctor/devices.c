@@ -3,8 +3,6 @@
 /* The devices that the user named; or else the kernel's, as the verbs driver sees them. */
 
 #include <glob.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +14,7 @@
 #include <rte_log.h>
 #include <rte_rdmadev.h>
 
+#include "base/interfaces.h"
 #include "base/system.h"
 #include "device/carrier.h"
 #include "doctor/devices.h"
@@ -25,26 +24,23 @@
 #define PROBE_NAME "rdma_verbs0"
 #define LARGEST_PATH_MTU 4096
 #define LINK_MTU_FOR_LARGEST 4200
+#define SOCKET_BUFFER_SIZE (4 << 20)
 
 /* AF_PACKET and AF_XDP ports call their link up, whatever their interface's is. */
 static bool
 has_idle_interface(const struct carrier *carrier, char interface[IF_NAMESIZE])
 {
 	struct rte_eth_dev_info info;
-	struct ifaddrs *all;
-	bool is_idle = false;
 	uint16_t port;
 
-	if (rte_eth_dev_get_port_by_name(carrier->port, &port) != 0 ||
-	    rte_eth_dev_info_get(port, &info) != 0 ||
-	    strncmp(info.driver_name, "net_af_", strlen("net_af_")) != 0 ||
-	    if_indextoname(info.if_index, interface) == NULL || getifaddrs(&all) != 0)
-		return false;
-	for (const struct ifaddrs *at = all; at != NULL; at = at->ifa_next)
-		is_idle |=
-			strcmp(at->ifa_name, interface) == 0 && (at->ifa_flags & IFF_RUNNING) == 0;
-	freeifaddrs(all);
-	return is_idle;
+	memcpy(interface, carrier->iface, IF_NAMESIZE);
+	if (carrier->link == LINK_SOCKET)
+		return interface_is_idle(interface);
+	return carrier->port[0] != '\0' &&
+	       rte_eth_dev_get_port_by_name(carrier->port, &port) == 0 &&
+	       rte_eth_dev_info_get(port, &info) == 0 &&
+	       strncmp(info.driver_name, "net_af_", strlen("net_af_")) == 0 &&
+	       if_indextoname(info.if_index, interface) != NULL && interface_is_idle(interface);
 }
 
 static void
@@ -55,11 +51,10 @@ check_link(const char *name, const struct carrier *carrier, const struct rte_rdm
 	if (carrier->link == LINK_NONE) {
 		finding(VERDICT_WARN, "device",
 			"%s: has no port of its own, and reaches only itself", name);
-		cure("give it port=NAME, unless it has shared=1");
+		cure("give it iface=NAME or port=NAME, unless it has shared=1");
 		return;
 	}
-	if (carrier->link == LINK_ETHERNET && carrier->port[0] != '\0' &&
-	    has_idle_interface(carrier, interface)) {
+	if (has_idle_interface(carrier, interface)) {
 		finding(VERDICT_FAIL, "device", "%s: interface %s is down, or has no carrier", name,
 			interface);
 		cure("ip link set %s up, and check the cable or the other end", interface);
@@ -77,39 +72,68 @@ check_link(const char *name, const struct carrier *carrier, const struct rte_rdm
 			   "needs a subnet manager");
 }
 
-static bool
-is_link_local(const struct rte_rdma_addr *addr)
+/* The kernel lowers the driver's socket buffers to these limits. */
+static void
+check_socket_buffers(const char *name)
 {
-	return addr->bytes[0] == 0xfe && (addr->bytes[1] & 0xc0) == 0x80;
+	static const char *const limits[] = {"rmem_max", "wmem_max"};
+	char path[64], text[32];
+
+	for (size_t i = 0; i < RTE_DIM(limits); i++) {
+		snprintf(path, sizeof(path), "/proc/sys/net/core/%s", limits[i]);
+		if (!read_setting(path, "", text, sizeof(text)))
+			continue;
+
+		const unsigned long long bytes = strtoull(text, NULL, 10);
+		const bool is_enough = bytes >= SOCKET_BUFFER_SIZE;
+
+		finding(is_enough ? VERDICT_OK : VERDICT_WARN, "socket",
+			"%s: net.core.%s allows buffers of %llu KiB%s", name, limits[i],
+			bytes >> 10, is_enough ? "" : ", which bursts can fill");
+		if (!is_enough)
+			cure("as root on the host, sysctl net.core.%s=%d", limits[i],
+			     SOCKET_BUFFER_SIZE);
+	}
+}
+
+/* What to call the interface that has a device's settings; NULL if its arguments have them. */
+static const char *
+interface_of(const struct carrier *carrier, const struct rte_rdma_info *info)
+{
+	if (!is_software_device(info))
+		return "IFACE";
+	return carrier->iface[0] != '\0' ? carrier->iface : NULL;
 }
 
 static void
-check_gids(const char *name, int16_t dev_id, const struct rte_rdma_info *info)
+check_gids(const char *name, const struct carrier *carrier, const struct rte_rdma_info *info)
 {
 	char text[RTE_RDMA_ADDR_STRLEN];
 	unsigned int count = 0, nb_routable = 0;
 	struct rte_rdma_gid gid;
 
 	for (uint32_t i = 0; i < info->max_gids; i++) {
-		if (rte_rdma_gid_get(dev_id, i, &gid) != 0)
+		if (rte_rdma_gid_get(carrier->dev_id, i, &gid) != 0)
 			continue;
 		finding(VERDICT_OK, "gid", "%s: %u is %s/%u", name, i,
 			rte_rdma_addr_format(&gid.addr, text, sizeof(text)), gid.prefix_len);
 		count++;
-		nb_routable += !is_link_local(&gid.addr);
+		nb_routable += !address_is_link_local(&gid.addr);
 	}
 	/* InfiniBand's own GIDs look link-local. */
 	if (nb_routable != 0 || (count != 0 && info->link_mtu == 0))
 		return;
 	finding(count == 0 ? VERDICT_FAIL : VERDICT_WARN, "gid", "%s: %s", name,
 		count == 0 ? "no address" : "only link-local addresses");
-	cure("%s", is_software_device(info) ?
-			   "give it one, as in ip=192.0.2.1/24" :
-			   "give its interface one: ip address add 192.0.2.1/24 dev IFACE");
+	if (interface_of(carrier, info) == NULL)
+		cure("give it one, as in ip=192.0.2.1/24");
+	else
+		cure("give its interface one: ip address add 192.0.2.1/24 dev %s",
+		     interface_of(carrier, info));
 }
 
 static void
-check_mtu(const char *name, const struct rte_rdma_info *info)
+check_mtu(const char *name, const struct carrier *carrier, const struct rte_rdma_info *info)
 {
 	if (info->max_mtu >= LARGEST_PATH_MTU || info->link_mtu == 0) {
 		finding(VERDICT_OK, "mtu", "%s: path MTUs up to %u", name, info->max_mtu);
@@ -117,10 +141,13 @@ check_mtu(const char *name, const struct rte_rdma_info *info)
 	}
 	finding(VERDICT_WARN, "mtu", "%s: the link's MTU of %u holds path MTUs to %u, of %d", name,
 		info->link_mtu, info->max_mtu, LARGEST_PATH_MTU);
-	cure("%s%d, and as much on every switch and peer%s",
-	     is_software_device(info) ? "give it mtu=" : "ip link set IFACE mtu ",
-	     LINK_MTU_FOR_LARGEST,
-	     is_software_device(info) ? "; the driver then says what its port needs" : "");
+	if (interface_of(carrier, info) == NULL)
+		cure("give it mtu=%d, and as much on every switch and peer; the driver then says "
+		     "what its port needs",
+		     LINK_MTU_FOR_LARGEST);
+	else
+		cure("ip link set %s mtu %d, and as much on every switch and peer",
+		     interface_of(carrier, info), LINK_MTU_FOR_LARGEST);
 }
 
 static void
@@ -177,8 +204,10 @@ check_device(const char *name, int16_t dev_id)
 	rte_rdma_info_get(dev_id, &info);
 	name = name != NULL ? name : info.name;
 	check_link(name, &carrier, &info);
-	check_gids(name, dev_id, &info);
-	check_mtu(name, &info);
+	if (carrier.link == LINK_SOCKET)
+		check_socket_buffers(name);
+	check_gids(name, &carrier, &info);
+	check_mtu(name, &carrier, &info);
 	check_numa(name, &info);
 	check_registration(name, dev_id);
 }
@@ -230,7 +259,7 @@ check_kernel_devices(void)
 		finding(VERDICT_WARN, "device",
 			"the kernel has no RDMA device; the software driver needs none");
 		cure("for a NIC, load its driver (such as mlx5_ib) and ib_uverbs; to check a "
-		     "software device, name it with --vdev");
+		     "software device, give --iface or --vdev");
 		return;
 	}
 	for (size_t i = 0; i < ports.gl_pathc; i++)

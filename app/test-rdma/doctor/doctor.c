@@ -3,6 +3,7 @@
 /* The order of the checks, and the verdict. */
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/status.h"
 #include "device/eal.h"
@@ -10,6 +11,7 @@
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "doctor/machine.h"
+#include "modes/implied.h"
 
 static void
 show_warning(const char *line)
@@ -18,8 +20,21 @@ show_warning(const char *line)
 	cure("do as the driver says; --log-level=debug says more");
 }
 
+static void
+show_failed_start(void)
+{
+	if (strstr(last_error(), "UDP port 4791 is taken") != NULL) {
+		finding(VERDICT_FAIL, "socket", "%s", last_error());
+		cure("end that program, remove Soft-RoCE with 'rdma link delete NAME' and "
+		     "'rmmod rdma_rxe', or use another network namespace");
+		return;
+	}
+	finding(VERDICT_FAIL, "eal", "%s", last_error());
+	cure("mend the options, or the findings above; --log-level=debug before '--' says more");
+}
+
 int
-doctor_run(int nb_eal_args, char **argv)
+doctor_run(int nb_eal_args, char **argv, const struct options *options)
 {
 	struct eal_wishes wishes = {.both_ends = true};
 
@@ -27,16 +42,16 @@ doctor_run(int nb_eal_args, char **argv)
 	check_machine();
 	fflush(stdout);
 
-	int status = eal_start(nb_eal_args, argv, &wishes);
+	int status = imply_device(options, nb_eal_args, argv, &wishes);
 
+	if (status == STATUS_OK)
+		status = eal_start(nb_eal_args, argv, &wishes);
 	if (status == STATUS_OK) {
 		eal_show_warnings(show_warning);
 		check_devices();
 		eal_stop();
 	} else {
-		finding(VERDICT_FAIL, "eal", "%s", last_error());
-		cure("mend the options before '--', or the findings above; --log-level=debug says "
-		     "more");
+		show_failed_start();
 	}
 	printf("\n%u ok, %u warnings, %u failures\n", nb_findings(VERDICT_OK),
 	       nb_findings(VERDICT_WARN), nb_findings(VERDICT_FAIL));

@@ -5,7 +5,9 @@
 
 /* --doctor: what keeps RDMA from working here, or from working well, and the cure of each. */
 
+#include "modes/options.h"
+
 /* Check the machine, then start EAL with these arguments and check the devices. */
-int doctor_run(int nb_eal_args, char **argv);
+int doctor_run(int nb_eal_args, char **argv, const struct options *options);
 
 #endif /* TESTRDMA_DOCTOR_DOCTOR_H */

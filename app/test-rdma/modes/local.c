@@ -42,6 +42,7 @@ measure(struct side *initiator, struct side *target, struct report *report)
 
 	int status = result_judge(&result, initiator->plan);
 
+	carrier_confirm(&report->carrier);
 	report_result(report, initiator->plan, &result);
 	return status;
 }

@@ -23,6 +23,7 @@
 #define INITIATING (IN(LOCAL) | IN(CONNECT))
 #define MEASURING (INITIATING | IN(LISTEN))
 #define RUNNING (MEASURING | IN(SERVE))
+#define WITH_DEVICES (RUNNING | IN(DOCTOR) | IN(SHELL))
 
 static const char *const mode_names[] = {
 	[MODE_LOCAL] = "a run in one process",
@@ -126,6 +127,30 @@ set_address(struct options *options, const struct option_spec *spec, const char 
 }
 
 static int
+set_iface(struct options *options, const struct option_spec *spec, const char *value)
+{
+	if (value[0] == '\0' || value[0] == '-')
+		return bad_value(spec, value, "the name of a network interface, such as eth0");
+	options->iface = value;
+	return STATUS_OK;
+}
+
+static int
+set_ip(struct options *options, const struct option_spec *spec, const char *value)
+{
+	const char *slash = strchrnul(value, '/');
+	char text[RTE_RDMA_ADDR_STRLEN + 1];
+	uint64_t prefix_len;
+
+	snprintf(text, sizeof(text), "%.*s", (int)(slash - value), value);
+	if (rte_rdma_addr_parse(text, &options->ip_addr) != 0 ||
+	    (*slash != '\0' && !parse_number(slash + 1, 0, 128, &prefix_len)))
+		return bad_value(spec, value, "an address such as 192.0.2.1 or 2001:db8::1/64");
+	options->ip = value;
+	return STATUS_OK;
+}
+
+static int
 set_mac(struct options *options, const struct option_spec *spec, const char *value)
 {
 	if (rte_ether_unformat_addr(value, field_of(options, spec)) != 0)
@@ -210,6 +235,10 @@ static const struct option_spec specs[] = {
 	 AT(listener_addr)},
 	{"--port", "N", "the listener's port (default 18515)", IN(LISTEN) | IN(CONNECT), set_number,
 	 AT(port), 1, UINT16_MAX},
+	{"--iface", "NAME", "use this network interface (default: lo, or the route's)",
+	 WITH_DEVICES, set_iface},
+	{"--ip", "ADDR[/LEN]", "use only this address (default: the interface's)", WITH_DEVICES,
+	 set_ip},
 	{"--size", "SIZES", "bytes a message: 4096, 4k, a list 64,1k or a range 64-64k", RUNNING,
 	 set_sizes},
 	{"--qps", "N", "queue pairs (default: one for each lcore of an end)", MEASURING, set_number,
@@ -286,11 +315,14 @@ options_include(const char *word)
 bool
 options_of_runs(unsigned int index, const char **name, const char **help)
 {
-	if (index >= RTE_DIM(specs) || (specs[index].modes & RUNNING) == 0)
-		return false;
-	*name = specs[index].name;
-	*help = specs[index].help;
-	return true;
+	for (const struct option_spec *spec = specs; spec < specs + RTE_DIM(specs); spec++) {
+		if ((spec->modes & RUNNING) != 0 && spec->modes != WITH_DEVICES && index-- == 0) {
+			*name = spec->name;
+			*help = spec->help;
+			return true;
+		}
+	}
+	return false;
 }
 
 static int
@@ -386,7 +418,8 @@ options_print_help(void)
 {
 	printf("usage: dpdk-testrdma [EAL options] [-- options]\n\n"
 	       "Without --listen or --connect both ends run in this process, on a built-in link\n"
-	       "if no --vdev is given.\n\n");
+	       "if no device is given. A listener serves this host only, unless it has "
+	       "--iface.\n\n");
 	for (size_t i = 0; i < RTE_DIM(specs); i++)
 		printf("  %s %-*s %s\n", specs[i].name, 19 - (int)strlen(specs[i].name),
 		       specs[i].value_name != NULL ? specs[i].value_name : "", specs[i].help);

@@ -61,6 +61,9 @@ struct options {
 	uint64_t port;
 	double loss;
 	struct rte_rdma_addr listener_addr;
+	const char *iface;
+	const char *ip; /* With its prefix length, if one was given. */
+	struct rte_rdma_addr ip_addr;
 	const char *pcap;
 	const char *check_pcap;
 	const char *cmdline_file;

@@ -61,6 +61,7 @@ measure(struct channel *channel, struct side *side, struct report *report)
 	bool initiates = side->role == side->plan->test->initiator;
 	uint64_t retransmits_before = host_retransmits(side->host);
 
+	report->carrier = carrier_to(side->host->dev_id, &channel->peer_addr);
 	run_sides(initiates ? side : NULL, initiates ? NULL : side, channel);
 
 	struct result result = result_of_side(side);
@@ -75,7 +76,7 @@ measure(struct channel *channel, struct side *side, struct report *report)
 
 	int status = result_judge(&result, side->plan);
 
-	report->carrier = carrier_to(side->host->dev_id, &channel->peer_addr);
+	carrier_confirm(&report->carrier);
 	report->peer = "another process";
 	report_result(report, side->plan, &result);
 	return status;

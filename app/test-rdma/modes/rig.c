@@ -30,8 +30,9 @@ list_lcores(unsigned int *lcores)
 static int
 no_device(void)
 {
-	return usage_error("no RDMA device: add one before '--', as in "
-			   "--vdev rdma_roce0,port=PORT,ip=192.0.2.1/24");
+	return usage_error(
+		"no RDMA device: add one before '--', as in --vdev rdma_roce0,iface=eth0 "
+		"or --vdev rdma_roce0,port=PORT,ip=192.0.2.1/24");
 }
 
 int
@@ -170,13 +171,15 @@ rig_check_all_used(const struct rig *rig, const struct options *options)
 		return usage_error(
 			"%s would not be used: each end in this process takes one device",
 			carrier_to(spare_dev, NULL).device);
-	if (carrier.link != LINK_NONE)
+	if (carrier.link != LINK_NONE && carrier.iface[0] == '\0')
 		return STATUS_OK;
 	if (spare_port < RTE_MAX_ETHPORTS && rte_eth_dev_get_name_by_port(spare_port, name) == 0)
 		return usage_error("port %s would not be used: give %s port=%s", name,
 				   carrier.device, name);
-	if (options->mode != MODE_LOCAL || rig->hosts[0].dev_id != rig->hosts[1].dev_id)
-		return usage_error("%s reaches only itself: give it a port=", carrier.device);
+	if (carrier.link == LINK_NONE &&
+	    (options->mode != MODE_LOCAL || rig->hosts[0].dev_id != rig->hosts[1].dev_id))
+		return usage_error("%s reaches only itself: give it an iface= or a port=",
+				   carrier.device);
 	return STATUS_OK;
 }
 

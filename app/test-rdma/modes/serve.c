@@ -143,7 +143,7 @@ connect_to_peer(const struct server *server)
 	if (error != 0)
 		return usage_error("--peer %s: %s",
 				   rte_rdma_addr_format(&peer.addr, text, sizeof(text)),
-				   connect_error_text(error));
+				   connect_error_text(server->qp, error));
 	return post_receives(server, RECEIVE_DEPTH);
 }
 
@@ -316,6 +316,7 @@ serve_peer(struct server *server)
 	}
 	/* The last acknowledgement may not have left yet. */
 	host_linger(server->host);
+	carrier_confirm(&server->carrier);
 	tally = take_tally(server);
 	console_begin();
 	if (server->options->json)

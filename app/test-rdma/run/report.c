@@ -87,6 +87,7 @@ report_json_carrier(const struct carrier *carrier)
 	print_json_name("device", carrier->device);
 	print_json_name("link", carrier_link_name(carrier));
 	print_json_name("port", carrier->port);
+	print_json_name("iface", carrier->iface);
 }
 
 static void
@@ -141,8 +142,9 @@ print_csv_fields(const struct report *report, const struct plan *plan, const str
 static void
 end_csv_row(const struct report *report)
 {
-	printf(",%s,%s,%s,%s\n", report->carrier.device, carrier_link_name(&report->carrier),
-	       report->carrier.port, report->peer_device != NULL ? report->peer_device : "");
+	printf(",%s,%s,%s,%s,%s\n", report->carrier.device, carrier_link_name(&report->carrier),
+	       report->carrier.port, report->peer_device != NULL ? report->peer_device : "",
+	       report->carrier.iface);
 }
 
 /* With a histogram there is a row for each bin, which is the shape that plotting tools take. */
@@ -154,7 +156,7 @@ print_csv(const struct report *report, const struct plan *plan, const struct res
 	if (!report->has_heading)
 		printf("test,driver,size,qps,messages,seconds,mmsg_per_s,gbit_per_s,latency_us_p50,"
 		       "latency_us_p99,latency_us_p999,latency_us_max,frames,verified,errors,"
-		       "retransmits%s,device,link,port,peer_device\n",
+		       "retransmits%s,device,link,port,peer_device,iface\n",
 		       report->histogram ? ",histogram_up_to_us,histogram_count" : "");
 	for (unsigned int i = bins.first; i < bins.end; i++) {
 		print_csv_fields(report, plan, result);

@@ -94,7 +94,7 @@ side_connect(struct side *side, uint32_t index, const struct rte_rdma_endpoint *
 	if (error != 0)
 		return failure("%s: cannot connect a QP to %s: %s", side->host->info.name,
 			       rte_rdma_addr_format(&peer->addr, text, sizeof(text)),
-			       connect_error_text(error));
+			       connect_error_text(flow->qp, error));
 	if (side->needs.receives)
 		flow_start_receives(lane_of(side, index), flow);
 	return STATUS_OK;

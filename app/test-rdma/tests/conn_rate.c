@@ -54,9 +54,9 @@ reset_qp(struct lane *lane, struct flow *flow)
 }
 
 static void
-fail_to_connect(struct lane *lane, int error)
+fail_to_connect(struct lane *lane, const struct flow *flow, int error)
 {
-	lane_fail(lane, "cannot connect: %s", connect_error_text(error));
+	lane_fail(lane, "cannot connect: %s", connect_error_text(flow->qp, error));
 }
 
 static void
@@ -84,7 +84,7 @@ begin_connection(struct lane *lane, struct flow *flow)
 	int error = rte_rdma_connect(flow->qp, &conf);
 
 	if (error != 0)
-		fail_to_connect(lane, error);
+		fail_to_connect(lane, flow, error);
 }
 
 static void
@@ -132,7 +132,7 @@ connector_step(struct lane *lane)
 		if (events[i].type == RTE_RDMA_EVENT_CONNECTED) {
 			end_connection(lane, flow);
 		} else if (events[i].type == RTE_RDMA_EVENT_CONNECT_FAILED) {
-			fail_to_connect(lane, events[i].status);
+			fail_to_connect(lane, flow, events[i].status);
 		} else if (events[i].type == RTE_RDMA_EVENT_DISCONNECTED && reset_qp(lane, flow)) {
 			flow->nb_done++;
 			lane_count_done(lane, 1);

@@ -32,6 +32,9 @@ class Options(ProgramTest):
             ("-- --duration 0", "--duration '0'"),
             ("-- --port 65536", "--port '65536'", "1 to 65535"),
             ("-- --connect nowhere", "--connect 'nowhere'", "IPv4 or IPv6"),
+            ("-- --listen --iface", "--iface ''", "such as eth0"),
+            ("-- --iface absent0", "--iface absent0", "no such interface"),
+            ("-- --ip 192.0.2.1/x", "--ip '192.0.2.1/x'"),
             ("-- --verify=yes", "--verify takes no value"),
             ("-- --size 1.3k", "--size '1.3k'"),
             ("-- --iterations 1.000", "--iterations '1.000'"),
@@ -55,7 +58,9 @@ class Options(ProgramTest):
             ("-- --test conn-rate --rate 1G", "--rate", "conn-rate"),
             ("--doctor --size 64", "--size does not go with --doctor"),
             ("-i --verify", "--verify", "'start'"),
-            ("-- --listen", "no RDMA device", "--vdev"),
+            (f"{EAL} --vdev net_null0 -- --listen", "no RDMA device", "--vdev"),
+            (f"{EAL} --vdev net_null0 -- --iface lo", "--iface", "does not go with --vdev"),
+            ("--iface lo --test raw-fwd", "raw-fwd", "lacks a capability"),
             (f"-- --pcap {self.folder}/absent/file", "--pcap", "No such file"),
         ])
 

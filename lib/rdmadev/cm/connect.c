@@ -14,6 +14,7 @@
 #define DEFAULT_PEER_TIMEOUT_MS 60000
 #define MIN_PEER_TIMEOUT_MS 100U
 #define REJECT_NO_RESOURCES 3 /* IBA 12.6.7.2 */
+#define REJECT_INVALID_GID 12
 
 /* Each end of the CM's exchange names its own QP, and the first PSN that it will receive. */
 #define SET_BY_PEER (RTE_RDMA_QP_ATTR_DEST_QP_NUM | RTE_RDMA_QP_ATTR_SEND_PSN)
@@ -214,6 +215,8 @@ failure_text(int status, uint16_t reject_reason)
 	case ECONNABORTED:
 		return "the peer's application rejected the request";
 	case EPROTO:
+		if (reject_reason == REJECT_INVALID_GID)
+			return "the peer saw other addresses than were sent; RoCE cannot cross NAT";
 		return reject_reason == REJECT_NO_RESOURCES ?
 			       "the peer has as many connections as it can take" :
 			       "the peer's connection manager rejected the request";

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* From --iface, --ip, --listen or a peer's address to the arguments of a software device. */
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/interfaces.h"
+#include "base/status.h"
+#include "modes/implied.h"
+
+#define DEVICE "rdma_roce0"
+#define PORT "net_af_packet0"
+
+#define WISH(wishes, index, ...) snprintf((wishes)->vdevs[index], VDEV_SIZE, __VA_ARGS__)
+
+/* An address that the kernel does not have takes whole frames. */
+static int
+imply_packet_port(const struct options *options, struct eal_wishes *wishes)
+{
+	if (strchr(options->ip, '/') == NULL)
+		return usage_error("--ip %s: %s does not have that address; for one of the "
+				   "device's own, add its prefix length, as in 192.0.2.1/24",
+				   options->ip, options->iface);
+
+	const int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return usage_error("--ip %s: %s does not have that address, and one of the "
+				   "device's own needs CAP_NET_RAW",
+				   options->ip, options->iface);
+	close(fd);
+	WISH(wishes, 0, PORT ",iface=%s", options->iface);
+	WISH(wishes, 1, DEVICE ",port=" PORT ",ip=%s", options->ip);
+	return STATUS_OK;
+}
+
+static int
+imply_from_ip(const struct options *options, struct eal_wishes *wishes)
+{
+	char owner[IF_NAMESIZE];
+	const bool is_ours = interface_with(&options->ip_addr, owner);
+
+	if (is_ours && options->iface != NULL && strcmp(owner, options->iface) != 0)
+		return usage_error("--ip %s: that address is on %s, not on %s", options->ip, owner,
+				   options->iface);
+	if (!is_ours && options->iface == NULL)
+		return usage_error("--ip %s: no interface has that address; give --iface too",
+				   options->ip);
+	if (!is_ours)
+		return imply_packet_port(options, wishes);
+	WISH(wishes, 0, DEVICE ",iface=%s,ip=%s", owner, options->ip);
+	return STATUS_OK;
+}
+
+static int
+imply_from_peer(const char *option, const struct rte_rdma_addr *peer, struct eal_wishes *wishes)
+{
+	char name[IF_NAMESIZE], text[RTE_RDMA_ADDR_STRLEN];
+	struct rte_rdma_addr source;
+
+	if (interface_with(peer, name)) {
+		WISH(wishes, 0, DEVICE ",iface=" LOOPBACK_INTERFACE);
+		return STATUS_OK;
+	}
+	rte_rdma_addr_format(peer, text, sizeof(text));
+	if (address_is_link_local(peer))
+		return usage_error("%s %s: a link-local address needs --iface", option, text);
+
+	const int error = route_source(peer, &source);
+
+	if (error != 0)
+		return failure("%s %s: the kernel has no route there: %s", option, text,
+			       strerror(error));
+	if (!interface_with(&source, name))
+		return usage_error("%s %s: its route names no interface; give --iface", option,
+				   text);
+	/* A host with several uplinks may keep its address on lo, which has no socket by default.
+	 */
+	WISH(wishes, 0, DEVICE ",iface=%s,ip=%s%s", name,
+	     rte_rdma_addr_format(&source, text, sizeof(text)),
+	     strcmp(name, LOOPBACK_INTERFACE) == 0 ? ",shm=0" : "");
+	return STATUS_OK;
+}
+
+int
+imply_device(const struct options *options, int argc, char **argv, struct eal_wishes *wishes)
+{
+	if (eal_args_name_devices(argc, argv)) {
+		if (options->iface == NULL && options->ip == NULL)
+			return STATUS_OK;
+		return usage_error("%s makes a device, and so does not go with --vdev, -a or -b",
+				   options->iface != NULL ? "--iface" : "--ip");
+	}
+	if (options->iface != NULL && if_nametoindex(options->iface) == 0)
+		return usage_error("--iface %s: no such interface; 'ip link' lists them",
+				   options->iface);
+	if (options->ip != NULL)
+		return imply_from_ip(options, wishes);
+	if (options->iface != NULL)
+		WISH(wishes, 0, DEVICE ",iface=%s", options->iface);
+	else if (options->mode == MODE_LISTEN)
+		WISH(wishes, 0, DEVICE ",iface=" LOOPBACK_INTERFACE);
+	else if (options->mode == MODE_CONNECT)
+		return imply_from_peer("--connect", &options->listener_addr, wishes);
+	else if (options->mode == MODE_SERVE)
+		return imply_from_peer("--peer", &options->serve.peer, wishes);
+	return STATUS_OK;
+}
