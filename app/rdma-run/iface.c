@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A device on a kernel interface: its port, and the addresses and gateways that the kernel has. */
+/* A device on a kernel interface: with the kernel's addresses, or with its own on AF_PACKET. */
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -20,7 +20,6 @@
 
 #include "launcher.h"
 
-#define MAX_ADDRESSES 24U /* The device takes 32 arguments. */
 #define MAX_MTU 4200 /* Enough for the largest path MTU. */
 /* The device's mbufs have this much room beyond the MTU, in steps of SLOT_STEP. */
 #define SLOT_SLACK 128
@@ -33,11 +32,6 @@ struct address {
 	int family;
 	uint8_t bytes[sizeof(struct in6_addr)];
 	unsigned int prefix_len;
-};
-
-struct addresses {
-	struct address list[MAX_ADDRESSES];
-	unsigned int count;
 };
 
 static size_t
@@ -73,14 +67,14 @@ read_mtu(const char *name)
 	const int fd = socket(AF_PACKET, SOCK_RAW, 0);
 	struct ifreq request = {0};
 
-	if (strlen(name) >= IFNAMSIZ || if_nametoindex(name) == 0)
-		die("--iface %s: no such interface", name);
 	if (fd < 0)
-		die("--iface %s: cannot open a packet socket, which needs CAP_NET_RAW: %s", name,
-		    strerror(errno));
+		die("--iface %s: it does not have that --ip, and a packet socket for another "
+		    "address "
+		    "needs CAP_NET_RAW: %s",
+		    name, strerror(errno));
 	memcpy(request.ifr_name, name, strlen(name));
 	if (ioctl(fd, SIOCGIFHWADDR, &request) != 0 || request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
-		die("--iface %s: it is no Ethernet interface", name);
+		die("--iface %s: it does not have that --ip, and is no Ethernet interface", name);
 	if (ioctl(fd, SIOCGIFMTU, &request) != 0)
 		die("--iface %s: cannot read its MTU: %s", name, strerror(errno));
 	close(fd);
@@ -98,32 +92,32 @@ describe_port(const char *name, int mtu)
 	       name, slot, block, MAX(RING_BYTES / block, 1) * (block / slot));
 }
 
-/* The kernel lists IPv4 first, and link-local addresses last. */
-static struct addresses
-read_addresses(const char *name)
+static bool
+is_wanted(const struct ifaddrs *entry, const struct address *wanted)
 {
-	struct addresses found = {0};
+	const int family = entry->ifa_addr != NULL ? entry->ifa_addr->sa_family : AF_UNSPEC;
+
+	/* The device gives the loopback interface its addresses even while that is down. */
+	if (wanted == NULL)
+		return family == AF_INET || family == AF_INET6 ||
+		       (entry->ifa_flags & IFF_LOOPBACK) != 0;
+	return family == wanted->family &&
+	       memcmp(bytes_of(entry->ifa_addr, family), wanted->bytes, size_of(family)) == 0;
+}
+
+/* Has it that address, or with NULL, any? */
+static bool
+has_address(const char *name, const struct address *wanted)
+{
 	struct ifaddrs *all;
+	bool found = false;
 
 	if (getifaddrs(&all) != 0)
 		die("cannot list the addresses of %s: %s", name, strerror(errno));
-	for (const struct ifaddrs *one = all; one != NULL && found.count < MAX_ADDRESSES;
-	     one = one->ifa_next) {
-		const int family = one->ifa_addr != NULL ? one->ifa_addr->sa_family : AF_UNSPEC;
-		struct address *address = &found.list[found.count];
-
-		/* An IPv4 address may have a label, such as eth0:1. */
-		if ((family != AF_INET && family != AF_INET6) ||
-		    strcspn(one->ifa_name, ":") != strlen(name) ||
-		    strncmp(one->ifa_name, name, strlen(name)) != 0)
-			continue;
-		address->family = family;
-		memcpy(address->bytes, bytes_of(one->ifa_addr, family), size_of(family));
-		for (size_t i = 0; i < size_of(family); i++)
-			address->prefix_len +=
-				__builtin_popcount(bytes_of(one->ifa_netmask, family)[i]);
-		found.count++;
-	}
+	/* An IPv4 address may have a label, such as eth0:1. */
+	for (const struct ifaddrs *one = all; one != NULL && !found; one = one->ifa_next)
+		found = strcspn(one->ifa_name, ":") == strlen(name) &&
+			strncmp(one->ifa_name, name, strlen(name)) == 0 && is_wanted(one, wanted);
 	freeifaddrs(all);
 	return found;
 }
@@ -203,45 +197,36 @@ reaches(const struct address *local, const struct address *gateway)
 }
 
 static void
-describe_gateway(const char *name, int family, const struct addresses *addresses)
+describe_own_address(const char *name, const char *ip, const struct address *address)
 {
-	struct address gateway = {.family = family};
+	const int mtu = read_mtu(name);
+	struct address gateway = {.family = address->family};
 	char text[INET6_ADDRSTRLEN];
-	bool usable = false;
 
-	if (!find_gateway(if_nametoindex(name), &gateway))
-		return;
-	for (unsigned int i = 0; i < addresses->count; i++)
-		usable |= reaches(&addresses->list[i], &gateway);
-	if (usable)
+	describe_port(name, mtu);
+	append(PRELOAD_ENV_DEVICE, "mtu=%d,ip=%s", mtu, ip);
+	if (find_gateway(if_nametoindex(name), &gateway) && reaches(address, &gateway))
 		append(PRELOAD_ENV_DEVICE, ",gateway=%s",
-		       inet_ntop(family, gateway.bytes, text, sizeof(text)));
+		       inet_ntop(gateway.family, gateway.bytes, text, sizeof(text)));
 }
 
 void
 describe_iface(const char *name, const char *ip)
 {
-	const int mtu = read_mtu(name);
-	struct addresses addresses = read_addresses(name);
-	bool kernel_answers = ip == NULL;
-	char text[INET6_ADDRSTRLEN];
+	struct address address;
 
-	if (ip != NULL) {
-		const struct address wanted = parse_address(ip);
-
-		for (unsigned int i = 0; i < addresses.count; i++)
-			kernel_answers |= is_same(&addresses.list[i], &wanted);
-		addresses = (struct addresses){{wanted}, 1};
-	}
-	if (addresses.count == 0)
-		die("--iface %s: it has no IP address; give it one, or use --ip", name);
-	describe_port(name, mtu);
+	if (strlen(name) >= IFNAMSIZ || if_nametoindex(name) == 0)
+		die("--iface %s: no such interface", name);
 	append(PRELOAD_ENV_IFACE, "%s", name);
-	append(PRELOAD_ENV_DEVICE, "mtu=%d,answers=%d", mtu, !kernel_answers);
-	for (const struct address *one = addresses.list; one < addresses.list + addresses.count;
-	     one++)
-		append(PRELOAD_ENV_DEVICE, ",ip=%s/%u",
-		       inet_ntop(one->family, one->bytes, text, sizeof(text)), one->prefix_len);
-	describe_gateway(name, AF_INET, &addresses);
-	describe_gateway(name, AF_INET6, &addresses);
+	if (ip == NULL) {
+		if (!has_address(name, NULL))
+			die("--iface %s: it has no IP address; give it one, or use --ip", name);
+		append(PRELOAD_ENV_DEVICE, "iface=%s", name);
+		return;
+	}
+	address = parse_address(ip);
+	if (has_address(name, &address))
+		append(PRELOAD_ENV_DEVICE, "iface=%s,ip=%s", name, ip);
+	else
+		describe_own_address(name, ip, &address);
 }

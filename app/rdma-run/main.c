@@ -22,13 +22,13 @@ static const char usage[] =
 	"                     PROGRAM [ARGS]\n"
 	"Run a libibverbs or librdmacm program on a software RoCEv2 device, dpdk0.\n"
 	"\n"
-	"  --ip ADDR/LEN  the device's address; by default those of the interface, or with\n"
-	"                 neither --iface nor --eal, 127.0.0.1 and ::1\n"
-	"  --iface NAME   share this Ethernet interface with the kernel; needs CAP_NET_RAW\n"
+	"  --iface NAME   reach the network through this interface, with its addresses\n"
+	"  --ip ADDR/LEN  the device's only address; with --iface, one that the interface\n"
+	"                 lacks needs CAP_NET_RAW; alone, it keeps the program to itself\n"
 	"  --eal OPTIONS  use the first port that these give; needs --ip, unless they have\n"
 	"                 an rdma_roce device too\n"
 	"\n"
-	"With no port, the program's QPs reach only each other.\n"
+	"With no option, the program reaches this user's programs on this host.\n"
 	"\n"
 	"  " PRELOAD_ENV_MEMORY "=N        memory for queues, with no hugepages\n"
 	"  " PRELOAD_ENV_PEER_TIMEOUT "=N  give up on a silent peer; 60000, or 0 for never\n"
@@ -104,6 +104,15 @@ parse(int argc, char **argv)
 	return options;
 }
 
+static bool
+has_whole_device(const char *eal)
+{
+	const char *device = strstr(eal, "rdma_roce");
+
+	return device != NULL && (strstr(device, "ip=") != NULL ||
+				  memmem(device, strcspn(device, " \t\n"), "iface=", 6) != NULL);
+}
+
 static void
 check(const struct options *options)
 {
@@ -115,10 +124,8 @@ check(const struct options *options)
 	if (options->ip != NULL && !is_address_with_prefix(options->ip))
 		die("--ip %s: expected an address and its prefix length, such as 192.0.2.1/24",
 		    options->ip);
-	if (options->eal != NULL &&
-	    (options->ip != NULL) == (strstr(options->eal, "rdma_roce") != NULL &&
-				      strstr(options->eal, "ip=") != NULL))
-		die("--eal needs either --ip or a --vdev rdma_roce0 with its own ip=");
+	if (options->eal != NULL && (options->ip != NULL) == has_whole_device(options->eal))
+		die("--eal needs either --ip or a --vdev rdma_roce0 with its own ip= or iface=");
 	if (memory != NULL && memory[0] != '\0' && !is_number(memory, 64, 1UL << 20))
 		die("%s=%s: expected a number from 64 to %lu", PRELOAD_ENV_MEMORY, memory,
 		    1UL << 20);

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 # It knows nothing of DPDK.
-probe = executable('verbs-probe', files('probe_cm.c', 'probe_main.c', 'probe_verbs.c'),
+probe = executable('verbs-probe',
+    files('probe_cm.c', 'probe_main.c', 'probe_port.c', 'probe_verbs.c'),
     dependencies: [dependency('libibverbs'), dependency('librdmacm'), threads],
     override_options: ['optimization=0'],
 )

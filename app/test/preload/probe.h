@@ -38,6 +38,9 @@ void probe_objects_outlive_their_context(void);
 void probe_forked_children(void);
 void probe_verbs_refusals(void);
 
+/* probe_port.c */
+void probe_watch_port(void);
+
 /* probe_cm.c */
 void probe_cm_terms(void);
 void probe_cm_failures(void);

@@ -271,7 +271,7 @@ probe_outlive_peer(const char *address)
 	puts("connected");
 	fflush(stdout);
 	CHECK(rdma_get_recv_comp(id, &wc) == 1 && wc.status == IBV_WC_WR_FLUSH_ERR);
-	CHECK(expect(client_events, RDMA_CM_EVENT_DISCONNECTED).status == -ETIMEDOUT);
+	printf("status %d\n", expect(client_events, RDMA_CM_EVENT_DISCONNECTED).status);
 	exit(0);
 }
 

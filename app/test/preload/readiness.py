@@ -1,18 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Telling from outside that a server is ready for its client."""
 
+import os
 from pathlib import Path
 
-ROCE_PORT = 4791
-TCP_LISTENING, UDP_UNCONNECTED = "0A", "07"
+TCP_LISTENING = "0A"
 
 
-def has_socket(pid, protocol, port):
-    """In the network namespace of that process."""
-    state = TCP_LISTENING if protocol == "tcp" else UDP_UNCONNECTED
-    rows = [line.split() for table in Path(f"/proc/{pid}/net").glob(protocol + "*")
-            for line in table.read_text().splitlines()]
-    return any(row[1].endswith(f":{port:04X}") and row[3] == state for row in rows)
+def rows(pid, tables):
+    """Of the network namespace of that process."""
+    return [line.split() for table in Path(f"/proc/{pid}/net").glob(tables)
+            for line in table.read_text().splitlines()[1:]]
+
+
+def has_device(pid):
+    """A device holds abstract socket names."""
+    held = {os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    return any(row[-1].startswith("@dpdk-rdma") and f"socket:[{row[6]}]" in held
+               for row in rows(pid, "unix"))
 
 
 def statistics(path):
@@ -24,8 +29,9 @@ def is_listening(pid, tcp_port=None):
     """A librdmacm server shows no socket. It is ready once it has a device and nothing to do."""
     try:
         if tcp_port is not None:
-            return has_socket(pid, "tcp", tcp_port)
-        return has_socket(pid, "udp", ROCE_PORT) and all(
+            return any(row[1].endswith(f":{tcp_port:04X}") and row[3] == TCP_LISTENING
+                       for row in rows(pid, "tcp*"))
+        return has_device(pid) and all(
             statistics(task)[0] == "S" for task in Path(f"/proc/{pid}/task").glob("*/stat"))
     except OSError:
         return False

@@ -1,15 +1,28 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A device on an interface: what it takes from the kernel, and what it leaves."""
 
+import errno
 import os
+import re
 import sys
 import time
 from pathlib import Path
 
-from hosts import CLIENT_IP, LAUNCHER, PINGPONG_PORT, PROBE, SERVER_IP, SERVER_IPV6, HostsTest
+from hosts import (
+    CLIENT_IP,
+    LAUNCHER,
+    PINGPONG_PORT,
+    PROBE,
+    SERVER_IP,
+    SERVER_IPV6,
+    HostsTest,
+    OnOneHost,
+)
 from programs import require_program
-from readiness import statistics
+from readiness import rows, statistics
 
+OWN_IP = "192.0.2.101"
+OWN_ADDRESS = f"--iface eth0 --ip {OWN_IP}/24"
 IDLE_SECONDS = 3
 MOST_IDLE_SHARE = 0.02
 COUNT_ARP_REPLIES = f"""
@@ -44,13 +57,24 @@ def unreachables_sent(host):
     return int(values[names.index("OutDestUnreachs")])
 
 
-class Sharing(HostsTest):
-    def rping(self, address, server_device="--iface eth0", client_device="--iface eth0"):
+class RpingTest(HostsTest):
+    def rping(self, address, server_device=None, client_device=None, roots=()):
         options = f"-a {address} -C 3 -V -v"
-        server = self.server.serve(f"rping -s {options}", device=server_device)
-        client = self.client.launch(f"rping -c {options}", device=client_device)
+        server = self.server.serve(f"rping -s {options}", device=server_device,
+                                   as_root="server" in roots)
+        client = self.client.launch(f"rping -c {options}", client_device, "client" in roots)
         self.assert_pings([client.expect(0).out, server.expect(0).out], 3)
 
+    def outlive_server(self, address, error, **server_options):
+        server = self.server.serve("rping -s", **server_options)
+        client = self.client.launch(f"{PROBE} outlive_peer {address}",
+                                    env={"DPDK_RDMA_RUN_PEER_TIMEOUT_MS": "3000"})
+        client.await_text("connected")
+        server.kill()
+        self.assertEqual(client.expect(0).out, f"connected\nstatus {-error}\n")
+
+
+class Sharing(RpingTest):
     def test_only_the_kernel_answers_arp_and_pings(self):
         self.server.serve("rping -s")
         (self.folder / "arp.py").write_text(COUNT_ARP_REPLIES)
@@ -65,13 +89,30 @@ class Sharing(HostsTest):
         self.assertEqual([unreachables_sent(self.server), unreachables_sent(self.client)], [0, 0])
         self.assertEqual((server.child.poll(), client.child.poll()), (None, None))
 
-    def test_a_second_program_on_the_address_is_told_why_it_has_no_device(self):
-        self.server.serve("rping -s")
-        self.assertIn(f"dpdk-rdma-run: cannot have UDP port 4791 of {SERVER_IP}: another process",
-                      self.server.launch("ibv_devinfo").expect(1).err)
+    def test_programs_share_the_address_with_each_other_and_the_network(self):
+        servers = [self.server.serve(f"rping -s -p {port} -v") for port in (7001, 7002, 7003)]
+        for port, server, host in zip((7001, 7002, 7003), servers,
+                                      (self.client, self.server, self.client)):
+            client = host.launch(f"rping -c -a {SERVER_IP} -p {port} -C 3 -V -v")
+            self.assert_pings([client.expect(0).out, server.expect(0).out], 3)
+
+    def test_another_user_is_told_why_it_has_no_device(self):
+        self.server.serve("rping -s", as_root=True)
+        self.assertRegex(self.server.launch("ibv_devinfo").expect(1).err,
+                         "dpdk-rdma-run: .*UDP port 4791 is taken.*another user")
+
+    def test_one_of_the_interfaces_addresses_can_be_chosen(self):
+        output = self.server.launch("ibv_devinfo -v", f"--iface eth0 --ip {SERVER_IPV6}/64")
+        self.assertEqual(re.findall(r"GID\[.*\]:\s+(\S+),", output.expect(0).out), [SERVER_IPV6])
 
     def test_the_device_answers_for_an_address_that_the_kernel_lacks(self):
-        self.rping("192.0.2.101", server_device="--iface eth0 --ip 192.0.2.101/24")
+        self.server.serve("rping -s")  # It has the kernel's UDP port.
+        self.rping(OWN_IP, server_device=OWN_ADDRESS, roots=["server"])
+
+    def test_a_second_program_on_such_an_address_is_told_why_it_has_no_device(self):
+        self.server.serve("rping -s", device=OWN_ADDRESS, as_root=True)
+        self.assertIn(f"dpdk-rdma-run: cannot have {OWN_IP}: another process",
+                      self.server.launch("ibv_devinfo", OWN_ADDRESS, as_root=True).expect(1).err)
 
     def test_the_default_gateway_is_used(self):
         self.server.ip("address add 198.51.100.1/24 dev eth0",
@@ -79,12 +120,14 @@ class Sharing(HostsTest):
         self.client.ip("address add 198.51.100.254/32 dev eth0",
                        f"route add default via {SERVER_IP}")
         self.rping("198.51.100.1")
+        self.rping("198.51.100.1", client_device=OWN_ADDRESS, roots=["client"])
 
     def test_eal_options_give_the_port_or_the_whole_device(self):
         port = "--vdev net_af_packet0,iface=eth0"
-        self.rping(SERVER_IP, client_device=f"--ip 192.0.2.102/24 --eal '{port}'")
+        self.rping(SERVER_IP, client_device=f"--ip 192.0.2.102/24 --eal '{port}'", roots=["client"])
         self.rping(SERVER_IP, client_device=f"--eal '{port} --vdev rdma_roce0,port=0,"
-                                            "ip=192.0.2.103/24'")
+                                            "ip=192.0.2.103/24'", roots=["client"])
+        self.rping(SERVER_IP, client_device="--eal '--vdev rdma_roce0,iface=eth0'")
 
     def test_a_jumbo_link_carries_the_largest_path_mtu(self):
         for host in (self.server, self.client):
@@ -93,12 +136,22 @@ class Sharing(HostsTest):
         for output in self.converse(command, f"{command} {SERVER_IP}", PINGPONG_PORT):
             self.assertIn("40 iters in", output)
 
+    def watch(self, *arguments):
+        return self.server.launch("stdbuf -oL ibv_asyncwatch", *arguments).await_text("event FD")
+
     def test_the_link_is_reported(self):
-        watcher = self.server.launch("stdbuf -oL ibv_asyncwatch").await_text("async event FD")
-        self.server.ip("link set eth0 down")
-        watcher.await_text("IBV_EVENT_PORT_ERR (10), port 1")
-        self.server.ip("link set eth0 up")
-        watcher.await_text("IBV_EVENT_PORT_ACTIVE (9), port 1")
+        watchers = [self.watch(), self.watch(OWN_ADDRESS, True)]
+        for state, event in (("down", "PORT_ERR (10)"), ("up", "PORT_ACTIVE (9)")):
+            self.server.ip(f"link set eth0 {state}")
+            for watcher in watchers:
+                watcher.await_text(f"IBV_EVENT_{event}, port 1")
+
+    def test_addresses_and_the_mtu_are_followed(self):
+        probe = self.server.launch(f"{PROBE} watch_port")
+        probe.await_text(f"mtu 1024: ::ffff:{SERVER_IP}")
+        self.server.ip("link set eth0 mtu 9000", "address flush dev eth0",
+                       "address add 198.51.100.7/24 dev eth0")
+        probe.await_text("mtu 4096: ::ffff:198.51.100.7\n")
 
     def test_a_peer_hears_of_a_program_that_exits_connected(self):
         server = self.server.serve("rping -s")
@@ -106,22 +159,35 @@ class Sharing(HostsTest):
         server.await_text("DISCONNECT EVENT")
 
     def test_a_program_hears_of_a_peer_that_was_killed(self):
-        server = self.server.serve("rping -s")
-        client = self.client.launch(f"{PROBE} outlive_peer {SERVER_IP}",
-                                    env={**os.environ, "DPDK_RDMA_RUN_PEER_TIMEOUT_MS": "3000"})
-        client.await_text("connected")
-        server.kill()
-        client.expect(0)
+        self.outlive_server(SERVER_IP, errno.ECONNRESET)
+
+    def test_a_program_gives_up_on_a_killed_peer_that_no_kernel_speaks_for(self):
+        self.outlive_server(OWN_IP, errno.ETIMEDOUT, device=OWN_ADDRESS, as_root=True)
 
 
-class OneHost(HostsTest):
+class NoOption(OnOneHost, RpingTest):
+    def test_a_program_hears_of_a_peer_that_was_killed(self):
+        self.outlive_server(self.server_ip, errno.ECONNRESET)
+
+    def test_no_udp_socket_is_opened_and_users_neither_meet_nor_clash(self):
+        other = self.server.serve("rping -s -v", as_root=True)
+        self.assertEqual(rows(other.child.pid, "udp*"), [])
+        self.rping(self.server_ip)
+        self.assertEqual((other.child.poll(), other.out), (None, ""))
+
+    def test_a_port_has_one_listener(self):
+        self.server.serve("rping -s")
+        self.assertIn("Address already in use", self.server.launch("rping -s").expect(255).err)
+
+
+class OwnAddresses(HostsTest):
     """Each program is process 1 of a PID namespace, as in a container."""
 
     def launch(self, iface, address, command):
         return self.server.start(f"{require_program('unshare')} --pid --kill-child {LAUNCHER} "
                                  f"--iface {iface} --ip {address}/24 {command}")
 
-    def test_the_manuals_commands_work_when_started_together(self):
+    def test_the_ends_of_a_veth_pair_talk_when_started_together(self):
         # DPDK names a port's fanout group by the low 16 bits of its process ID and its index.
         self.server.ip("link add rdma0 index 7 type veth peer name rdma1 index 65543",
                        "link set rdma0 up", "link set rdma1 up")
@@ -140,9 +206,10 @@ class OneHost(HostsTest):
 
 class Idle(HostsTest):
     def test_an_idle_program_uses_under_two_percent_of_a_core(self):
-        devices = {"no port": "", "--iface": "--iface eth0",
+        devices = {"no option": "", "--iface": "--iface eth0",
+                   "--ip": "--iface eth0 --ip 192.0.2.102/24",
                    "--eal": "--ip 192.0.2.101/24 --eal '--vdev net_af_packet0,iface=eth0'"}
-        pids = {name: self.server.launch(f"{PROBE} idle", device)
+        pids = {name: self.server.launch(f"{PROBE} idle", device, as_root=True)
                 .await_text("idle").child.pid for name, device in devices.items()}
         start, before = time.monotonic(), {name: cpu_seconds(pid) for name, pid in pids.items()}
         time.sleep(IDLE_SECONDS)

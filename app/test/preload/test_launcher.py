@@ -3,15 +3,13 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 
-from hosts import LAUNCHER, PROBE
+from hosts import LAUNCHER, NOBODY, PROBE, public_copy
 from network import enter_namespace, ip
-from programs import BUILD, ROOT, ProgramTest, copy_libraries, require, require_program
+from programs import BUILD, ROOT, ProgramTest, require, require_program
 
-NOBODY = 65534
 # These take no verbs or librdmacm object, and with no rsocket the calls on one take none either.
 LEFT_TO_THE_REAL_LIBRARIES = re.compile(
     r"\w+_str|ibv_copy_\w+_kern|ibv_rate_to_\w+|\w+_to_ibv_rate|ibv_\w*fork\w*|"
@@ -47,10 +45,12 @@ class CommandLine(ProgramTest):
                                  env={**os.environ, "DPDK_RDMA_RUN_PEER_TIMEOUT_MS": value})
             self.assert_one_error(process, 125, f"DPDK_RDMA_RUN_PEER_TIMEOUT_MS={value}")
 
-    def test_an_interface_must_be_ethernet_and_have_an_address(self):
+    def test_an_interface_must_have_the_address_or_be_ethernet(self):
         require(enter_namespace(), "root, to make a network namespace")
         ip("link add bare0 type veth")
-        self.assert_one_error(self.start(LAUNCHER, "--iface lo true"), 125, "no Ethernet")
+        self.start(LAUNCHER, "--iface lo ibv_devinfo").expect(0)
+        self.assert_one_error(self.start(LAUNCHER, "--iface lo --ip 192.0.2.1/24 true"), 125,
+                              "no Ethernet")
         self.assert_one_error(self.start(LAUNCHER, "--iface bare0 true"), 125, "no IP address")
 
     def test_a_device_that_cannot_start_says_why(self):
@@ -74,15 +74,14 @@ class CommandLine(ProgramTest):
         self.assertEqual(re.findall(r"GID\[.*\]:\s+(\S+),", output), ["2001:db8::7"])
 
     def test_a_user_needs_no_rights_and_no_memory_to_lock(self):
-        environment = copy_libraries(self.folder)
-        (self.folder / "app").mkdir()
-        launcher, probe = (shutil.copy(file, self.folder / "app") for file in (LAUNCHER, PROBE))
-        self.folder.chmod(0o755)
+        folder, environment = public_copy()
+        launcher, probe = folder / LAUNCHER.name, folder / PROBE.name
         user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
         process = self.start("sh", f"-c 'ulimit -l 0; exec {launcher} {probe} threads'",
                              env=environment, **user).expect(0)
         self.assertEqual((process.out, process.err), ("passed\n", ""))
-        self.assert_one_error(self.start(launcher, "--iface lo true", **user), 125, "CAP_NET_RAW")
+        self.assert_one_error(self.start(launcher, "--iface lo --ip 192.0.2.1/24 true", **user),
+                              125, "CAP_NET_RAW")
 
 
 class Symbols(ProgramTest):

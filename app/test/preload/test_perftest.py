@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The stock perftest between two network namespaces, with and without librdmacm."""
+"""The stock perftest between two network namespaces and in one, with and without librdmacm."""
 
-from hosts import PINGPONG_PORT, SERVER_IP, HostsTest
+from hosts import PINGPONG_PORT, HostsTest, OnOneHost
 
 NB_ITERATIONS = 50
 
@@ -12,10 +12,14 @@ class Perftest(HostsTest):
         command = f"{program} -F -n {NB_ITERATIONS} {'-R' if uses_cm else ''}"
         if "atomic" not in program:
             command += f" -s {size}"
-        for output in self.converse(command, f"{command} {SERVER_IP}",
+        for output in self.converse(command, f"{command} {self.server_ip}",
                                     None if uses_cm else PINGPONG_PORT)[1:]:
             self.assertRegex(output, rf"rdma_cm QPs\s+: {'ON' if uses_cm else 'OFF'}")
             self.assertRegex(output, rf"(?m)^ {size}\s+{NB_ITERATIONS}\s+[\d.]+")
+
+
+class PerftestOnOneHost(OnOneHost, Perftest):
+    pass
 
 
 for operation in ("send", "write", "read", "atomic"):

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the stock programs cannot show, on a device with no port. Each is a case of verbs-probe."""
+"""What the stock programs cannot show, on the default device. Each is a case of verbs-probe."""
 
 import os
 import subprocess
 
 from hosts import LAUNCHER, PROBE
+from network import enter_namespace
 from programs import ProgramTest
 
 
 class Probe(ProgramTest):
     def passes(self, case):
+        enter_namespace()  # Where it can, away from this user's other programs and their ports.
         # Leaks count here. ASan trips over the stack of a cancelled thread as it ends its own.
         environment = {**os.environ, "ASAN_OPTIONS": "use_sigaltstack=0"}
         process = self.start(LAUNCHER, f"{PROBE} {case}", env=environment).expect(0)

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The stock programs of rdma-core, and qperf, between two network namespaces."""
+"""The stock programs of rdma-core, and qperf, between two network namespaces and in one."""
 
 import re
 
-from hosts import CLIENT_IP, PINGPONG_PORT, SERVER_IP, SERVER_IPV6, HostsTest
+from hosts import PINGPONG_PORT, HostsTest, OnOneHost
 
 QPERF_PORT = 19765
 # Most of them can only be timed, in whole seconds.
@@ -13,19 +13,21 @@ QPERF_TESTS = ("rc_bi_bw rc_bw rc_lat rc_rdma_read_bw rc_rdma_read_lat rc_rdma_w
 
 
 class Verbs(HostsTest):
+    mtu = 1024
+
     def pingpong(self, kind, options=""):
         command = f"ibv_{kind}_pingpong -g 0 -c -n 50 {options}"
-        server, client = self.converse(command, f"{command} {SERVER_IP}", PINGPONG_PORT)
-        for output, peer in ((server, CLIENT_IP), (client, SERVER_IP)):
+        server, client = self.converse(command, f"{command} {self.server_ip}", PINGPONG_PORT)
+        for output, peer in ((server, self.client_ip), (client, self.server_ip)):
             self.assertRegex(output, rf"remote address:.* ::ffff:{peer}")
             self.assertIn("50 iters in", output)
             self.assertNotIn("invalid data", output)
 
     def test_devinfo_shows_the_interface(self):
         output = self.server.launch("ibv_devinfo -v").expect(0).out
-        for line in (r"hca_id:\s+dpdk0", r"state:\s+PORT_ACTIVE", r"active_mtu:\s+1024",
-                     r"link_layer:\s+Ethernet", rf"GID\[  0\]:\s+::ffff:{SERVER_IP}, RoCE v2",
-                     rf"GID\[  1\]:\s+{SERVER_IPV6}, RoCE v2"):
+        for line in (r"hca_id:\s+dpdk0", r"state:\s+PORT_ACTIVE", rf"active_mtu:\s+{self.mtu}",
+                     r"link_layer:\s+Ethernet", rf"GID\[  0\]:\s+::ffff:{self.server_ip}, RoCE v2",
+                     rf"GID\[  1\]:\s+{self.server_ipv6}, RoCE v2"):
             self.assertRegex(output, line)
 
     def test_rc_pingpong(self):
@@ -50,23 +52,31 @@ class Cm(HostsTest):
         self.assert_pings(self.converse(f"rping -s {options}", f"rping -c {options}"), 10)
 
     def test_rping(self):
-        self.rping(SERVER_IP)
+        self.rping(self.server_ip)
 
     def test_rping_on_ipv6_with_qps_that_it_sets_up_itself(self):
-        self.rping(SERVER_IPV6, "-q")
+        self.rping(self.server_ipv6, "-q")
 
     def test_ucmatose(self):
-        for output in self.converse("ucmatose -c 20 -m", f"ucmatose -c 20 -m -s {SERVER_IP}"):
+        for output in self.converse("ucmatose -c 20 -m", f"ucmatose -c 20 -m -s {self.server_ip}"):
             self.assertRegex(output, r"(?s)data transfers complete.*return status 0")
 
     def test_udaddy(self):
-        for output in self.converse("udaddy -c 3", f"udaddy -c 3 -s {SERVER_IP}"):
+        for output in self.converse("udaddy -c 3", f"udaddy -c 3 -s {self.server_ip}"):
             self.assertRegex(output, r"(?s)data transfers complete.*return status 0")
 
     def test_rdma_server_and_client(self):
-        server, client = self.converse("rdma_server", f"rdma_client -s {SERVER_IP}")
+        server, client = self.converse("rdma_server", f"rdma_client -s {self.server_ip}")
         self.assertIn("rdma_server: end 0", server)
         self.assertIn("rdma_client: end 0", client)
+
+
+class VerbsOnOneHost(OnOneHost, Verbs):
+    mtu = 4096
+
+
+class CmOnOneHost(OnOneHost, Cm):
+    pass
 
 
 class Qperf(HostsTest):
@@ -74,7 +84,7 @@ class Qperf(HostsTest):
 
     def qperf(self, tests):
         self.server.serve("qperf", QPERF_PORT)
-        client = self.client.launch(f"qperf {SERVER_IP} -cm1 -t 1 {' '.join(tests)}")
+        client = self.client.launch(f"qperf {self.server_ip} -cm1 -t 1 {' '.join(tests)}")
         results = re.findall(r"(?m)^(\w+):\n\s+\w+\s+=\s+[\d.]*[1-9]", client.expect(0).out)
         self.assertEqual((results, client.err), (tests, ""), client)
 

@@ -4,6 +4,7 @@
 
 #include <fnmatch.h>
 #include <getopt.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -157,15 +158,15 @@ init_eal(void)
 }
 
 static int
-make_device(const char *arguments)
+make_device(const char *arguments, bool needs_port)
 {
 	const uint16_t port = (uint16_t)rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER);
 	char *with_port = NULL;
 	int ret;
 
-	if (preload_engine.has_port && port >= RTE_MAX_ETHPORTS)
+	if (needs_port && port >= RTE_MAX_ETHPORTS)
 		return preload_complain(ENODEV, "there is no Ethernet port: %s", cause());
-	if (preload_engine.has_port && asprintf(&with_port, "port=%u,%s", port, arguments) < 0)
+	if (needs_port && asprintf(&with_port, "port=%u,%s", port, arguments) < 0)
 		return preload_complain(ENOMEM, "out of memory");
 	first_error[0] = '\0';
 	/* Hotplugging takes only 128 bytes of arguments. */
@@ -194,20 +195,21 @@ preload_eal_start(const cpu_set_t *cpus)
 {
 	const char *iface = setting(PRELOAD_ENV_IFACE, NULL);
 	const char *timeout = setting(PRELOAD_ENV_PEER_TIMEOUT, "");
-	const char *device;
+	const bool has_options = setting(PRELOAD_ENV_EAL, NULL) != NULL;
+	const char *device =
+		setting(PRELOAD_ENV_DEVICE, has_options ? NULL : PRELOAD_LOOPBACK_DEVICE);
 	int error = compose_options(cpus);
 
 	preload_engine.peer_timeout_ms = strcmp(timeout, "0") == 0 ?
 						 RTE_RDMA_PEER_TIMEOUT_NEVER :
 						 (uint32_t)strtoul(timeout, NULL, 10);
-	preload_engine.has_port = setting(PRELOAD_ENV_EAL, NULL) != NULL;
-	device = setting(PRELOAD_ENV_DEVICE,
-			 preload_engine.has_port ? NULL : PRELOAD_LOOPBACK_DEVICE);
 	if (error == 0)
 		error = init_eal();
 	if (error == 0)
-		error = device != NULL ? make_device(device) : find_device();
-	if (error == 0 && iface != NULL)
-		error = preload_iface_share(iface);
-	return error;
+		error = device != NULL ? make_device(device, has_options) : find_device();
+	if (error != 0)
+		return error;
+	preload_engine.has_port = rte_eth_dev_count_total() != 0;
+	preload_engine.ifindex = iface != NULL ? if_nametoindex(iface) : 0;
+	return preload_engine.has_port && iface != NULL ? preload_iface_share() : 0;
 }

@@ -19,14 +19,14 @@
 
 #define PRELOAD_MAX_RD_ATOMIC 128
 
-/* Constant once preload_start() has succeeded, but for the last four fields. */
+/* Constant once preload_start() has succeeded, but for info.max_mtu and the last four fields. */
 struct preload_engine {
 	struct rte_rdma_worker *worker;
 	struct rte_rdma_info info;
 	uint32_t peer_timeout_ms; /* For rte_rdma_conn_conf. */
 	int16_t dev_id;
 	unsigned int ifindex; /* Of the kernel's interface, or 0. */
-	int frame_fd; /* Readable while frames wait, or -1. */
+	int frame_fd; /* Of an AF_PACKET port: readable while frames wait. Or -1. */
 	bool has_port;
 	bool forked; /* This is a child, and the engine is its parent's. */
 	/* The layers above set these, with the lock, before they make objects. */
@@ -88,12 +88,21 @@ int preload_eal_start(const cpu_set_t *cpus);
 /* Say on standard error why there is no device. Returns `error`. */
 int preload_complain(int error, const char *format, ...) __rte_format_printf(2, 3);
 
-/* iface.c: share an interface with the kernel. */
-int preload_iface_share(const char *name);
+/*
+ * Hold a name in the network namespace for as long as the process lives. Returns EADDRINUSE if
+ * another has it.
+ */
+int preload_claim_name(const char *format, ...) __rte_format_printf(1, 2);
+
+/* iface.c: share an interface with the kernel, through an AF_PACKET port. */
+int preload_iface_share(void);
 /* Look at its link, which net_af_packet does not. Returns true if that has changed. */
 bool preload_iface_check_link(void);
 /* Are both the port and the interface up? */
 bool preload_link_is_up(void);
+
+/* Bring info.max_mtu up to date, and return it. No event tells of an interface's new MTU. */
+uint32_t preload_follow_mtu(void);
 
 /* progress.c */
 int preload_progress_init(void);

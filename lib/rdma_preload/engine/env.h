@@ -5,11 +5,11 @@
 
 /* The environment variables in which the launcher describes the device to the library. */
 
-/* EAL's options, separated by blanks. If there are any, they must give a port. */
+/* EAL's options, separated by blanks. If there are any, they give a port or the device. */
 #define PRELOAD_ENV_EAL "DPDK_RDMA_RUN_EAL"
 /* Arguments of the software device, but for its port. Unset if EAL's options make the device. */
 #define PRELOAD_ENV_DEVICE "DPDK_RDMA_RUN_DEVICE"
-/* The kernel's interface that the port shares. */
+/* The kernel's interface that the device or its port is on. */
 #define PRELOAD_ENV_IFACE "DPDK_RDMA_RUN_IFACE"
 
 /* These are the user's. */
@@ -17,6 +17,6 @@
 #define PRELOAD_ENV_LOG "DPDK_RDMA_RUN_LOG"
 #define PRELOAD_ENV_PEER_TIMEOUT "DPDK_RDMA_RUN_PEER_TIMEOUT_MS"
 
-#define PRELOAD_LOOPBACK_DEVICE "ip=127.0.0.1/8,ip=::1/128"
+#define PRELOAD_LOOPBACK_DEVICE "iface=lo"
 
 #endif /* PRELOAD_ENV_H */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Sharing an interface with the kernel: RoCE's UDP port is ours, and all else is the kernel's. */
+/* An AF_PACKET port on the kernel's interface, for a device with an address of its own. */
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -11,7 +11,6 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/icmp6.h>
-#include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -68,37 +67,6 @@ static struct sock_filter wanted_frames[] = {
 };
 
 static bool iface_is_down;
-
-static int
-attach(int fd, struct sock_filter *filter, unsigned short length)
-{
-	const struct sock_fprog program = {length, filter};
-
-	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
-}
-
-/* With no socket on the port, the kernel would answer each packet with an ICMP error. */
-static int
-hold_port(const struct rte_rdma_addr *addr)
-{
-	struct sockaddr_storage local;
-	const int on = 1;
-	int fd, error;
-
-	preload_addr_to_socket(addr, ROCE_UDP_PORT, &local);
-	fd = socket(local.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (fd < 0)
-		return errno == EAFNOSUPPORT ? 0 : errno;
-	/* The address may be tentative, or not the kernel's at all. */
-	setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
-	setsockopt(fd, IPPROTO_UDP, UDP_NO_CHECK6_RX, &on, sizeof(on));
-	if (attach(fd, &wanted_frames[DROP], 1) == 0 &&
-	    bind(fd, (struct sockaddr *)&local, sizeof(local)) == 0)
-		return 0;
-	error = errno;
-	close(fd);
-	return error;
-}
 
 /* net_af_packet is known by the PACKET_LOSS that its transmit ring has; a capture has none. */
 static bool
@@ -170,26 +138,21 @@ preload_link_is_up(void)
 }
 
 int
-preload_iface_share(const char *name)
+preload_iface_share(void)
 {
+	const struct sock_fprog filter = {RTE_DIM(wanted_frames), wanted_frames};
 	char text[RTE_RDMA_ADDR_STRLEN];
 	struct rte_rdma_gid gid;
 	int fd;
 
-	preload_engine.ifindex = if_nametoindex(name);
-	for (uint32_t i = 0; i < preload_engine.info.max_gids; i++) {
-		int error = preload_gid_get(i, &gid) ? hold_port(&gid.addr) : 0;
-
-		if (error != 0)
-			return preload_complain(
-				error, "cannot have UDP port %u of %s: %s", ROCE_UDP_PORT,
-				rte_rdma_addr_format(&gid.addr, text, sizeof(text)),
-				error == EADDRINUSE ? "another process, or Soft-RoCE, has it" :
-						      strerror(error));
-	}
+	/* Two devices with one address would both answer each packet. */
+	if (preload_gid_get(0, &gid) &&
+	    preload_claim_name("address/%s", rte_rdma_addr_format(&gid.addr, text, sizeof(text))) ==
+		    EADDRINUSE)
+		return preload_complain(EADDRINUSE, "cannot have %s: another process has it", text);
 	/* Without the filter the device drops the kernel's frames itself, at some cost. */
 	fd = find_port_socket();
-	if (fd >= 0 && attach(fd, wanted_frames, RTE_DIM(wanted_frames)) == 0) {
+	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0) {
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 		preload_engine.frame_fd = fd;
 	}

@@ -87,8 +87,8 @@ poll_worker(void)
 void
 preload_progress(void)
 {
-	/* More may be due, and the program may never poll again. */
-	if (poll_worker() && progress.naps_long) {
+	/* The program may never poll again, though more is due or this ends the worker's sleep. */
+	if ((poll_worker() || !preload_engine.has_port) && progress.naps_long) {
 		progress.naps_long = false;
 		eventfd_write(progress.wake_fd, 1);
 	}
@@ -104,7 +104,8 @@ stand_in(void)
 	uint64_t nap_ns = 0;
 
 	PRELOAD_LOCK(most_ns / NS_PER_US);
-	if (!poll_worker())
+	if (!poll_worker() &&
+	    (preload_engine.has_port || rte_rdma_worker_sleep_prepare(preload_engine.worker) == 0))
 		nap_ns = rte_rdma_pmd_nap_ns(us_since(progress.busy_at) * NS_PER_US, most_ns);
 	progress.naps_long = nap_ns > RTE_RDMA_PMD_MIN_NAP_NS;
 	return nap_ns / NS_PER_US;
@@ -137,6 +138,8 @@ watch_link(void)
 	if (us_since(progress.link_checked_at) < LINK_CHECK_US)
 		return;
 	progress.link_checked_at = rte_get_timer_cycles();
+	if (!preload_engine.has_port)
+		preload_follow_mtu();
 	if (!preload_iface_check_link())
 		return;
 	PRELOAD_LOCK();
@@ -146,6 +149,8 @@ watch_link(void)
 void
 preload_progress_serve(void)
 {
+	const int frame_fd = preload_engine.has_port ? preload_engine.frame_fd :
+						       rte_rdma_worker_fd(preload_engine.worker);
 	uint64_t watch_us = MIN_WATCH_US;
 
 	for (;;) {
@@ -160,7 +165,7 @@ preload_progress_serve(void)
 		}
 		nap_us = stand_in();
 		if (nap_us != 0)
-			rest(nap_us, preload_engine.frame_fd);
+			rest(nap_us, frame_fd);
 		else
 			watch_us = MIN_WATCH_US;
 	}

@@ -21,7 +21,10 @@ static struct {
 static int
 make_worker(void)
 {
-	const struct rte_rdma_worker_conf conf = {.flags = RTE_RDMA_WORKER_F_INTERMITTENT};
+	/* A port has no descriptor to give, so there the worker need not be able to sleep. */
+	const struct rte_rdma_worker_conf conf = {
+		.flags = preload_engine.has_port ? RTE_RDMA_WORKER_F_INTERMITTENT : 0,
+	};
 	struct rte_rdma_worker *worker = rte_rdma_worker_create(preload_engine.dev_id, &conf);
 
 	if (worker == NULL)

@@ -111,7 +111,7 @@ query_port(struct ibv_context *context __rte_unused, uint8_t port_num, struct ib
 	const struct ibv_port_attr whole = {
 		.state = is_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.max_mtu = IBV_MTU_4096,
-		.active_mtu = preload_mtu_to_verbs(info->max_mtu),
+		.active_mtu = preload_mtu_to_verbs(preload_follow_mtu()),
 		.gid_tbl_len = (int)info->max_gids,
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = info->max_msg_size,
