@@ -58,7 +58,11 @@ TEST_P(ConnectFailure, ClosedPort)
 
 TEST_P(ConnectFailure, DeadAddressWithAShortTimeout)
 {
-	expect_failure(hasty(to_nobody()), EHOSTUNREACH, "nothing answers");
+	/* The kernel says nothing of a silent neighbour until it has asked for 3 s. */
+	if (GetParam().has_iface())
+		expect_failure(hasty(to_nobody()), ETIMEDOUT, "no answer in time");
+	else
+		expect_failure(hasty(to_nobody()), EHOSTUNREACH, "nothing answers");
 }
 
 TEST_P(ConnectFailure, DeadAddressIsFoundOutBeforeALongTimeout)

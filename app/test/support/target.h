@@ -23,6 +23,13 @@ struct Target {
 	std::vector<DeviceSpec> devices;
 	/* If not 0, the devices' arguments name the ports of a link called TARGET_LINK. */
 	uint16_t link_queues;
+
+	/* The devices are the software driver's, on interfaces of the kernel. */
+	bool has_iface() const
+	{
+		return devices[0].args.find("iface=") != std::string::npos &&
+		       devices[0].name.rfind("rdma_roce", 0) == 0;
+	}
 };
 
 constexpr char TARGET_LINK[] = "target";

@@ -61,7 +61,7 @@ insert(struct roce_cm_ports *ports, struct roce_listener *entry, unsigned int nb
 {
 	struct rte_rdma_listener *listener = &entry->base;
 
-	for (; nb_ports != 0; nb_ports--) {
+	for (;;) {
 		struct roce_listener **bucket =
 			&ports->buckets[listener->port % ROCE_CM_NB_BUCKETS];
 
@@ -70,9 +70,10 @@ insert(struct roce_cm_ports *ports, struct roce_listener *entry, unsigned int nb
 			relink(bucket, entry);
 			return true;
 		}
+		if (--nb_ports == 0)
+			return false;
 		listener->port = roce_cm_port_after(listener->port);
 	}
-	return false;
 }
 
 bool

@@ -63,6 +63,7 @@ post_to_port(struct roce_worker *worker, struct roce_dev_conn *conn,
 	const struct roce_owner port = {
 		conn->cm.is_lookup ? ROCE_OWNER_UD_PORT : ROCE_OWNER_RC_PORT,
 		conn->cm.info.peer_port,
+		roce_addresses_interface_of(&station->settings.addresses, &conn->cm.info.peer_addr),
 	};
 	uint8_t mad[ROCE_MAD_SIZE];
 	struct roce_packet packet = make_packet(worker, message, mad);

@@ -13,12 +13,6 @@ is_ipv4(const struct rte_rdma_addr *addr)
 	return rte_rdma_addr_is_ipv4(addr) != 0;
 }
 
-static bool
-is_link_local(const struct rte_rdma_addr *addr)
-{
-	return addr->bytes[0] == 0xfe && (addr->bytes[1] & 0xc0) == 0x80;
-}
-
 bool
 roce_addr_is_unicast(const struct rte_rdma_addr *addr)
 {
@@ -52,6 +46,26 @@ roce_addresses_find_on(const struct roce_addresses *addresses, const struct rte_
 	return index < 0 || addresses->gids[index].gid.vlan == vlan ? index : -ENOENT;
 }
 
+static const struct roce_host_address *
+find_on_host(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr)
+{
+	for (unsigned int i = 0; i < addresses->nb_on_host; i++) {
+		if (roce_addr_equal(&addresses->on_host[i].addr, addr))
+			return &addresses->on_host[i];
+	}
+	return NULL;
+}
+
+uint32_t
+roce_addresses_interface_of(const struct roce_addresses *addresses,
+			    const struct rte_rdma_addr *addr)
+{
+	const struct roce_host_address *entry =
+		roce_addresses_find(addresses, addr) < 0 ? find_on_host(addresses, addr) : NULL;
+
+	return entry != NULL ? entry->interface : addresses->interface;
+}
+
 int
 roce_addresses_add(struct roce_addresses *addresses, const struct rte_rdma_gid *gid)
 {
@@ -82,15 +96,15 @@ rank_for_neighbour(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *a
 static int
 rank_for_gateway(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *gateway)
 {
-	if (is_link_local(&gid->addr))
+	if (roce_addr_is_link_local(&gid->addr))
 		return -1;
-	return is_link_local(gateway) ? 0 : rank_for_neighbour(gid, gateway);
+	return roce_addr_is_link_local(gateway) ? 0 : rank_for_neighbour(gid, gateway);
 }
 
 static int
 rank_equally(const struct rte_rdma_gid *gid, const struct rte_rdma_addr *addr)
 {
-	return is_link_local(&gid->addr) == is_link_local(addr);
+	return roce_addr_is_link_local(&gid->addr) == roce_addr_is_link_local(addr);
 }
 
 /* The best entry of the address's family. `source` may restrict the choice to one. */
@@ -135,11 +149,7 @@ choose_link(const struct roce_addresses *addresses, const struct rte_rdma_addr *
 {
 	if (roce_addresses_find(addresses, dest) >= 0)
 		return addresses->are_kernels ? addresses->link_on_host : ROCE_LINK_LOOP;
-	for (unsigned int i = 0; i < addresses->nb_on_host; i++) {
-		if (roce_addr_equal(&addresses->on_host[i], dest))
-			return addresses->link_on_host;
-	}
-	return ROCE_LINK_NETWORK;
+	return find_on_host(addresses, dest) != NULL ? addresses->link_on_host : ROCE_LINK_NETWORK;
 }
 
 /* Returns the index of the source, and chooses the next hop. */
@@ -161,7 +171,7 @@ choose_source(struct roce_route *route, const struct roce_addresses *addresses,
 		return choose(addresses, source != NULL ? source : &path->dest, &path->dest,
 			      rank_equally);
 	index = choose(addresses, source, &path->dest, rank_for_neighbour);
-	if (index < 0 && !roce_addr_is_any(gateway) && !is_link_local(&path->dest)) {
+	if (index < 0 && !roce_addr_is_any(gateway) && !roce_addr_is_link_local(&path->dest)) {
 		route->takes_gateway = true;
 		index = choose(addresses, source, gateway, rank_for_gateway);
 	}

@@ -28,6 +28,12 @@ struct roce_gid {
 	uint32_t generation; /* Odd while the entry is in use. */
 };
 
+/* An address of any of the kernel's interfaces. */
+struct roce_host_address {
+	struct rte_rdma_addr addr;
+	uint32_t interface;
+};
+
 struct roce_addresses {
 	struct roce_gid gids[ROCE_MAX_GIDS];
 	struct rte_rdma_addr gateways[2]; /* For IPv4 and IPv6; zero for none. */
@@ -37,7 +43,8 @@ struct roce_addresses {
 	bool has_network;
 	uint8_t link_on_host; /* enum roce_link_id */
 	uint8_t nb_on_host;
-	struct rte_rdma_addr on_host[ROCE_MAX_GIDS]; /* Of any interface. */
+	uint32_t interface; /* A hash of its name. */
+	struct roce_host_address on_host[ROCE_MAX_GIDS];
 };
 
 static inline bool
@@ -61,6 +68,12 @@ roce_addr_is_any(const struct rte_rdma_addr *addr)
 }
 
 static inline bool
+roce_addr_is_link_local(const struct rte_rdma_addr *addr)
+{
+	return addr->bytes[0] == 0xfe && (addr->bytes[1] & 0xc0) == 0x80;
+}
+
+static inline bool
 roce_mac_is_unicast(const uint8_t *mac)
 {
 	static const uint8_t zero[ROCE_MAC_SIZE];
@@ -77,6 +90,10 @@ int roce_addresses_find(const struct roce_addresses *addresses, const struct rte
 /* The same, if it lives on that VLAN. */
 int roce_addresses_find_on(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr,
 			   uint16_t vlan);
+
+/* The interface that has an address of this host. If that is not known, the device's own. */
+uint32_t roce_addresses_interface_of(const struct roce_addresses *addresses,
+				     const struct rte_rdma_addr *addr);
 
 /* Returns the new entry's index, -EEXIST or -ENOSPC. */
 int roce_addresses_add(struct roce_addresses *addresses, const struct rte_rdma_gid *gid);

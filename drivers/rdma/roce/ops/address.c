@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "ops/iface.h"
 #include "ops/ops.h"
 #include "rte_pmd_rdma_roce.h"
 
@@ -85,7 +86,7 @@ roce_dev_route(struct roce_dev *dev, const struct rte_rdma_path *path, struct ro
 	roce_host_settings_get(&dev->host, &settings);
 	ret = roce_route_init(route, &settings.addresses, path);
 	if (ret == 0)
-		return 0;
+		return roce_dev_has_iface(dev) ? roce_iface_check_route(dev, route) : 0;
 	list_addresses(&settings.addresses, list, sizeof(list));
 	rte_rdma_addr_format(ret == -EADDRNOTAVAIL ? &path->source : &path->dest, text,
 			     sizeof(text));

@@ -119,19 +119,21 @@ connect_qp(const struct rte_rdma_conn_call *call)
 {
 	struct opening opening = {.call = call, .attr = call->attr};
 	struct rte_rdma_worker *worker = call->qp->worker;
-	int ret = rte_rdma_pmd_worker_call(worker, start_connect, &opening);
+	int ret = roce_dev_route(roce_dev_of(worker->dev), &call->attr.path, &opening.route);
 
+	if (ret != 0)
+		return ret;
+	ret = rte_rdma_pmd_worker_call(worker, start_connect, &opening);
 	if (ret == -ENOSPC)
 		return ROCE_REFUSE(ENOSPC, worker->dev->name,
 				   "worker %u has its max_conns of %u connections", worker->index,
 				   worker->conf.max_conns);
 	if (ret == -ENOMEM)
 		return ROCE_REFUSE(ENOMEM, worker->dev->name, "no memory for a connection");
-	if (ret != -ENETUNREACH)
-		return ret;
-	/* Once more, off the worker, for the exact error and the message. */
-	ret = roce_dev_route(roce_dev_of(worker->dev), &call->attr.path, &opening.route);
-	return ret != 0 ? ret : -ENETUNREACH;
+	if (ret == -ENETUNREACH)
+		return ROCE_REFUSE(ENETUNREACH, worker->dev->name,
+				   "the addresses changed during the call");
+	return ret;
 }
 
 static int

@@ -115,6 +115,24 @@ roce_iface_close(struct roce_dev *dev)
 }
 
 int
+roce_iface_check_route(struct roce_dev *dev, const struct roce_route *route)
+{
+	char text[RTE_RDMA_ADDR_STRLEN];
+	struct roce_flow flow;
+	int ret;
+
+	if (route->link != ROCE_LINK_NETWORK)
+		return 0;
+	roce_flow_read(route->prefix.bytes + route->prefix.ip_offset, &flow);
+	ret = roce_udp_find_route(&flow,
+				  __atomic_load_n(&dev->iface.interface.index, __ATOMIC_RELAXED));
+	if (ret == 0)
+		return 0;
+	return ROCE_REFUSE(ENETUNREACH, dev->base.name, "cannot find the kernel's route to %s: %s",
+			   rte_rdma_addr_format(&flow.dest, text, sizeof(text)), strerror(-ret));
+}
+
+int
 roce_iface_qp_num(struct rte_rdma_worker *base, uint32_t *qp_num)
 {
 	struct roce_worker *worker = roce_worker_of(base);
@@ -146,6 +164,7 @@ port_of(const struct rte_rdma_listener *listener)
 	return (struct roce_owner){
 		listener->qp_type == RTE_RDMA_QP_UD ? ROCE_OWNER_UD_PORT : ROCE_OWNER_RC_PORT,
 		listener->port,
+		roce_dev_of(listener->dev)->iface.interface.hash,
 	};
 }
 

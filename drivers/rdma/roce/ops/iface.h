@@ -13,6 +13,9 @@ int roce_iface_open(struct roce_dev *dev, const struct roce_args *args);
 void roce_iface_watch(struct roce_dev *dev);
 void roce_iface_close(struct roce_dev *dev);
 
+/* -ENETUNREACH if the route is through a socket, and the kernel has none. */
+int roce_iface_check_route(struct roce_dev *dev, const struct roce_route *route);
+
 /* For rte_rdma_dev_ops::qp_num_claim, on any device. */
 int roce_iface_qp_num(struct rte_rdma_worker *base, uint32_t *qp_num);
 

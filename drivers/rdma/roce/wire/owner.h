@@ -37,6 +37,7 @@ enum roce_owner_kind {
 struct roce_owner {
 	uint16_t kind; /* enum roce_owner_kind */
 	uint16_t number;
+	uint32_t interface; /* Each has its own ports. The caller sets it; see link/address.h. */
 };
 
 struct roce_cm_message;

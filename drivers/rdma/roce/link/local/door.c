@@ -2,6 +2,7 @@
 
 /* Names, listens, calls and passes letters, and keeps other users out at both ends. */
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -28,11 +29,11 @@ union enclosure {
 };
 
 static socklen_t
-write_name(struct sockaddr_un *name, const char *kind, unsigned int number)
+write_name(struct sockaddr_un *name, const char *kind, uint64_t number)
 {
 	*name = (struct sockaddr_un){.sun_family = AF_UNIX};
 	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(name->sun_path + 1, sizeof(name->sun_path) - 1, "dpdk-rdma/%u/%s/%u",
+	       snprintf(name->sun_path + 1, sizeof(name->sun_path) - 1, "dpdk-rdma/%u/%s/%" PRIu64,
 			geteuid(), kind, number);
 }
 
@@ -48,7 +49,7 @@ is_our_user(int connection)
 }
 
 int
-roce_door_call(const char *kind, unsigned int number)
+roce_door_call(const char *kind, uint64_t number)
 {
 	const int fd = roce_fd_adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0));
 	struct sockaddr_un name;
@@ -191,7 +192,7 @@ roce_door_answer(struct roce_door *door)
 }
 
 int
-roce_door_open(struct roce_door *door, int list, const char *kind, unsigned int number,
+roce_door_open(struct roce_door *door, int list, const char *kind, uint64_t number,
 	       void (*take)(struct roce_door *door, struct roce_letter *letter))
 {
 	int fd = roce_fd_adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0));

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <rte_jhash.h>
 #include <rte_string_fns.h>
 
 #include "base/log.h"
@@ -61,10 +62,35 @@ add_own(const struct roce_interface *interface, struct view *view, const struct 
 }
 
 /* An IPv4 address may have a label, such as eth0:1, in place of the name. */
+static size_t
+name_length(const char *label)
+{
+	return strcspn(label, ":");
+}
+
+static uint32_t
+hash_of(const char *label)
+{
+	char name[IF_NAMESIZE] = "";
+
+	memcpy(name, label, RTE_MIN(name_length(label), sizeof(name)));
+	return rte_jhash(name, sizeof(name), 0);
+}
+
+/* A link-local address of another interface says nothing of where a peer with it is. */
+static void
+add_on_host(struct roce_addresses *addresses, const struct rte_rdma_addr *addr, const char *label)
+{
+	if (addresses->nb_on_host < RTE_DIM(addresses->on_host) &&
+	    (!roce_addr_is_link_local(addr) || hash_of(label) == addresses->interface))
+		addresses->on_host[addresses->nb_on_host++] =
+			(struct roce_host_address){*addr, hash_of(label)};
+}
+
 static void
 read_entry(const struct roce_interface *interface, const struct ifaddrs *entry, struct view *view)
 {
-	const size_t length = strcspn(entry->ifa_name, ":");
+	const size_t length = name_length(entry->ifa_name);
 	const bool is_ours = strncmp(entry->ifa_name, interface->name, length) == 0 &&
 			     interface->name[length] == '\0';
 	struct roce_addresses *addresses = &view->addresses;
@@ -73,8 +99,7 @@ read_entry(const struct roce_interface *interface, const struct ifaddrs *entry, 
 	if (read_address(entry, &gid)) {
 		if (is_ours)
 			add_own(interface, view, &gid);
-		if (addresses->nb_on_host < RTE_DIM(addresses->on_host))
-			addresses->on_host[addresses->nb_on_host++] = gid.addr;
+		add_on_host(addresses, &gid.addr, entry->ifa_name);
 		return;
 	}
 	if (entry->ifa_addr != NULL && entry->ifa_addr->sa_family != AF_PACKET)
@@ -101,9 +126,9 @@ look(const struct roce_interface *interface, struct view *view)
 
 	if (fd < 0)
 		return -errno;
-	*view = (struct view){0};
+	*view = (struct view){.addresses.interface = hash_of(interface->name)};
 	for (size_t i = 0; i < RTE_DIM(loopback); i++)
-		view->addresses.on_host[view->addresses.nb_on_host++] = loopback[i].addr;
+		add_on_host(&view->addresses, &loopback[i].addr, "lo");
 	memcpy(request.ifr_name, interface->name, sizeof(request.ifr_name));
 	if (ioctl(fd, SIOCGIFINDEX, &request) == 0)
 		view->index = (uint32_t)request.ifr_ifindex;
@@ -144,6 +169,7 @@ follow_addresses(struct roce_addresses *ours, const struct roce_addresses *seen)
 		has_changed |= roce_addresses_add(ours, &seen->gids[i].gid) >= 0;
 	memcpy(ours->on_host, seen->on_host, sizeof(ours->on_host));
 	ours->nb_on_host = seen->nb_on_host;
+	ours->interface = seen->interface;
 	return has_changed;
 }
 
@@ -195,6 +221,7 @@ roce_interface_read(struct roce_interface *interface)
 	}
 	if (!roce_gid_in_use(&view.addresses.gids[0]))
 		ROCE_LOG(WARNING, name, "iface=%s: it has no address yet", interface->name);
+	interface->hash = view.addresses.interface;
 	interface->is_loopback = (view.flags & IFF_LOOPBACK) != 0;
 	follow(interface, &view);
 	return 0;

@@ -15,6 +15,7 @@ struct roce_interface {
 	struct roce_host *host;
 	struct roce_porter *porter;
 	struct roce_errand news;
+	uint32_t hash; /* As roce_addresses::interface. */
 	bool is_loopback;
 	bool is_watched;
 	uint32_t index; /* Atomic; 0 while the interface does not exist. */

@@ -37,6 +37,13 @@ roce_owner_door(enum roce_owner_kind kind)
 	return kind == ROCE_OWNER_BLOCK ? "block" : kind == ROCE_OWNER_RC_PORT ? "rc" : "ud";
 }
 
+static uint64_t
+door_number(struct roce_owner owner)
+{
+	return (owner.kind != ROCE_OWNER_BLOCK ? (uint64_t)owner.interface << 16 : 0) |
+	       owner.number;
+}
+
 void
 roce_member_set_block(struct roce_member *member, uint16_t block, struct roce_station *station)
 {
@@ -50,7 +57,7 @@ int
 roce_member_post(struct roce_owner owner, enum roce_link_id link, const uint8_t *frame,
 		 uint32_t length)
 {
-	const int connection = roce_door_call(roce_owner_door(owner.kind), owner.number);
+	const int connection = roce_door_call(roce_owner_door(owner.kind), door_number(owner));
 	uint8_t letter[ROCE_MAX_LETTER];
 	int ret;
 
@@ -150,7 +157,7 @@ open_port(struct roce_member *member, struct roce_owner name, uint64_t stations)
 	*port = (struct roce_owned_port){
 		.member = member, .name = name, .nb_claims = 1, .stations = stations};
 	ret = roce_door_open(&port->door, member->porter.list, roce_owner_door(name.kind),
-			     name.number, take_request);
+			     door_number(name), take_request);
 	if (ret == 0)
 		LIST_INSERT_HEAD(&member->ports, port, link);
 	else

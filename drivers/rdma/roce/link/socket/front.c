@@ -10,17 +10,6 @@
 
 #define DATAGRAMS_AT_ONCE 32
 
-static bool
-has_address(struct roce_host *host, const struct rte_rdma_addr *addr)
-{
-	bool found;
-
-	rte_spinlock_lock(&host->lock);
-	found = roce_addresses_find(&host->settings.addresses, addr) >= 0;
-	rte_spinlock_unlock(&host->lock);
-	return found;
-}
-
 /* A request names both ends in its body too. The ICRC covers the headers, so NAT breaks it. */
 static bool
 was_translated(const struct roce_cm_message *request, const struct roce_flow *flow)
@@ -29,45 +18,101 @@ was_translated(const struct roce_cm_message *request, const struct roce_flow *fl
 					     !roce_addr_equal(&request->ip.dest, &flow->dest));
 }
 
-/* The answer goes to the port that the request came from, as only that passes the translator. */
+/* A request, and where it came from. */
+struct request {
+	struct roce_cm_message message;
+	const struct roce_flow *flow;
+};
+
 static void
-refuse_translated(struct roce_group *group, const struct roce_cm_message *request,
-		  const struct roce_flow *came, const struct msghdr *message)
+refuse(struct roce_group *group, const struct request *request, struct roce_cm_message refusal,
+       uint16_t udp_port)
 {
-	const struct roce_flow flow = {.source = came->dest, .dest = came->source};
-	const struct roce_cm_message refusal = {
-		.type = ROCE_CM_REJ,
-		.transaction_id = request->transaction_id,
-		.receiver_id = request->sender_id,
-		.subject = ROCE_CM_ABOUT_REQ,
-		.reason = ROCE_CM_REJ_INVALID_GID,
+	const struct roce_flow flow = {
+		.source = request->flow->dest,
+		.dest = request->flow->source,
+		.udp_source_port = ROCE_UDP_PORT,
+		.hop_limit = ROCE_DEFAULT_HOP_LIMIT,
 	};
 	uint8_t mad[ROCE_MAD_SIZE], frame[ROCE_MAX_FRAME];
-	const struct roce_packet packet = roce_cm_packet(&refusal, mad);
+	struct roce_udp_control control;
+	union roce_endpoint dest;
+	struct iovec piece;
+	struct msghdr message = {&dest, sizeof(dest), &piece, 1, &control};
 	struct roce_prefix prefix;
-	uint32_t length;
+	struct roce_packet packet;
 
+	refusal.transaction_id = request->message.transaction_id;
+	refusal.receiver_id = request->message.sender_id;
+	refusal.service_id = request->message.service_id;
+	packet = roce_cm_packet(&refusal, mad);
 	roce_prefix_init(&prefix, &flow);
-	length = roce_frame_start(&prefix, &packet, frame);
+	piece.iov_len = roce_frame_start(&prefix, &packet, frame) - prefix.bth_offset;
+	piece.iov_base = frame + prefix.bth_offset;
 	roce_frame_seal(&prefix, &packet, group->member->host->icrc, frame);
-	sendto(group->front.fd, frame + prefix.bth_offset, length - prefix.bth_offset, 0,
-	       message->msg_name, message->msg_namelen);
+	roce_udp_address(&message, &flow,
+			 __atomic_load_n(&group->interface->index, __ATOMIC_RELAXED));
+	dest.ipv4.sin_port = htons(udp_port);
+	sendmsg(group->front.fd, &message, 0);
 }
 
+/*
+ * Our own stations answer for a closed port where they can, as only they know if the request is a
+ * repeat of one that was accepted.
+ */
+static void
+take_request(struct roce_group *group, struct roce_owner port, const struct request *request,
+	     enum roce_udp_verdict verdict, const uint8_t *frame, uint32_t length)
+{
+	static const struct roce_cm_message translated = {.type = ROCE_CM_REJ,
+							  .reason = ROCE_CM_REJ_INVALID_GID};
+	static const struct roce_cm_message closed[] = {
+		[ROCE_OWNER_RC_PORT] = {.type = ROCE_CM_REJ,
+					.reason = ROCE_CM_REJ_INVALID_SERVICE_ID},
+		[ROCE_OWNER_UD_PORT] = {.type = ROCE_CM_SIDR_REP,
+					.reason = ROCE_CM_SIDR_UNSUPPORTED},
+	};
+	struct roce_host *host = group->member->host;
+	bool is_to_us;
+	int ret;
+
+	rte_spinlock_lock(&host->lock);
+	is_to_us = roce_addresses_find(&host->settings.addresses, &request->flow->dest) >= 0;
+	port.interface =
+		roce_addresses_interface_of(&host->settings.addresses, &request->flow->dest);
+	rte_spinlock_unlock(&host->lock);
+	/* Only an answer to the port that the request came from passes a translator. */
+	if (verdict == ROCE_UDP_BAD_ICRC && was_translated(&request->message, request->flow)) {
+		ROCE_HOST_COUNT(host, drop_translated);
+		refuse(group, request, translated, request->flow->udp_source_port);
+		return;
+	}
+	if (verdict == ROCE_UDP_BAD_ICRC) {
+		ROCE_HOST_COUNT(host, drop_bad_icrc);
+		return;
+	}
+	ret = roce_member_post(port, ROCE_LINK_NETWORK, frame, length);
+	if (ret == -ECONNREFUSED && is_to_us && group->nb_sockets > 1) {
+		roce_member_take(group->member, port, frame, length);
+	} else if (ret == -ECONNREFUSED) {
+		ROCE_HOST_COUNT(host, cm_refusals);
+		refuse(group, request, closed[port.kind], ROCE_UDP_PORT);
+	} else if (ret != 0) {
+		ROCE_HOST_COUNT(host, drop_cm_backlog);
+	}
+}
+
+/* What has no owner is counted, or answered, by one of our stations. */
 static void
 send_on(struct roce_group *group, struct roce_owner owner, const uint8_t *frame, uint32_t length)
 {
 	struct roce_member *member = group->member;
-	const bool is_ours =
-		owner.kind == ROCE_OWNER_NONE ||
-		(owner.kind == ROCE_OWNER_BLOCK && member->block_owners[owner.number] != 0);
 	int ret = -ECONNREFUSED;
 
 	if (owner.kind == ROCE_OWNER_ANY_LISTENER)
 		ret = roce_letter_send(group->to_steward.fd, frame, length, -1);
-	else if (!is_ours)
+	else if (owner.kind == ROCE_OWNER_BLOCK && member->block_owners[owner.number] == 0)
 		ret = roce_member_post(owner, ROCE_LINK_NETWORK, frame, length);
-	/* What has no owner is counted, or refused, by one of our stations. */
 	if (ret == -EAGAIN)
 		ROCE_HOST_COUNT(member->host, drop_worker_full);
 	else if (ret != 0)
@@ -75,29 +120,25 @@ send_on(struct roce_group *group, struct roce_owner owner, const uint8_t *frame,
 }
 
 static void
-take_packet(struct roce_group *group, struct roce_datagram *datagram, const struct msghdr *message)
+take_packet(struct roce_group *group, struct roce_datagram *datagram)
 {
 	struct roce_host *host = group->member->host;
-	const uint32_t length = datagram->length;
+	const uint32_t length = datagram->prefix.bth_offset + datagram->length;
+	struct request request = {.flow = &datagram->flow};
+	const struct roce_owner owner =
+		roce_owner_of(datagram->bytes, datagram->length, &request.message);
 	uint8_t frame[ROCE_MAX_FRAME];
-	struct roce_cm_message request;
-	const struct roce_owner owner = roce_owner_of(datagram->bytes, length, &request);
-	const bool is_request =
-		owner.kind == ROCE_OWNER_RC_PORT || owner.kind == ROCE_OWNER_UD_PORT;
 	const enum roce_udp_verdict verdict =
-		roce_udp_rebuild(datagram, length, &group->last_id, host->icrc, frame);
+		roce_udp_rebuild(datagram, datagram->length, &group->last_id, host->icrc, frame);
 
 	if (verdict == ROCE_UDP_SOLVED)
 		ROCE_HOST_COUNT(host, rx_solved_ids);
-	if (verdict == ROCE_UDP_BAD_ICRC && is_request &&
-	    was_translated(&request, &datagram->flow) && has_address(host, &datagram->flow.dest)) {
-		ROCE_HOST_COUNT(host, drop_translated);
-		refuse_translated(group, &request, &datagram->flow, message);
-		return;
-	}
 	if (roce_bth_qp_num(datagram->bytes) != ROCE_GSI_QP_NUM)
 		roce_group_doubt(group);
-	send_on(group, owner, frame, datagram->prefix.bth_offset + length);
+	if (owner.kind == ROCE_OWNER_RC_PORT || owner.kind == ROCE_OWNER_UD_PORT)
+		take_request(group, owner, &request, verdict, frame, length);
+	else
+		send_on(group, owner, frame, length);
 }
 
 static bool
@@ -121,7 +162,7 @@ read_one(struct roce_group *group)
 		group->nb_dropped = datagram.nb_dropped;
 	}
 	if (roce_packet_length_ok(datagram.length))
-		take_packet(group, &datagram, &message);
+		take_packet(group, &datagram);
 	else if (length >= ROCE_BTH_SIZE + ROCE_ICRC_SIZE)
 		ROCE_HOST_COUNT(host, drop_bad_header);
 	else if (!roce_group_take_probe(group, ROCE_FRONT, &datagram))

@@ -111,8 +111,10 @@ pass_on(struct roce_socket_rx *rx, const uint8_t *frame, uint32_t length)
 {
 	const uint32_t offset = rx->datagram.prefix.bth_offset;
 	struct roce_cm_message message;
-	const struct roce_owner owner = roce_owner_of(frame + offset, length - offset, &message);
+	struct roce_owner owner = roce_owner_of(frame + offset, length - offset, &message);
 
+	owner.interface = roce_addresses_interface_of(&rx->station->settings.addresses,
+						      &rx->datagram.flow.dest);
 	if (owner.kind == ROCE_OWNER_RC_PORT || owner.kind == ROCE_OWNER_UD_PORT)
 		return roce_member_post(owner, ROCE_LINK_NETWORK, frame, length) != -ECONNREFUSED;
 	if (owner.kind != ROCE_OWNER_BLOCK || roce_host_owns(rx->station->host, owner.number) ||

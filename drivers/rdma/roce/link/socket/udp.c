@@ -63,6 +63,7 @@ roce_udp_open_receiver(bool coalesces)
 	set(fd, SOL_UDP, UDP_GRO, coalesces);
 	set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
 	is_set_up = set(fd, SOL_SOCKET, SO_REUSEPORT, 1) &&
+		    set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) &&
 		    set(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_SIZE) && set(fd, SOL_IP, IP_PKTINFO, 1) &&
 		    set(fd, SOL_IP, IP_RECVTOS, 1) && set(fd, SOL_IP, IP_RECVTTL, 1);
 	/* NICs send no UDP checksum, even on IPv6. */
@@ -127,7 +128,7 @@ roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t 
 		memcpy(&info.ipi6_addr, &flow->source, sizeof(flow->source));
 		if (IN6_IS_ADDR_LINKLOCAL(&dest->ipv6.sin6_addr) ||
 		    IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr))
-			info.ipi6_ifindex = interface;
+			dest->ipv6.sin6_scope_id = info.ipi6_ifindex = interface;
 		add_control(message, level, IPV6_PKTINFO, &info, sizeof(info));
 	} else {
 		struct in_pktinfo info = {0};
@@ -140,6 +141,24 @@ roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t 
 	}
 	add_control(message, level, is_ipv6 ? IPV6_TCLASS : IP_TOS, &traffic_class, sizeof(int));
 	add_control(message, level, is_ipv6 ? IPV6_HOPLIMIT : IP_TTL, &hop_limit, sizeof(int));
+}
+
+/* Connecting a UDP socket looks the route up, and sends nothing. */
+int
+roce_udp_find_route(const struct roce_flow *flow, uint32_t interface)
+{
+	const int fd = open_udp(!rte_rdma_addr_is_ipv4(&flow->dest));
+	struct roce_udp_control control;
+	union roce_endpoint dest;
+	struct msghdr message = {.msg_name = &dest, .msg_control = &control};
+	int ret;
+
+	if (fd < 0)
+		return fd;
+	roce_udp_address(&message, flow, interface);
+	ret = connect(fd, &dest.any, message.msg_namelen) == 0 ? 0 : -errno;
+	roce_fd_close(fd);
+	return ret;
 }
 
 void

@@ -33,6 +33,8 @@ int roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments);
 
 /* Address a message along a flow, to port 4791. Its name and control buffers are set. */
 void roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t interface);
+/* Returns 0 if the kernel has a route for a flow, or -errno. */
+int roce_udp_find_route(const struct roce_flow *flow, uint32_t interface);
 /* Have the kernel cut it into packets of this size. */
 void roce_udp_segment(struct msghdr *message, uint16_t size);
 
