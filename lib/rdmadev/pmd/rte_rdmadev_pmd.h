@@ -71,7 +71,7 @@ struct rte_rdma_pd {
 	uint32_t map_version; /* It grows once a key that was looked up may no longer be used. */
 	/* The rest is the library's. */
 	uint64_t *map; /* See rte_rdmadev_pmd_lookup.h. */
-	uint32_t key_state; /* Whether automatic keys may still be replaced; see rdma_region.h. */
+	uint32_t key_state; /* Whether automatic keys may still be replaced; see memory/map.h. */
 	uint32_t flags;
 	LIST_HEAD(, rte_rdma_mr) exposed;
 	pthread_mutex_t map_lock __rte_cache_aligned; /* For writing the map, and for the rest. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Computes the constants of the ICRC kernels that multiply without carries. */
+
 #include "icrc_weights.h"
 
 /* P, reflected, with all 33 terms. */

@@ -13,6 +13,7 @@
 #define NB_PROBES 7
 #define NB_PROBES_OF_DOUBT 3
 #define HOLD_DOWN_NS UINT64_C(100000000) /* How long a silent host is taken for dead. */
+#define MIN_STALE_NS UINT64_C(12000000) /* A connection's probe comes back within 10 ms. */
 
 /* Probes go to every host of the link, and their answers must not outrun our polls. */
 #define PROBES_PER_PERIOD 16U
@@ -177,6 +178,10 @@ probe(struct roce_neighbours *table, struct roce_neighbour *entry)
 static void
 serve_askers(struct roce_neighbours *table)
 {
+	if (table->station->now_ns >= table->period_ends_ns) {
+		table->period_ends_ns = table->station->now_ns + PACE_PERIOD_NS;
+		table->nb_asked = 0;
+	}
 	for (size_t i = 0; i < RTE_DIM(table->askers); i++) {
 		struct roce_neighbour *entry;
 
@@ -186,19 +191,16 @@ serve_askers(struct roce_neighbours *table)
 			table->nb_asked++;
 			probe(table, entry);
 		}
+		if (!TAILQ_EMPTY(&table->askers[i]))
+			roce_timer_start(&table->station->wheel, &table->pace,
+					 table->period_ends_ns);
 	}
-	if (table->nb_asked != 0 && !roce_timer_running(&table->pace))
-		roce_timer_start(&table->station->wheel, &table->pace,
-				 table->station->now_ns + PACE_PERIOD_NS);
 }
 
 static void
 end_period(struct roce_timer *timer)
 {
-	struct roce_neighbours *table = container_of(timer, struct roce_neighbours, pace);
-
-	table->nb_asked = 0;
-	serve_askers(table);
+	serve_askers(container_of(timer, struct roce_neighbours, pace));
 }
 
 static void
@@ -243,7 +245,7 @@ expire(struct roce_timer *timer)
 	} else if (entry->state == RELEASING) {
 		release(table, entry);
 	} else if (entry->state == REACHABLE) {
-		enter(table, entry, STALE, table->trust_ns);
+		enter(table, entry, STALE, RTE_MAX(table->trust_ns, MIN_STALE_NS));
 		roce_station_doubt_routes(table->station);
 	} else if (entry->nb_probes < NB_PROBES) {
 		ask(table, entry, entry->state);

@@ -19,7 +19,8 @@ struct roce_neighbours {
 	LIST_HEAD(, roce_neighbour) entries;
 	/* Those whose next probe is due: first probes, then repeated ones. */
 	struct roce_neighbour_queue askers[2];
-	struct roce_timer pace; /* It ends the period of nb_asked. */
+	struct roce_timer pace; /* It runs only while askers wait for the next period. */
+	uint64_t period_ends_ns; /* That of nb_asked. */
 	uint32_t nb_asked;
 	uint32_t nb_strangers;
 	uint32_t deferred_bytes;
