@@ -53,7 +53,6 @@ transmit(struct roce_worker *worker, struct roce_route route, const struct roce_
 	roce_station_send_urgent(&worker->station, &route, &packet);
 }
 
-/* A listener may close as it accepts, so one refusal after a success proves nothing. */
 static void
 post_to_port(struct roce_worker *worker, struct roce_dev_conn *conn,
 	     const struct roce_cm_message *message)
@@ -73,8 +72,7 @@ post_to_port(struct roce_worker *worker, struct roce_dev_conn *conn,
 		return;
 	ret = link->ops->post(link, &conn->route, port, &packet);
 	station->counters->drop_tx_full += ret != 0 && ret != -ECONNREFUSED;
-	conn->is_refused = ret == -ECONNREFUSED && !conn->was_posted;
-	conn->was_posted = ret == 0;
+	conn->is_refused = ret == -ECONNREFUSED;
 	if (conn->is_refused)
 		roce_timer_start(&station->wheel, &conn->route_timer, station->now_ns);
 }
@@ -336,7 +334,6 @@ roce_conn_adopt(struct roce_worker *worker, struct roce_cm_conn *cm_conn)
 	struct roce_dev_conn *conn = conn_of(cm_conn);
 
 	unblock(conn);
-	conn->was_posted = false;
 	conn->base = (struct rte_rdma_conn){.worker = &worker->base, .info = &cm_conn->info};
 	return conn;
 }

@@ -17,8 +17,7 @@ struct roce_dev_conn {
 	struct roce_timer route_timer; /* To look at the route again. */
 	struct roce_waiter waiter; /* In use while it is blocked and that timer is stopped. */
 	bool blocked; /* Its last message waits for the route. */
-	bool was_posted; /* Its last request has found a listener on this host. */
-	bool is_refused; /* It has found none, which the route timer tells. */
+	bool is_refused; /* It has found no listener on this host, which the route timer tells. */
 	struct roce_dev_conn *older;
 };
 

@@ -11,6 +11,7 @@
 
 #include "cm/ports.h"
 #include "link/ethernet/port.h"
+#include "link/local/cm_port.h"
 #include "link/socket/socket.h"
 #include "raw/raw.h"
 #include "transport/pacer.h"
@@ -26,6 +27,7 @@ struct roce_congestion {
 struct roce_iface {
 	struct roce_interface interface;
 	struct roce_member member;
+	struct roce_owned_ports ports;
 	struct roce_group group;
 };
 

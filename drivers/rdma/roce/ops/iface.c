@@ -61,6 +61,7 @@ start(struct roce_dev *dev)
 	if (ret != 0)
 		return ROCE_REFUSE(-ret, dev->base.name, "iface=%s: cannot start: %s",
 				   iface->interface.name, strerror(-ret));
+	iface->ports.member = &iface->member;
 	dev->host.media[ROCE_LINK_SHM] = (struct roce_medium){&roce_shm_ops, &iface->member};
 	ret = has_network ? join_group(dev) : 0;
 	if (ret != 0)
@@ -110,6 +111,7 @@ roce_iface_close(struct roce_dev *dev)
 {
 	roce_interface_unwatch(&dev->iface.interface);
 	roce_group_leave(&dev->iface.group);
+	roce_ports_free(&dev->iface.ports);
 	roce_member_stop(&dev->iface.member);
 	roce_pool_release(dev->host.pool);
 }
@@ -182,8 +184,7 @@ roce_iface_claim_port(struct rte_rdma_listener *listener)
 	     left != 0 && ret == -EADDRINUSE; left--) {
 		if (picks)
 			listener->port = roce_cm_port_after(listener->port);
-		ret = roce_member_claim_port(&dev->iface.member, port_of(listener), stations,
-					     picks);
+		ret = roce_ports_claim(&dev->iface.ports, port_of(listener), stations, picks);
 	}
 	if (ret == -EADDRINUSE && !picks)
 		return ROCE_REFUSE(EADDRINUSE, dev->base.name,
@@ -198,5 +199,5 @@ roce_iface_claim_port(struct rte_rdma_listener *listener)
 void
 roce_iface_release_port(struct rte_rdma_listener *listener)
 {
-	roce_member_release_port(&roce_dev_of(listener->dev)->iface.member, port_of(listener));
+	roce_ports_release(&roce_dev_of(listener->dev)->iface.ports, port_of(listener));
 }

@@ -29,12 +29,12 @@ union enclosure {
 };
 
 static socklen_t
-write_name(struct sockaddr_un *name, const char *kind, uint64_t number)
+write_name(struct sockaddr_un *address, struct roce_door_name name)
 {
-	*name = (struct sockaddr_un){.sun_family = AF_UNIX};
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
 	return offsetof(struct sockaddr_un, sun_path) + 1 +
-	       snprintf(name->sun_path + 1, sizeof(name->sun_path) - 1, "dpdk-rdma/%u/%s/%" PRIu64,
-			geteuid(), kind, number);
+	       snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
+			"dpdk-rdma/%u/%s/%" PRIu64, geteuid(), name.kind, name.number);
 }
 
 /* Abstract names have no permissions. */
@@ -49,16 +49,16 @@ is_our_user(int connection)
 }
 
 int
-roce_door_call(const char *kind, uint64_t number)
+roce_door_call(struct roce_door_name name)
 {
 	const int fd = roce_fd_adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0));
-	struct sockaddr_un name;
-	const socklen_t size = write_name(&name, kind, number);
+	struct sockaddr_un address;
+	const socklen_t size = write_name(&address, name);
 	int error = ECONNREFUSED;
 
 	if (fd < 0)
 		return fd;
-	if (connect(fd, (struct sockaddr *)&name, size) != 0)
+	if (connect(fd, (struct sockaddr *)&address, size) != 0)
 		error = errno;
 	else if (is_our_user(fd))
 		return fd;
@@ -192,16 +192,16 @@ roce_door_answer(struct roce_door *door)
 }
 
 int
-roce_door_open(struct roce_door *door, int list, const char *kind, uint64_t number,
+roce_door_open(struct roce_door *door, int list, struct roce_door_name name,
 	       void (*take)(struct roce_door *door, struct roce_letter *letter))
 {
 	int fd = roce_fd_adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0));
-	struct sockaddr_un name;
-	const socklen_t size = write_name(&name, kind, number);
+	struct sockaddr_un address;
+	const socklen_t size = write_name(&address, name);
 
 	*door = (struct roce_door){.list = list, .take = take};
 	if (fd >= 0 &&
-	    (bind(fd, (struct sockaddr *)&name, size) != 0 || listen(fd, SOMAXCONN) != 0)) {
+	    (bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, SOMAXCONN) != 0)) {
 		const int error = errno;
 
 		roce_fd_close(fd);

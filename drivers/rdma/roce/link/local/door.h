@@ -21,6 +21,11 @@ struct roce_letter {
 	uint8_t bytes[ROCE_MAX_LETTER];
 };
 
+struct roce_door_name {
+	const char *kind;
+	uint64_t number;
+};
+
 struct roce_door {
 	struct roce_errand errand;
 	int list;
@@ -29,14 +34,14 @@ struct roce_door {
 };
 
 /* `take` runs as an errand of the list. Returns 0, -EADDRINUSE or another -errno. */
-int roce_door_open(struct roce_door *door, int list, const char *kind, uint64_t number,
+int roce_door_open(struct roce_door *door, int list, struct roce_door_name name,
 		   void (*take)(struct roce_door *door, struct roce_letter *letter));
 /* Take the letters that have come, without waiting for the list to be run. */
 void roce_door_answer(struct roce_door *door);
 void roce_door_close(struct roce_door *door);
 
 /* Returns a connection that never blocks, -ECONNREFUSED if the user has no such door, or -errno. */
-int roce_door_call(const char *kind, uint64_t number);
+int roce_door_call(struct roce_door_name name);
 
 /* `enclosure` may be -1. Returns 0 or -errno. */
 int roce_letter_send(int connection, const void *bytes, uint32_t length, int enclosure);

@@ -20,27 +20,18 @@ struct roce_member {
 	uint32_t next_station;
 	struct roce_station *stations[ROCE_MAX_STATIONS];
 	uint8_t block_owners[ROCE_NB_BLOCKS]; /* See roce_host::block_owners. */
-	LIST_HEAD(, roce_owned_port) ports;
 };
 
 /* Returns 0 or -errno. */
 int roce_member_start(struct roce_member *member, struct roce_host *host, bool has_network);
 void roce_member_stop(struct roce_member *member);
 
-/* The names of doors, by enum roce_owner_kind. */
-const char *roce_owner_door(enum roce_owner_kind kind);
+/* A port has a second door for a while after it has closed. */
+struct roce_door_name roce_owner_door(struct roce_owner owner, bool is_closed);
 
 /* With the lock: a block's door has been opened for a station, or closed if that is NULL. */
 void roce_member_set_block(struct roce_member *member, uint16_t block,
 			   struct roce_station *station);
-
-/*
- * Have requests for a port come to one of a set of stations, until as many releases. Returns 0,
- * -errno, or -EADDRINUSE if another device has it or, with `must_be_new`, this one.
- */
-int roce_member_claim_port(struct roce_member *member, struct roce_owner port, uint64_t stations,
-			   bool must_be_new);
-void roce_member_release_port(struct roce_member *member, struct roce_owner port);
 
 /* On any thread: send a frame that has come by that link. Returns as roce_door_call(). */
 int roce_member_post(struct roce_owner owner, enum roce_link_id link, const uint8_t *frame,
@@ -49,6 +40,10 @@ int roce_member_post(struct roce_owner owner, enum roce_link_id link, const uint
 /* The frame in such a letter as an mbuf, and how it came; or NULL, counted. */
 struct rte_mbuf *roce_member_unpack(struct roce_member *member, const struct roce_letter *letter,
 				    struct roce_origin *origin);
+
+/* With the lock: put such an mbuf, unless it is NULL, in the inbox of one of a set of stations. */
+void roce_member_hand_in(struct roce_member *member, uint64_t stations, struct roce_origin origin,
+			 struct rte_mbuf *mbuf);
 
 /* With the lock: put a frame from the network in the inbox of its block's station, or of any. */
 void roce_member_take(struct roce_member *member, struct roce_owner owner, const uint8_t *frame,

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources += files('door.c', 'fds.c', 'interface.c', 'member.c', 'porter.c')
+sources += files('cm_port.c', 'door.c', 'fds.c', 'interface.c', 'member.c', 'porter.c')

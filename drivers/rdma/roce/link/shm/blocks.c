@@ -36,8 +36,8 @@ claim(struct roce_shm *shm, uint16_t number)
 	if (block == NULL)
 		return -ENOMEM;
 	*block = (struct roce_block){.shm = shm, .number = number};
-	ret = roce_door_open(&block->door, roce_shm_errands(shm), roce_owner_door(ROCE_OWNER_BLOCK),
-			     number, take_letter);
+	ret = roce_door_open(&block->door, roce_shm_errands(shm), roce_block_door(number),
+			     take_letter);
 	if (ret != 0) {
 		free(block);
 		return ret;

@@ -49,7 +49,7 @@ hear_hang_up(struct roce_errand *errand)
 static __rte_noinline struct roce_outlet *
 open_outlet(struct roce_shm *shm, uint16_t block)
 {
-	const int connection = roce_door_call(roce_owner_door(ROCE_OWNER_BLOCK), block);
+	const int connection = roce_door_call(roce_block_door(block));
 	struct roce_outlet *outlet = connection >= 0 ? calloc(1, sizeof(*outlet)) : NULL;
 	const uint32_t version = ROCE_RING_VERSION;
 	int ring = -1;

@@ -58,6 +58,12 @@ roce_shm_errands(const struct roce_shm *shm)
 	return shm->news.errand.fd;
 }
 
+static inline struct roce_door_name
+roce_block_door(uint16_t block)
+{
+	return roce_owner_door((struct roce_owner){ROCE_OWNER_BLOCK, block}, false);
+}
+
 /* blocks.c, on any thread. These return 0 or -errno. */
 int roce_blocks_open(struct roce_shm *shm);
 void roce_blocks_close(struct roce_shm *shm);

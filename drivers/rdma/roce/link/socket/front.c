@@ -56,10 +56,6 @@ refuse(struct roce_group *group, const struct request *request, struct roce_cm_m
 	sendmsg(group->front.fd, &message, 0);
 }
 
-/*
- * Our own stations answer for a closed port where they can, as only they know if the request is a
- * repeat of one that was accepted.
- */
 static void
 take_request(struct roce_group *group, struct roce_owner port, const struct request *request,
 	     enum roce_udp_verdict verdict, const uint8_t *frame, uint32_t length)
@@ -73,11 +69,9 @@ take_request(struct roce_group *group, struct roce_owner port, const struct requ
 					.reason = ROCE_CM_SIDR_UNSUPPORTED},
 	};
 	struct roce_host *host = group->member->host;
-	bool is_to_us;
 	int ret;
 
 	rte_spinlock_lock(&host->lock);
-	is_to_us = roce_addresses_find(&host->settings.addresses, &request->flow->dest) >= 0;
 	port.interface =
 		roce_addresses_interface_of(&host->settings.addresses, &request->flow->dest);
 	rte_spinlock_unlock(&host->lock);
@@ -92,9 +86,7 @@ take_request(struct roce_group *group, struct roce_owner port, const struct requ
 		return;
 	}
 	ret = roce_member_post(port, ROCE_LINK_NETWORK, frame, length);
-	if (ret == -ECONNREFUSED && is_to_us && group->nb_sockets > 1) {
-		roce_member_take(group->member, port, frame, length);
-	} else if (ret == -ECONNREFUSED) {
+	if (ret == -ECONNREFUSED) {
 		ROCE_HOST_COUNT(host, cm_refusals);
 		refuse(group, request, closed[port.kind], ROCE_UDP_PORT);
 	} else if (ret != 0) {

@@ -11,7 +11,6 @@
 #include "link/local/fds.h"
 #include "link/socket/steward.h"
 
-#define DOOR "steward"
 /* A probe is a BTH for QP 0, which RoCE does not have, with the index in place of the PSN. */
 #define QP_NUM_OFFSET 4
 /* A process that dies closes its sockets one by one, so the first round may come too soon. */
@@ -24,6 +23,7 @@ struct roce_ward {
 	LIST_ENTRY(roce_ward) link;
 };
 
+static const struct roce_door_name door_name = {"steward"};
 static const struct rte_rdma_addr loopback = {{[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
 int
@@ -192,7 +192,7 @@ admit(struct roce_door *door, struct roce_letter *letter)
 int
 roce_steward_open(struct roce_steward *steward, int list, int front)
 {
-	int ret = roce_door_open(&steward->door, list, DOOR, 0, admit);
+	int ret = roce_door_open(&steward->door, list, door_name, admit);
 
 	steward->front = front;
 	if (ret == 0)
@@ -220,5 +220,5 @@ roce_steward_close(struct roce_steward *steward)
 int
 roce_steward_call(void)
 {
-	return roce_door_call(DOOR, 0);
+	return roce_door_call(door_name);
 }
