@@ -58,3 +58,11 @@ foreach name, args : {
 }
     test(name, conformance, args: args, protocol: 'gtest', suite: 'conformance', timeout: 600)
 endforeach
+
+foreach link : ['shm', 'socket']
+    test('conformance-' + link, on_interfaces,
+        args: [link, conformance, '--no-huge', '--gtest_filter=-Largest.*'],
+        suite: 'conformance',
+        timeout: 600,
+    )
+endforeach

@@ -27,6 +27,14 @@ foreach name, args : {'memory-hugepages': [], 'memory-no-huge': ['--no-huge']}
     test(name, memory_test, args: args, protocol: 'gtest', suite: 'memory', timeout: 600)
 endforeach
 
+foreach link : ['shm', 'socket']
+    test('memory-' + link, on_interfaces,
+        args: [link, memory_test, '--no-huge'],
+        suite: 'memory',
+        timeout: 600,
+    )
+endforeach
+
 test('secondary', python,
     args: [run_unittest, files('test_secondary.py')],
     depends: testrdma,

@@ -26,3 +26,5 @@ test_support = declare_dependency(
         patterns,
     ],
 )
+
+on_interfaces = find_program('on-interfaces')

@@ -18,8 +18,8 @@
 
 enum roce_link_id {
 	ROCE_LINK_LOOP, /* The peer is this device. */
+	ROCE_LINK_SHM, /* It is attached before sockets, which need it. */
 	ROCE_LINK_NETWORK,
-	ROCE_LINK_SHM,
 	ROCE_NB_LINKS,
 };
 

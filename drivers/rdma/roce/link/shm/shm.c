@@ -7,6 +7,7 @@
 #include "link/local/fds.h"
 
 #define ERRANDS_AT_ONCE 32
+#define LONELY_GAP_NS 50000
 
 static void
 detach(struct roce_link *link)
@@ -70,7 +71,8 @@ take_news(struct roce_shm *shm)
 		if (++work == ERRANDS_AT_ONCE)
 			return work;
 	}
-	roce_notice_renew(&shm->news);
+	if (roce_notice_is_due(&shm->news))
+		roce_notice_renew(&shm->news);
 	if (!SLIST_EMPTY(&shm->outlets.parted)) {
 		work += roce_inlets_read(shm, true);
 		roce_outlets_tell_partings(shm);
@@ -78,11 +80,25 @@ take_news(struct roce_shm *shm)
 	return work;
 }
 
+/* With no ring to read it has time to look for itself, and the porter may have to wait for a CPU.
+ */
+static bool
+looks_for_first_caller(struct roce_shm *shm)
+{
+	const uint64_t now_ns = shm->base.station->now_ns;
+
+	if (likely(!LIST_EMPTY(&shm->inlets.all)) || now_ns - shm->looked_at_ns < LONELY_GAP_NS)
+		return false;
+	shm->looked_at_ns = now_ns;
+	return true;
+}
+
 static int
 receive(struct roce_link *link, bool will_send __rte_unused)
 {
 	struct roce_shm *shm = roce_shm_of(link);
-	const int work = roce_notice_is_due(&shm->news) ? take_news(shm) : 0;
+	const int work =
+		roce_notice_is_due(&shm->news) || looks_for_first_caller(shm) ? take_news(shm) : 0;
 
 	return work + roce_inlets_read(shm, false);
 }

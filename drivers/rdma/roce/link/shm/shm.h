@@ -38,6 +38,7 @@ struct roce_shm {
 	struct roce_link base;
 	struct roce_member *member;
 	struct roce_notice news; /* Of the list of errands that the station runs. */
+	uint64_t looked_at_ns; /* At that list, unprompted. */
 	struct roce_inlets inlets;
 	struct roce_blocks blocks;
 	struct roce_outlets outlets;

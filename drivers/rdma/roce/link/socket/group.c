@@ -116,7 +116,7 @@ roce_group_take_probe(struct roce_group *group, unsigned int station,
 	const int index =
 		roce_probe_read(&datagram->flow.source, datagram->bytes, datagram->length);
 
-	if (index >= 0 &&
+	if (index >= 0 && index != ROCE_INDEX_GUESS &&
 	    __atomic_exchange_n(&group->indexes[station], index, __ATOMIC_RELAXED) != index)
 		announce(group, false);
 	return index >= 0;

@@ -2,6 +2,7 @@
 
 /* Rebuilds each packet's frame in an mbuf, and passes on those of other processes. */
 
+#include <poll.h>
 #include <stdlib.h>
 
 #include "link/frames.h"
@@ -10,6 +11,7 @@
 #include "wire/cm_message.h"
 
 #define BURSTS_AT_ONCE 4
+#define STEERING_TRIES 200 /* A millisecond apart. */
 /* After this long with traffic in shared memory alone, the socket is left to the porter. */
 #define QUIET_NS UINT64_C(100000000)
 
@@ -103,6 +105,30 @@ open_next(struct roce_socket_rx *rx)
 		return true;
 	datagram->length = 0;
 	return false;
+}
+
+/* Or the first packets would come by way of a porter, and later ones would overtake them. */
+void
+roce_socket_rx_await_steering(struct roce_socket_rx *rx)
+{
+	struct pollfd socket = {.fd = rx->socket.errand.fd, .events = POLLIN};
+	const struct roce_datagram *datagram = &rx->datagram;
+	bool is_steered = false;
+
+	for (int left = STEERING_TRIES;
+	     left != 0 && !is_steered &&
+	     roce_probe_send(socket.fd, ROCE_INDEX_GUESS, rx->station->block);
+	     left--) {
+		poll(&socket, 1, 1);
+		for (read_socket(rx); rx->nb_opened != rx->nb_read;) {
+			if (open_next(rx))
+				rx->station->counters->drop_unknown_qp++;
+			else if (roce_block_of_qp(roce_bth_qp_num(datagram->bytes)) ==
+				 rx->station->block)
+				is_steered = true;
+		}
+		rx->datagram.length = 0;
+	}
 }
 
 /* Returns false if it has no other owner. */

@@ -27,6 +27,9 @@ int roce_socket_rx_open(struct roce_socket_rx *rx, struct roce_station *station,
 			struct roce_group *group);
 void roce_socket_rx_close(struct roce_socket_rx *rx);
 
+/* Before the first poll: wait a moment for the station's block to be steered to this socket. */
+void roce_socket_rx_await_steering(struct roce_socket_rx *rx);
+
 /* Returns how many packets it took. */
 int roce_socket_rx_poll(struct roce_socket_rx *rx);
 

@@ -36,7 +36,9 @@ attach(struct roce_link *link, void *medium)
 	if (ret == 0)
 		ret = roce_socket_tx_open(&sockets->tx, link->station, &group->member->porter,
 					  group->interface);
-	if (ret != 0)
+	if (ret == 0)
+		roce_socket_rx_await_steering(&sockets->rx);
+	else
 		detach(link);
 	return ret;
 }

@@ -29,17 +29,15 @@ static const struct rte_rdma_addr loopback = {{[10] = 0xff, 0xff, 127, 0, 0, 1}}
 int
 roce_probe_read(const struct rte_rdma_addr *source, const uint8_t *bytes, uint32_t length)
 {
-	if (length != ROCE_BTH_SIZE || roce_get64(bytes) != 0 ||
-	    roce_get32(bytes + ROCE_BTH_PSN_OFFSET) >= ROCE_INDEX_GUESS ||
+	if (length != ROCE_BTH_SIZE || roce_get32(bytes) != 0 ||
+	    roce_get32(bytes + ROCE_BTH_PSN_OFFSET) > ROCE_INDEX_GUESS ||
 	    !roce_addr_equal(source, &loopback))
 		return -1;
 	return (int)roce_get32(bytes + ROCE_BTH_PSN_OFFSET);
 }
 
-/* One for an index that is not there lands anywhere. So the highest go first, and the last counts.
- */
-static void
-send_probes(const struct roce_steward *steward)
+bool
+roce_probe_send(int fd, uint16_t index, uint16_t block)
 {
 	const struct sockaddr_in group = {
 		.sin_family = AF_INET,
@@ -47,6 +45,17 @@ send_probes(const struct roce_steward *steward)
 		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
 	};
 	uint8_t probe[ROCE_BTH_SIZE] = {0};
+
+	roce_put32(probe + QP_NUM_OFFSET, (uint32_t)block << ROCE_BLOCK_QP_BITS);
+	roce_put32(probe + ROCE_BTH_PSN_OFFSET, index);
+	return sendto(fd, probe, sizeof(probe), 0, (const struct sockaddr *)&group, sizeof(group)) >
+	       0;
+}
+
+/* One for an index that is not there lands anywhere. So the highest go first: the last counts. */
+static void
+send_probes(const struct roce_steward *steward)
+{
 	const struct roce_ward *ward;
 	uint32_t count = 0;
 
@@ -54,11 +63,8 @@ send_probes(const struct roce_steward *steward)
 		for (size_t i = 0; i < RTE_DIM(ward->report.indexes); i++)
 			count += ward->report.indexes[i] != ROCE_NO_SOCKET;
 	}
-	while (count-- != 0) {
-		roce_put32(probe + ROCE_BTH_PSN_OFFSET, count);
-		sendto(steward->front, probe, sizeof(probe), 0, (const struct sockaddr *)&group,
-		       sizeof(group));
-	}
+	while (count-- != 0)
+		roce_probe_send(steward->front, (uint16_t)count, 0);
 }
 
 /* Returns -1 if it is not known. Guesses serve while the loopback interface is down. */

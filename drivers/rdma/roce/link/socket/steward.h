@@ -47,7 +47,12 @@ void roce_steward_close(struct roce_steward *steward);
  */
 int roce_steward_call(void);
 
-/* The index that a datagram from this source was sent to if it is a probe, or else -1. */
+/*
+ * Send a probe to the socket with an index; or, with ROCE_INDEX_GUESS, to where packets for a block
+ * go. Returns false if it cannot leave.
+ */
+bool roce_probe_send(int fd, uint16_t index, uint16_t block);
+/* That index, if a datagram from this source is a probe; or else -1. */
 int roce_probe_read(const struct rte_rdma_addr *source, const uint8_t *bytes, uint32_t length);
 
 #endif /* ROCE_LINK_SOCKET_STEWARD_H */
