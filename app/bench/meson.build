@@ -13,6 +13,7 @@ benchmarks += executable('dpdk-bench-rdma-bare', 'bare.c',
     c_args: meson.is_cross_build() ? [] : cc.get_supported_arguments('-march=native'),
     dependencies: dpdk,
 )
+benchmarks += executable('dpdk-bench-rdma-sockets', 'sockets.c', dependencies: dpdk)
 
 if cc.has_header('valgrind/callgrind.h')
     engine_bench = executable('dpdk-bench-rdma-engine',

@@ -8,6 +8,7 @@ from typing import Callable
 import crowds
 import mlx5
 import net_rdma
+import on_iface
 import on_memif
 import peers
 import sizes
@@ -19,6 +20,8 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "link": on_memif.beside_bare_link,
     "strain": on_memif.under_strain,
     "crowds": crowds.run,
+    "socket": on_iface.on_socket,
+    "shm": on_iface.on_shm,
     "ucx": peers.beside_ucx,
     "guest": peers.beside_soft_roce,
     "sizes": sizes.run,
