@@ -16,7 +16,8 @@ def ours(veth: Link, link: str, test: str, size: str) -> Result:
     on_socket = link == "socket"
     pair = veth if on_socket else Link(veth.build, veth.server, veth.server)
     server, client = pair.commands("app/dpdk-testrdma")
-    ifaces, address = (("v0", "v1"), kernel_address(0)) if on_socket else (("lo", "lo"), "127.0.0.1")
+    ifaces = ("v0", "v1") if on_socket else ("lo", "lo")
+    address = kernel_address(0) if on_socket else "127.0.0.1"
     [result] = results_in(between(
         f"{server} --vdev rdma_roce0,iface={ifaces[0]} -- --listen",
         f"{client} --vdev rdma_roce0,iface={ifaces[1]} -- --connect {address} --json "

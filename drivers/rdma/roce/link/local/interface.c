@@ -124,9 +124,9 @@ look(const struct roce_interface *interface, struct view *view)
 	struct ifreq request = {0};
 	struct ifaddrs *entries;
 
+	*view = (struct view){.addresses.interface = hash_of(interface->name)};
 	if (fd < 0)
 		return -errno;
-	*view = (struct view){.addresses.interface = hash_of(interface->name)};
 	for (size_t i = 0; i < RTE_DIM(loopback); i++)
 		add_on_host(&view->addresses, &loopback[i].addr, "lo");
 	memcpy(request.ifr_name, interface->name, sizeof(request.ifr_name));
