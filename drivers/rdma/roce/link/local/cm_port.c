@@ -84,6 +84,22 @@ add(struct roce_owned_ports *ports, struct roce_owner name, uint64_t stations, b
 	return ret;
 }
 
+static void
+publish(const struct roce_owned_ports *ports)
+{
+	struct roce_member *member = ports->member;
+	const struct roce_owned_port *port;
+	unsigned int count = 0;
+
+	memset(member->ports, 0, sizeof(member->ports));
+	LIST_FOREACH(port, &ports->open, link) {
+		member->ports[count++] = port->name.number;
+		if (count == RTE_DIM(member->ports))
+			break;
+	}
+	roce_member_announce(member);
+}
+
 int
 roce_ports_claim(struct roce_owned_ports *ports, struct roce_owner name, uint64_t stations,
 		 bool must_be_new)
@@ -93,6 +109,8 @@ roce_ports_claim(struct roce_owned_ports *ports, struct roce_owner name, uint64_
 
 	pthread_mutex_lock(&ports->member->porter.lock);
 	ret = add(ports, name, stations, false);
+	if (ret == 0)
+		publish(ports);
 	port = ret == -EADDRINUSE && !must_be_new ? find_open(ports, name) : NULL;
 	if (port != NULL) {
 		port->nb_claims++;
@@ -153,6 +171,7 @@ roce_ports_release(struct roce_owned_ports *ports, struct roce_owner name)
 		if (port->was_called)
 			linger(ports, port);
 		forget(port);
+		publish(ports);
 	}
 	pthread_mutex_unlock(&ports->member->porter.lock);
 }

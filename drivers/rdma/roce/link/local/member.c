@@ -34,12 +34,18 @@ roce_owner_door(struct roce_owner owner, bool is_closed)
 }
 
 void
+roce_member_announce(const struct roce_member *member)
+{
+	if (member->changes >= 0)
+		eventfd_write(member->changes, 1);
+}
+
+void
 roce_member_set_block(struct roce_member *member, uint16_t block, struct roce_station *station)
 {
 	__atomic_store_n(&member->block_owners[block], station != NULL ? station->index + 1 : 0,
 			 __ATOMIC_RELAXED);
-	if (member->changes >= 0)
-		eventfd_write(member->changes, 1);
+	roce_member_announce(member);
 }
 
 int

@@ -11,15 +11,18 @@
 #include "link/local/door.h"
 #include "wire/owner.h"
 
+#define ROCE_STEERED_PORTS 16
+
 /* The porter's lock guards it. */
 struct roce_member {
 	struct roce_host *host;
 	struct roce_porter porter;
 	bool has_network;
-	int changes; /* An eventfd that is told of changes to the blocks, or -1. */
+	int changes; /* An eventfd that is told of changes to the blocks and ports, or -1. */
 	uint32_t next_station;
 	struct roce_station *stations[ROCE_MAX_STATIONS];
 	uint8_t block_owners[ROCE_NB_BLOCKS]; /* See roce_host::block_owners. */
+	uint16_t ports[ROCE_STEERED_PORTS]; /* Some of its CM ports, and zeros. */
 };
 
 /* Returns 0 or -errno. */
@@ -32,6 +35,9 @@ struct roce_door_name roce_owner_door(struct roce_owner owner, bool is_closed);
 /* With the lock: a block's door has been opened for a station, or closed if that is NULL. */
 void roce_member_set_block(struct roce_member *member, uint16_t block,
 			   struct roce_station *station);
+
+/* With the lock: the blocks or the ports have changed. */
+void roce_member_announce(const struct roce_member *member);
 
 /* On any thread: send a frame that has come by that link. Returns as roce_door_call(). */
 int roce_member_post(struct roce_owner owner, enum roce_link_id link, const uint8_t *frame,

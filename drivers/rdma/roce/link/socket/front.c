@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Reads the porter's socket, which gets connection management and whatever has no socket of its
+ * Reads the porter's socket, which gets connection requests and whatever has no socket of its
  * own, and sends each packet on to its owner. No station has to be polled for that.
  */
 
@@ -102,7 +102,7 @@ send_on(struct roce_group *group, struct roce_owner owner, const uint8_t *frame,
 	int ret = -ECONNREFUSED;
 
 	if (owner.kind == ROCE_OWNER_ANY_LISTENER)
-		ret = roce_letter_send(group->to_steward.fd, frame, length, -1);
+		ret = roce_group_broadcast(group, frame, length);
 	else if (owner.kind == ROCE_OWNER_BLOCK && member->block_owners[owner.number] == 0)
 		ret = roce_member_post(owner, ROCE_LINK_NETWORK, frame, length);
 	if (ret == -EAGAIN)

@@ -22,7 +22,7 @@ announce(struct roce_group *group, bool wants_probes)
 static void
 hear_steward(struct roce_errand *errand)
 {
-	struct roce_group *group = container_of(errand, struct roce_group, to_steward);
+	struct roce_group *group = container_of(errand, struct roce_line, errand)->group;
 	uint8_t frame[sizeof(struct roce_report)];
 	const ssize_t length = recv(errand->fd, frame, sizeof(frame), 0);
 
@@ -32,21 +32,54 @@ hear_steward(struct roce_errand *errand)
 	} else if (length == 0 || errno != EAGAIN) {
 		roce_errand_close(errand, group->member->porter.list);
 		announce(group, true);
+	} else {
+		/* There is room for the report that did not fit. */
+		roce_errand_repeat(errand, group->member->porter.list, EPOLLIN);
+		announce(group, false);
 	}
 }
 
+int
+roce_group_broadcast(struct roce_group *group, const uint8_t *frame, uint32_t length)
+{
+	int ret = -ECONNREFUSED;
+
+	for (size_t seat = 0; seat < ROCE_NB_STEWARDS && ret != 0; seat++) {
+		if (group->lines[seat].errand.run != NULL)
+			ret = roce_letter_send(group->lines[seat].errand.fd, frame, length, -1);
+	}
+	return ret;
+}
+
+/* A newcomer may have taken the seat that was empty. */
 static void
-find_steward(struct roce_group *group)
+look_for_colleague(struct roce_steward *steward)
+{
+	struct roce_group *group = container_of(steward, struct roce_group, steward);
+
+	for (size_t seat = 0; seat < ROCE_NB_STEWARDS; seat++) {
+		if (group->lines[seat].errand.run == NULL)
+			announce(group, false);
+	}
+}
+
+/* No member takes two seats. */
+static void
+find_steward(struct roce_group *group, unsigned int seat)
 {
 	const int list = group->member->porter.list;
-	int connection = roce_steward_call();
+	struct roce_steward *steward = &group->steward;
+	int connection = roce_steward_call(seat);
 
-	for (int i = 0; i < NB_ELECTIONS && connection == -ECONNREFUSED; i++) {
-		if (roce_steward_open(&group->steward, list, group->front.fd) != 0)
+	for (int left = NB_ELECTIONS;
+	     left != 0 && connection == -ECONNREFUSED && steward->door.errand.run == NULL; left--) {
+		if (roce_steward_open(steward, seat, list, group->front.fd, look_for_colleague) !=
+		    0)
 			sched_yield();
-		connection = roce_steward_call();
+		connection = roce_steward_call(seat);
 	}
-	roce_errand_open(&group->to_steward, list, connection, EPOLLIN, hear_steward);
+	group->lines[seat].group = group;
+	roce_errand_open(&group->lines[seat].errand, list, connection, EPOLLIN, hear_steward);
 }
 
 static void
@@ -57,14 +90,22 @@ report_changes(struct roce_errand *errand)
 	eventfd_t count;
 
 	eventfd_read(errand->fd, &count);
-	if (group->to_steward.run == NULL)
-		find_steward(group);
+	for (unsigned int seat = 0; seat < ROCE_NB_STEWARDS; seat++) {
+		if (group->lines[seat].errand.run == NULL)
+			find_steward(group, seat);
+	}
 	memset(&report, 0, sizeof(report));
 	report.nb_changes = __atomic_load_n(&group->nb_changes, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < RTE_DIM(report.indexes); i++)
 		report.indexes[i] = __atomic_load_n(&group->indexes[i], __ATOMIC_RELAXED);
 	memcpy(report.block_owners, group->member->block_owners, sizeof(report.block_owners));
-	roce_letter_send(group->to_steward.fd, &report, sizeof(report), -1);
+	memcpy(report.ports, group->member->ports, sizeof(report.ports));
+	for (size_t seat = 0; seat < ROCE_NB_STEWARDS; seat++) {
+		struct roce_errand *line = &group->lines[seat].errand;
+
+		if (roce_letter_send(line->fd, &report, sizeof(report), -1) == -EAGAIN)
+			roce_errand_repeat(line, group->member->porter.list, EPOLLIN | EPOLLOUT);
+	}
 }
 
 /* The kernel puts a new socket last. */
@@ -170,6 +211,7 @@ roce_group_leave(struct roce_group *group)
 	roce_errand_close(&group->changes, member->porter.list);
 	roce_errand_close(&group->front, member->porter.list);
 	roce_steward_close(&group->steward);
-	roce_errand_close(&group->to_steward, member->porter.list);
+	for (size_t seat = 0; seat < ROCE_NB_STEWARDS; seat++)
+		roce_errand_close(&group->lines[seat].errand, member->porter.list);
 	pthread_mutex_unlock(&member->porter.lock);
 }

@@ -9,6 +9,12 @@
 #include "link/socket/steward.h"
 #include "link/socket/udp.h"
 
+/* A connection to one of the stewards. */
+struct roce_line {
+	struct roce_errand errand;
+	struct roce_group *group;
+};
+
 struct roce_group {
 	struct roce_member *member;
 	const struct roce_interface *interface;
@@ -22,8 +28,8 @@ struct roce_group {
 	time_t doubted_at;
 	struct roce_errand front;
 	struct roce_errand changes; /* roce_member::changes */
-	struct roce_errand to_steward;
-	struct roce_steward steward; /* Open if this device is it. */
+	struct roce_line lines[ROCE_NB_STEWARDS];
+	struct roce_steward steward; /* Open if this device is one. */
 };
 
 /* Returns 0, -EADDRINUSE if others have the port, or -errno. */
@@ -42,6 +48,9 @@ bool roce_group_take_probe(struct roce_group *group, unsigned int station,
 			   const struct roce_datagram *datagram);
 /* Likewise: a packet for a QP has come to the wrong socket. */
 void roce_group_doubt(struct roce_group *group);
+
+/* As the porter: show a frame to every member. Returns 0 or -errno. */
+int roce_group_broadcast(struct roce_group *group, const uint8_t *frame, uint32_t length);
 
 /* front.c: the porter's errand. */
 void roce_front_read(struct roce_errand *front);

@@ -1,3 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-sources += files('front.c', 'group.c', 'rx.c', 'sender.c', 'socket.c', 'steward.c', 'tx.c', 'udp.c')
+sources += files(
+    'filter.c', 'front.c', 'group.c', 'rx.c', 'sender.c', 'socket.c', 'steward.c', 'tx.c', 'udp.c',
+)

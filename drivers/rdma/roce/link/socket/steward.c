@@ -2,19 +2,18 @@
 
 /* Keeps the members' reports, sends the probes, and writes the filter. */
 
-#include <linux/filter.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "link/local/fds.h"
+#include "link/socket/filter.h"
 #include "link/socket/steward.h"
+#include "link/socket/udp.h"
 
-/* A probe is a BTH for QP 0, which RoCE does not have, with the index in place of the PSN. */
-#define QP_NUM_OFFSET 4
-/* A process that dies closes its sockets one by one, so the first round may come too soon. */
-#define SECOND_ROUND_NS 50000000
+/* A dying process closes its sockets one by one, so a round follows this long after a change. */
+#define ROUND_NS 20000000
 
 struct roce_ward {
 	struct roce_errand errand;
@@ -23,9 +22,9 @@ struct roce_ward {
 	LIST_ENTRY(roce_ward) link;
 };
 
-static const struct roce_door_name door_name = {"steward"};
 static const struct rte_rdma_addr loopback = {{[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
+/* A probe is a BTH for QP 0, which RoCE does not have, with the index in place of the PSN. */
 int
 roce_probe_read(const struct rte_rdma_addr *source, const uint8_t *bytes, uint32_t length)
 {
@@ -46,7 +45,7 @@ roce_probe_send(int fd, uint16_t index, uint16_t block)
 	};
 	uint8_t probe[ROCE_BTH_SIZE] = {0};
 
-	roce_put32(probe + QP_NUM_OFFSET, (uint32_t)block << ROCE_BLOCK_QP_BITS);
+	roce_put32(probe + sizeof(uint32_t), (uint32_t)block << ROCE_BLOCK_QP_BITS);
 	roce_put32(probe + ROCE_BTH_PSN_OFFSET, index);
 	return sendto(fd, probe, sizeof(probe), 0, (const struct sockaddr *)&group, sizeof(group)) >
 	       0;
@@ -56,86 +55,113 @@ roce_probe_send(int fd, uint16_t index, uint16_t block)
 static void
 send_probes(const struct roce_steward *steward)
 {
-	const struct roce_ward *ward;
+	for (uint32_t count = steward->nb_sockets; count-- != 0;)
+		roce_probe_send(steward->front, (uint16_t)count, 0);
+}
+
+static uint32_t
+count_reported(const struct roce_ward *ward)
+{
 	uint32_t count = 0;
 
-	LIST_FOREACH(ward, &steward->wards, link) {
-		for (size_t i = 0; i < RTE_DIM(ward->report.indexes); i++)
-			count += ward->report.indexes[i] != ROCE_NO_SOCKET;
-	}
-	while (count-- != 0)
-		roce_probe_send(steward->front, (uint16_t)count, 0);
+	for (size_t i = 0; i < RTE_DIM(ward->report.indexes); i++)
+		count += ward->report.indexes[i] != ROCE_NO_SOCKET;
+	return count;
 }
 
 /* Returns -1 if it is not known. Guesses serve while the loopback interface is down. */
 static int
 index_of(const struct roce_ward *ward, unsigned int station)
 {
-	const bool is_alone =
-		LIST_FIRST(&ward->steward->wards) == ward && LIST_NEXT(ward, link) == NULL;
 	const uint16_t index =
 		station <= ROCE_FRONT ? ward->report.indexes[station] : ROCE_NO_SOCKET;
 
-	if (index == ROCE_NO_SOCKET || (index >= ROCE_INDEX_GUESS && !is_alone))
+	if (index == ROCE_NO_SOCKET ||
+	    (index >= ROCE_INDEX_GUESS && count_reported(ward) < ward->steward->nb_sockets))
 		return -1;
 	return (int)(index & ~ROCE_INDEX_GUESS);
+}
+
+/* A station reads its probe only when it is polled. Until then its own porter takes its packets. */
+static void
+add_blocks(struct roce_filter *filter, const struct roce_ward *ward)
+{
+	for (uint16_t block = 0; block < ROCE_NB_BLOCKS; block++) {
+		const uint8_t tag = ward->report.block_owners[block];
+		int index;
+
+		if (tag == 0)
+			continue;
+		index = index_of(ward, tag - 1U);
+		if (index < 0)
+			index = index_of(ward, ROCE_FRONT);
+		if (index >= 0)
+			roce_filter_add_block(filter, block, (uint16_t)index);
+	}
 }
 
 static void
 write_filter(const struct roce_steward *steward)
 {
-	static const struct sock_filter start[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, QP_NUM_OFFSET),
-		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ROCE_24_BITS),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 2),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, ROCE_BTH_PSN_OFFSET),
-		BPF_STMT(BPF_RET | BPF_A, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ROCE_GSI_QP_NUM, 0, 1),
-		BPF_STMT(BPF_LD | BPF_IMM, ROCE_NB_BLOCKS << ROCE_BLOCK_QP_BITS),
-		BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, ROCE_BLOCK_QP_BITS),
-	};
-	struct sock_filter steps[RTE_DIM(start) + (size_t)2 * ROCE_NB_BLOCKS + 1];
-	struct sock_fprog filter = {RTE_DIM(start), steps};
 	const struct roce_ward *ward;
-	int front = 0;
+	struct roce_filter filter;
 
-	memcpy(steps, start, sizeof(start));
+	roce_filter_start(&filter);
+	LIST_FOREACH(ward, &steward->wards, link)
+		add_blocks(&filter, ward);
 	LIST_FOREACH(ward, &steward->wards, link) {
-		for (uint32_t block = 0; block < ROCE_NB_BLOCKS; block++) {
-			const int index = index_of(ward, ward->report.block_owners[block] - 1U);
+		const int front = index_of(ward, ROCE_FRONT);
 
-			if (index < 0 || filter.len + 2U >= RTE_DIM(steps))
-				continue;
-			steps[filter.len++] = (struct sock_filter)BPF_JUMP(
-				BPF_JMP | BPF_JEQ | BPF_K, block, 0, 1);
-			steps[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, index);
-		}
-		if (index_of(ward, ROCE_FRONT) >= 0)
-			front = index_of(ward, ROCE_FRONT);
+		if (front < 0)
+			continue;
+		roce_filter_add_front(&filter, (uint16_t)front);
+		for (size_t i = 0; i < RTE_DIM(ward->report.ports) && ward->report.ports[i] != 0;
+		     i++)
+			roce_filter_add_port(&filter, ward->report.ports[i], (uint16_t)front);
 	}
-	steps[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, front);
-	setsockopt(steward->front, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &filter, sizeof(filter));
+	roce_filter_attach(&filter, steward->front);
 }
 
+/* Only the kernel knows of the sockets of a member that is stopped, and has not reported. */
+static void
+run_round(struct roce_steward *steward)
+{
+	static const struct itimerspec later = {.it_value.tv_nsec = ROUND_NS};
+	const struct roce_ward *ward;
+	uint32_t nb_reported = 0;
+
+	LIST_FOREACH(ward, &steward->wards, link)
+		nb_reported += count_reported(ward);
+	steward->nb_sockets = RTE_MAX(roce_udp_count_receivers(), nb_reported);
+	write_filter(steward);
+	send_probes(steward);
+	if (--steward->nb_rounds_due != 0)
+		timerfd_settime(steward->timer.fd, 0, &later, NULL);
+}
+
+/* Changes that come in a crowd share their rounds. */
 static void
 take_stock(struct roce_steward *steward, bool wants_probes)
 {
-	static const struct itimerspec later = {.it_value.tv_nsec = SECOND_ROUND_NS};
+	const bool starts = wants_probes && steward->nb_rounds_due == 0;
 
-	write_filter(steward);
-	if (!wants_probes)
-		return;
-	send_probes(steward);
-	timerfd_settime(steward->second_round.fd, 0, &later, NULL);
+	if (wants_probes) {
+		steward->nb_rounds_due = 2;
+		steward->on_change(steward);
+	}
+	if (starts)
+		run_round(steward);
+	else
+		write_filter(steward);
 }
 
 static void
-probe_again(struct roce_errand *errand)
+hear_timer(struct roce_errand *errand)
 {
 	uint64_t nb_expiries;
 
 	if (read(errand->fd, &nb_expiries, sizeof(nb_expiries)) > 0)
-		send_probes(container_of(errand, struct roce_steward, second_round));
+		run_round(container_of(errand, struct roce_steward, timer));
 }
 
 static void
@@ -195,17 +221,25 @@ admit(struct roce_door *door, struct roce_letter *letter)
 	take_stock(steward, true);
 }
 
-int
-roce_steward_open(struct roce_steward *steward, int list, int front)
+static struct roce_door_name
+door_of(unsigned int seat)
 {
-	int ret = roce_door_open(&steward->door, list, door_name, admit);
+	return (struct roce_door_name){"steward", seat};
+}
 
-	steward->front = front;
+int
+roce_steward_open(struct roce_steward *steward, unsigned int seat, int list, int front,
+		  void (*on_change)(struct roce_steward *steward))
+{
+	int ret;
+
+	*steward = (struct roce_steward){.front = front, .on_change = on_change};
+	ret = roce_door_open(&steward->door, list, door_of(seat), admit);
 	if (ret == 0)
 		ret = roce_errand_open(
-			&steward->second_round, list,
+			&steward->timer, list,
 			roce_fd_adopt(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)),
-			EPOLLIN, probe_again);
+			EPOLLIN, hear_timer);
 	if (ret != 0)
 		roce_steward_close(steward);
 	return ret;
@@ -215,7 +249,7 @@ void
 roce_steward_close(struct roce_steward *steward)
 {
 	roce_door_close(&steward->door);
-	roce_errand_close(&steward->second_round, steward->door.list);
+	roce_errand_close(&steward->timer, steward->door.list);
 	for (struct roce_ward *ward = LIST_FIRST(&steward->wards), *next; ward != NULL;
 	     ward = next) {
 		next = LIST_NEXT(ward, link);
@@ -224,7 +258,7 @@ roce_steward_close(struct roce_steward *steward)
 }
 
 int
-roce_steward_call(void)
+roce_steward_call(unsigned int seat)
 {
-	return roce_door_call(door_name);
+	return roce_door_call(door_of(seat));
 }

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <netinet/udp.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include <rte_common.h>
 
@@ -98,6 +100,32 @@ roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments)
 		getsockname(fd, &bound.any, &size);
 	*port = ntohs(bound.ipv4.sin_port);
 	return fd;
+}
+
+/* A line starts as in "12: 00000000:12B7". */
+static uint32_t
+count_in(const char *path)
+{
+	FILE *table = fopen(path, "re");
+	uint32_t count = 0;
+	char line[256];
+
+	if (table == NULL)
+		return 0;
+	while (fgets(line, sizeof(line), table) != NULL) {
+		const char *colon = strchr(line, ':');
+
+		colon = colon != NULL ? strchr(colon + 1, ':') : NULL;
+		count += colon != NULL && strtoul(colon + 1, NULL, 16) == ROCE_UDP_PORT;
+	}
+	fclose(table);
+	return count;
+}
+
+uint32_t
+roce_udp_count_receivers(void)
+{
+	return count_in("/proc/thread-self/net/udp6") + count_in("/proc/thread-self/net/udp");
 }
 
 static void

@@ -31,6 +31,9 @@ int roce_udp_open_receiver(bool coalesces);
 /* It is not connected and never fragments, so Linux counts the IPv4 IDs of each send from 0. */
 int roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments);
 
+/* How many sockets in this network namespace have port 4791. */
+uint32_t roce_udp_count_receivers(void);
+
 /* Address a message along a flow, to port 4791. Its name and control buffers are set. */
 void roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t interface);
 /* Returns 0 if the kernel has a route for a flow, or -errno. */
