@@ -158,6 +158,20 @@ roce_notice_open(struct roce_notice *notice, struct roce_porter *porter,
 }
 
 void
+roce_notice_replace(struct roce_notice *notice, int fd)
+{
+	struct roce_errand old = notice->errand;
+	const int list = notice->porter->list;
+
+	pthread_mutex_lock(&notice->porter->lock);
+	if (roce_errand_open(&notice->errand, list, fd, NOTICE_EVENTS, give_notice) == 0)
+		roce_errand_close(&old, list);
+	else
+		notice->errand = old;
+	pthread_mutex_unlock(&notice->porter->lock);
+}
+
+void
 roce_notice_close(struct roce_notice *notice)
 {
 	if (notice->porter == NULL)

@@ -58,6 +58,8 @@ struct roce_notice {
 /* As roce_errand_open(). */
 int roce_notice_open(struct roce_notice *notice, struct roce_porter *porter,
 		     struct roce_station *station, int fd);
+/* Watch this descriptor and close the old one; or, if that fails, the other way round. */
+void roce_notice_replace(struct roce_notice *notice, int fd);
 void roce_notice_close(struct roce_notice *notice);
 
 static inline bool

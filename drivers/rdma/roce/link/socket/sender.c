@@ -2,23 +2,51 @@
 
 /* Turns errors, ICMP messages and refusals into word about the connection that they concern. */
 
+#include <sys/ioctl.h>
 #include <time.h>
 
 #include <linux/errqueue.h>
+#include <linux/sockios.h>
 
 #include "link/socket/sender.h"
 #include "wire/cm_message.h"
 
 #define MESSAGES_AT_ONCE 32
 #define ERROR_LIFE_NS UINT64_C(5000000000)
+#define CLOG_NS UINT64_C(10000000)
 #define CM_PACKET_SIZE (ROCE_MAD_OFFSET + ROCE_MAD_SIZE + ROCE_ICRC_SIZE)
 
 int
 roce_sender_open(struct roce_sender *sender, struct roce_porter *porter,
 		 struct roce_station *station, bool is_ipv6)
 {
+	sender->is_ipv6 = is_ipv6;
 	return roce_notice_open(&sender->socket, porter, station,
 				roce_udp_open_sender(is_ipv6, &sender->port, &sender->segments));
+}
+
+/*
+ * Packets that wait for a silent neighbour count against their socket, for seconds. So a full
+ * socket from which nothing leaves is left to them.
+ */
+void
+roce_sender_unclog(struct roce_sender *sender)
+{
+	struct roce_notice *socket = &sender->socket;
+	const uint64_t now_ns = socket->station->now_ns;
+	int held_bytes = 0, fd;
+
+	ioctl(socket->errand.fd, SIOCOUTQ, &held_bytes);
+	if (held_bytes != sender->held_bytes || sender->held_since_ns == 0) {
+		sender->held_bytes = held_bytes;
+		sender->held_since_ns = now_ns;
+	}
+	if (now_ns - sender->held_since_ns < CLOG_NS)
+		return;
+	sender->held_since_ns = 0;
+	fd = roce_udp_open_successor(socket->errand.fd, sender->is_ipv6, sender->port);
+	if (fd >= 0)
+		roce_notice_replace(socket, fd);
 }
 
 /* Whoever did not see the packet cannot name its connection ID, and hardly its QP. */

@@ -13,6 +13,10 @@ struct roce_sender {
 	struct roce_notice socket;
 	uint16_t port;
 	bool segments; /* The kernel cuts messages into packets. */
+	bool is_ipv6;
+	/* What the kernel held when the socket was last found to be full. */
+	int held_bytes;
+	uint64_t held_since_ns;
 	/* The last error. */
 	int error;
 	uint64_t error_at_ns;
@@ -22,6 +26,9 @@ struct roce_sender {
 /* Returns 0 or -errno. roce_notice_close() closes it either way. */
 int roce_sender_open(struct roce_sender *sender, struct roce_porter *porter,
 		     struct roce_station *station, bool is_ipv6);
+
+/* The socket has been found to be full. */
+void roce_sender_unclog(struct roce_sender *sender);
 
 /* Read what has come back, once the notice is due. Returns the work done. */
 int roce_sender_listen(struct roce_sender *sender);

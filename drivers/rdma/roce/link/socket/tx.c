@@ -227,8 +227,11 @@ send_some(struct roce_socket_tx *tx)
 	/* Word about an earlier packet fails the next send, whoever that is for. */
 	if (nb_sent < 0 && errno != EAGAIN && errno != ENOBUFS)
 		nb_sent = sendmmsg(fd, messages, count, 0);
-	if (nb_sent < 0 && errno == EAGAIN)
+	if (nb_sent < 0 && errno == EAGAIN) {
+		roce_sender_unclog(sender);
 		return false;
+	}
+	sender->held_since_ns = 0;
 	if (nb_sent < 0)
 		give_up(tx, sender, trains, errno);
 	tx->nb_sent += RTE_MAX(nb_sent, 1);

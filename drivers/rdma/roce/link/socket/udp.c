@@ -78,28 +78,43 @@ roce_udp_open_receiver(bool coalesces)
 	return bind_or_close(fd, is_set_up, has_ipv6, ROCE_UDP_PORT);
 }
 
-int
-roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments)
+static int
+open_sender(bool is_ipv6, uint16_t port)
 {
-	int fd = open_udp(is_ipv6);
-	union roce_endpoint bound = {0};
-	socklen_t size = sizeof(bound);
+	const int fd = open_udp(is_ipv6);
 	bool is_set_up;
 
 	if (fd < 0)
 		return fd;
-	*segments = set(fd, SOL_UDP, UDP_SEGMENT, 0);
 	is_set_up = is_ipv6 ? set(fd, SOL_IPV6, IPV6_V6ONLY, 1) &&
 				      set(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO) &&
 				      set(fd, SOL_IPV6, IPV6_RECVERR, 1) :
 			      set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) &&
 				      set(fd, SOL_IP, IP_RECVERR, 1);
-	fd = bind_or_close(fd, is_set_up && set(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_SIZE), is_ipv6,
-			   0);
-	if (fd >= 0)
-		getsockname(fd, &bound.any, &size);
+	is_set_up = is_set_up && set(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_SIZE) &&
+		    set(fd, SOL_SOCKET, SO_REUSEPORT, port != 0);
+	return bind_or_close(fd, is_set_up, is_ipv6, port);
+}
+
+int
+roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments)
+{
+	const int fd = open_sender(is_ipv6, 0);
+	union roce_endpoint bound = {0};
+	socklen_t size = sizeof(bound);
+
+	if (fd < 0)
+		return fd;
+	*segments = set(fd, SOL_UDP, UDP_SEGMENT, 0);
+	getsockname(fd, &bound.any, &size);
 	*port = ntohs(bound.ipv4.sin_port);
 	return fd;
+}
+
+int
+roce_udp_open_successor(int old, bool is_ipv6, uint16_t port)
+{
+	return set(old, SOL_SOCKET, SO_REUSEPORT, 1) ? open_sender(is_ipv6, port) : -errno;
 }
 
 /* A line starts as in "12: 00000000:12B7". */

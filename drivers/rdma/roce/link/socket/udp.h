@@ -30,6 +30,8 @@ struct roce_udp_control {
 int roce_udp_open_receiver(bool coalesces);
 /* It is not connected and never fragments, so Linux counts the IPv4 IDs of each send from 0. */
 int roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments);
+/* A sender to take over from another, on its port. */
+int roce_udp_open_successor(int old, bool is_ipv6, uint16_t port);
 
 /* How many sockets in this network namespace have port 4791. */
 uint32_t roce_udp_count_receivers(void);
