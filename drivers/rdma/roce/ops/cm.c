@@ -119,8 +119,10 @@ connect_qp(const struct rte_rdma_conn_call *call)
 {
 	struct opening opening = {.call = call, .attr = call->attr};
 	struct rte_rdma_worker *worker = call->qp->worker;
-	int ret = roce_dev_route(roce_dev_of(worker->dev), &call->attr.path, &opening.route);
+	int ret;
 
+	roce_iface_pick_source(roce_dev_of(worker->dev), &opening.attr.path);
+	ret = roce_dev_route(roce_dev_of(worker->dev), &opening.attr.path, &opening.route);
 	if (ret != 0)
 		return ret;
 	ret = rte_rdma_pmd_worker_call(worker, start_connect, &opening);

@@ -116,18 +116,40 @@ roce_iface_close(struct roce_dev *dev)
 	roce_pool_release(dev->host.pool);
 }
 
+static int
+ask_kernel(const struct roce_dev *dev, const struct roce_flow *flow, struct rte_rdma_addr *source)
+{
+	return roce_udp_find_route(
+		flow, __atomic_load_n(&dev->iface.interface.index, __ATOMIC_RELAXED), source);
+}
+
+void
+roce_iface_pick_source(struct roce_dev *dev, struct rte_rdma_path *path)
+{
+	struct rte_rdma_addr source;
+
+	if (!roce_dev_has_iface(dev) || !dev->iface.member.has_network ||
+	    !roce_addr_is_any(&path->source) ||
+	    ask_kernel(dev, &(struct roce_flow){.dest = path->dest}, &source) != 0)
+		return;
+	rte_spinlock_lock(&dev->host.lock);
+	if (roce_addresses_find(&dev->host.settings.addresses, &source) >= 0)
+		path->source = source;
+	rte_spinlock_unlock(&dev->host.lock);
+}
+
 int
 roce_iface_check_route(struct roce_dev *dev, const struct roce_route *route)
 {
 	char text[RTE_RDMA_ADDR_STRLEN];
+	struct rte_rdma_addr source;
 	struct roce_flow flow;
 	int ret;
 
 	if (route->link != ROCE_LINK_NETWORK)
 		return 0;
 	roce_flow_read(route->prefix.bytes + route->prefix.ip_offset, &flow);
-	ret = roce_udp_find_route(&flow,
-				  __atomic_load_n(&dev->iface.interface.index, __ATOMIC_RELAXED));
+	ret = ask_kernel(dev, &flow, &source);
 	if (ret == 0)
 		return 0;
 	return ROCE_REFUSE(ENETUNREACH, dev->base.name, "cannot find the kernel's route to %s: %s",

@@ -188,18 +188,23 @@ roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t 
 
 /* Connecting a UDP socket looks the route up, and sends nothing. */
 int
-roce_udp_find_route(const struct roce_flow *flow, uint32_t interface)
+roce_udp_find_route(const struct roce_flow *flow, uint32_t interface, struct rte_rdma_addr *source)
 {
 	const int fd = open_udp(!rte_rdma_addr_is_ipv4(&flow->dest));
 	struct roce_udp_control control;
-	union roce_endpoint dest;
-	struct msghdr message = {.msg_name = &dest, .msg_control = &control};
-	int ret;
+	union roce_endpoint end;
+	struct msghdr message = {.msg_name = &end, .msg_control = &control};
+	uint16_t port;
+	int ret = 0;
 
 	if (fd < 0)
 		return fd;
 	roce_udp_address(&message, flow, interface);
-	ret = connect(fd, &dest.any, message.msg_namelen) == 0 ? 0 : -errno;
+	if (connect(fd, &end.any, message.msg_namelen) == 0 &&
+	    getsockname(fd, &end.any, &message.msg_namelen) == 0)
+		roce_endpoint_read(&end, source, &port);
+	else
+		ret = -errno;
 	roce_fd_close(fd);
 	return ret;
 }

@@ -38,8 +38,9 @@ uint32_t roce_udp_count_receivers(void);
 
 /* Address a message along a flow, to port 4791. Its name and control buffers are set. */
 void roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t interface);
-/* Returns 0 if the kernel has a route for a flow, or -errno. */
-int roce_udp_find_route(const struct roce_flow *flow, uint32_t interface);
+/* Returns 0 and the source that the kernel would pick, if it has a route for a flow; or -errno. */
+int roce_udp_find_route(const struct roce_flow *flow, uint32_t interface,
+			struct rte_rdma_addr *source);
 /* Have the kernel cut it into packets of this size. */
 void roce_udp_segment(struct msghdr *message, uint16_t size);
 
