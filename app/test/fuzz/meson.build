@@ -20,6 +20,8 @@ foreach name, parts : {
     'neighbours': ['device.c', on_device],
     'packets': ['device.c', on_device],
     'pcap': [[], of_testrdma],
+    'ring': ['iface.c', on_device],
+    'socket': ['iface.c', on_device],
 }
     fuzzers += executable('fuzz-' + name, name + '.c', 'eal.c', parts[0],
         dependencies: [engine, parts[1]],
