@@ -239,7 +239,7 @@ open_channel(struct channel *channel)
 	post_receive(channel);
 }
 
-/* A listener on lo is out of reach of other hosts and other users. */
+/* Like a socket that is bound to an address, a listener is on one interface. */
 static const char *
 advice(const struct host *host, const struct rte_rdma_addr *addr, int error)
 {
@@ -248,7 +248,8 @@ advice(const struct host *host, const struct rte_rdma_addr *addr, int error)
 	if (error == -ENETUNREACH && link == LINK_SHM)
 		return "; interface lo reaches this host only";
 	if (error == -ECONNREFUSED && link == LINK_SHM)
-		return " among this user's processes on this host";
+		return "; on this host a listener must be this user's, and has only the addresses "
+		       "of its --iface, or else 127.0.0.1 and ::1";
 	if (error == -ECONNREFUSED && link == LINK_SOCKET)
 		return "; a listener serves a network only with --iface";
 	return "";

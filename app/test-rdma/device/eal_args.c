@@ -50,7 +50,7 @@ value_of(const char *option)
 {
 	const char *value = NULL;
 
-	for (int i = 1; i < args.argc && value == NULL; i++)
+	for (int i = 1; args.argv[i] != NULL && value == NULL; i++)
 		value = value_at(i, option);
 	return value;
 }
@@ -184,8 +184,13 @@ add_default_memory(const struct eal_wishes *wishes)
 bool
 eal_args_name_devices(int argc, char **argv)
 {
-	args = (struct eal_args){.argc = argc, .argv = argv};
-	return NAMES_PCI_DEVICES() || HAS("--vdev");
+	static const char *const options[] = {"--vdev", "-a", "--allow", "-b", "--block"};
+
+	for (int i = 1; i < argc; i++)
+		for (size_t j = 0; j < RTE_DIM(options); j++)
+			if (strncmp(argv[i], options[j], strlen(options[j])) == 0)
+				return true;
+	return false;
 }
 
 int

@@ -81,12 +81,18 @@ print_json_name(const char *key, const char *name)
 		printf(", \"%s\": \"%s\"", key, name);
 }
 
-void
-report_json_carrier(const struct carrier *carrier)
+static void
+print_json_link(const struct carrier *carrier)
 {
 	print_json_name("device", carrier->device);
 	print_json_name("link", carrier_link_name(carrier));
 	print_json_name("port", carrier->port);
+}
+
+void
+report_json_carrier(const struct carrier *carrier)
+{
+	print_json_link(carrier);
 	print_json_name("iface", carrier->iface);
 }
 
@@ -115,8 +121,9 @@ print_json(const struct report *report, const struct plan *plan, const struct re
 		printf(", \"frames\": %" PRIu64, result->frames);
 	printf(", \"verified\": %s, \"errors\": %" PRIu64 ", \"retransmits\": %" PRIu64,
 	       is_verified(plan, result) ? "true" : "false", result->errors, result->retransmits);
-	report_json_carrier(&report->carrier);
+	print_json_link(&report->carrier);
 	print_json_name("peer_device", report->peer_device);
+	print_json_name("iface", report->carrier.iface);
 	printf("}\n");
 }
 

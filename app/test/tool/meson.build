@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 foreach name : [
-    'capture', 'devices', 'doctor', 'examples', 'local', 'options', 'processes', 'serve', 'shell',
-    'streams', 'testpmd', 'tunnels',
+    'capture', 'devices', 'doctor', 'examples', 'interfaces', 'local', 'options', 'processes',
+    'serve', 'shell', 'streams', 'testpmd', 'tunnels',
 ]
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],

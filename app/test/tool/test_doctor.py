@@ -6,6 +6,7 @@ import platform
 import re
 import resource
 import shlex
+import socket
 import subprocess
 
 from network import LISTENER_IP, NetworkTest, af_packet, device, ip
@@ -102,6 +103,31 @@ class Doctor(NetworkTest):
                          f"(?m)^FAIL .*at most 1500.*interface {ours}.*framesz=8192")
         ip(f"link set {ours} mtu 1000")
         self.assert_cured(self.on_af_packet(ours).expect(0), "warn +mtu .*1000 .*512", "mtu=4200")
+
+    def test_small_socket_buffers_and_the_mtu_of_an_interface(self):
+        ours, _ = self.veth()
+        ip(f"address add {LISTENER_IP}/24 dev {ours}")
+        run = self.doctor(f"--vdev rdma_roce0,iface={ours}", {
+            "/proc/sys/net/core": {"rmem_max": "212992", "wmem_max": "4194304"}})
+        run.await_text("failures")
+        self.assert_cured(run, "warn +socket +rdma_roce0: .*rmem_max .*208 KiB", "rmem_max=4194304")
+        self.assertRegex(run.out, "(?m)^ok +socket +.*wmem_max")
+        self.assert_cured(run, "warn +mtu +rdma_roce0: .*1500", f"ip link set {ours} mtu 4200")
+
+    def test_a_kernel_interface_that_is_down_and_has_no_address(self):
+        ours, _ = self.veth()
+        ip(f"link set {ours} down")
+        run = self.tool(f"--doctor --iface {ours}").expect(1)
+        self.assert_cured(run, f"FAIL +device +rdma_roce0: interface {ours} is down", "set .* up")
+        self.assert_cured(run, "FAIL +gid +rdma_roce0: no address", f"address add .* dev {ours}")
+
+    def test_a_taken_port_fails_an_interface_and_not_lo(self):
+        ours, _ = self.veth()
+        self.enterContext(socket.socket(type=socket.SOCK_DGRAM)).bind(("", 4791))
+        self.assert_cured(self.tool(f"--doctor --iface {ours}").expect(2),
+                          "FAIL +socket +.*UDP port 4791 is taken", "Soft-RoCE")
+        self.assertRegex(self.tool("--doctor --iface lo").expect(0).out,
+                         "(?m)^ok +device +.*shared memory .* lo, link up")
 
     def test_a_device_that_has_no_port(self):
         self.assert_cured(self.tool(f"{SOFTWARE} -- --doctor").expect(0),
