@@ -105,6 +105,10 @@ class Node:
             self.kill()
             self.child.stdout.close()
 
+    def close(self):
+        assert self.ask("close") == 0, self.log
+        self.events.clear()
+
     def kill(self):
         self.child.kill()
         self.child.wait()

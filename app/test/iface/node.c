@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -324,14 +325,19 @@ do_spin(char **words)
 	return 0;
 }
 
-/* The child lives until the input ends. */
+/* Returns once the child runs. That lives until the input ends. */
 static int
 do_fork(char **words __rte_unused)
 {
+	const int has_run = eventfd(0, 0);
 	const pid_t child = fork();
+	eventfd_t count;
 
-	if (child != 0)
+	if (child != 0) {
+		MUST(child > 0 && eventfd_read(has_run, &count) == 0 && close(has_run) == 0);
 		return child;
+	}
+	eventfd_write(has_run, 1);
 	poll(&(struct pollfd){.fd = STDIN_FILENO}, 1, -1);
 	_exit(0);
 }

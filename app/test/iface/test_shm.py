@@ -80,7 +80,7 @@ class SharedMemory(HostTest):
                 peer.deliver(peer.connect(address, PORT + 1), node)
             else:
                 node.deliver(node.connect(address), server)
-            self.assertEqual(node.ask("close"), 0)
+            node.close()
             self.assertEqual((node.descriptors(), node.nb_rings()), (before, 0))
 
     def test_two_users_neither_meet_nor_clash(self):
