@@ -57,20 +57,33 @@ roce_socket_tx_close(struct roce_socket_tx *tx)
 	free(tx->buffers);
 }
 
+/* How many more packets of its size it takes. */
+static uint32_t
+room_in(const struct train *train)
+{
+	return RTE_MIN(MAX_SEGMENTS, MAX_MESSAGE / train->size) - train->count;
+}
+
 uint16_t
 roce_socket_tx_room(const struct roce_socket_tx *tx, bool is_urgent)
 {
-	const uint32_t room = RTE_MIN((BUFFER_SIZE - tx->length) / ROCE_MAX_PACKET,
-				      ROCE_TX_MESSAGES - tx->nb_messages);
+	uint32_t room = RTE_MIN((BUFFER_SIZE - tx->length) / ROCE_MAX_PACKET,
+				ROCE_TX_MESSAGES - tx->nb_messages);
 
-	return (uint16_t)RTE_MIN(room - (is_urgent ? 0 : RTE_MIN(room, RESERVE)), ROCE_BURST);
+	if (!is_urgent)
+		room -= RTE_MIN(room, RESERVE);
+	/* The kernel's work is by the train, so a poll that fills one leaves no stub behind it. */
+	if (!is_urgent && tx->nb_messages != 0 &&
+	    tx->buffers->trains[tx->nb_messages - 1].count >= ROCE_BURST)
+		room = RTE_MIN(room, room_in(&tx->buffers->trains[tx->nb_messages - 1]));
+	return (uint16_t)RTE_MIN(room, ROCE_BURST);
 }
 
 static bool
 takes(const struct roce_socket_tx *tx, const struct train *train, uint32_t size)
 {
 	return size <= train->size && train->piece.iov_len == (size_t)train->count * train->size &&
-	       train->count < MAX_SEGMENTS && train->piece.iov_len + size <= MAX_MESSAGE &&
+	       train->count < MAX_SEGMENTS && train->piece.iov_len + train->size <= MAX_MESSAGE &&
 	       tx->senders[train->prefix.is_ipv6].segments;
 }
 
