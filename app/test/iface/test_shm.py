@@ -4,6 +4,7 @@
 import errno
 import os
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -35,6 +36,23 @@ class SharedMemory(HostTest):
         for kind in RC, UC, UD:
             sender.deliver(pair(kind, (sender, reader), (LOOPBACK, LOOPBACK)), reader, 600, 4096)
         self.assertEqual((sender.drops(), reader.drops()), ({}, {}))
+
+    def test_nothing_is_lost_while_the_user_has_too_many_rings_on_their_way(self):
+        sender, reader = (self.here.node("iface=lo", user=NOBODY) for _ in range(2))
+        channel = pair(UC, (sender, reader), (LOOPBACK, LOOPBACK))
+        # Linux lets a user have as many descriptors in flight as a process may have open.
+        sender.ask("limit", 100)
+        ends = [self.enterContext(end) for end in socket.socketpair()]
+        os.setresuid(NOBODY, -1, -1)
+        try:
+            socket.send_fds(ends[0], [b"."], [self.here.fd] * 101)
+        finally:
+            os.setresuid(0, -1, -1)
+        sender.ask("send", channel, 10, 100)
+        self.assertEqual(sender.state()["tx_shm"], 0)
+        ends[1].close()
+        sender.finish(channel)
+        reader.expect(10)
 
     def test_a_death_ends_the_connection_though_a_child_lives_on(self):
         for victim in 0, 1:

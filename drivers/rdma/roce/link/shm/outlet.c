@@ -21,6 +21,7 @@ struct roce_outlet {
 	uint8_t flow[ROCE_IPV6_SIZE]; /* The IP header last written. */
 	bool is_written;
 	uint16_t block;
+	int file; /* The ring's, until it has been handed over; then -1. */
 	uint64_t full_at_ns; /* Or 0 if it has had room since. */
 	SLIST_ENTRY(roce_outlet) written_link;
 	SLIST_ENTRY(roce_outlet) parted_link;
@@ -33,6 +34,7 @@ close_outlet(struct roce_outlet *outlet)
 {
 	roce_errand_close(&outlet->hang_up, roce_shm_errands(outlet->shm));
 	roce_ring_unmap(&outlet->writer);
+	roce_fd_close(outlet->file);
 	free(outlet);
 }
 
@@ -45,14 +47,35 @@ hear_hang_up(struct roce_errand *errand)
 	SLIST_INSERT_HEAD(&outlet->shm->outlets.parted, outlet, parted_link);
 }
 
+/* Linux limits the descriptors that a user has in flight, and a crowd can reach that. */
+static __rte_noinline int
+hand_over(struct roce_outlet *outlet)
+{
+	const uint32_t version = ROCE_RING_VERSION;
+	const int ret =
+		roce_letter_send(outlet->hang_up.fd, &version, sizeof(version), outlet->file);
+
+	if (ret == 0) {
+		roce_fd_close(outlet->file);
+		outlet->file = -1;
+	}
+	return ret;
+}
+
+static __rte_always_inline uint32_t
+room_in(struct roce_outlet *outlet, uint32_t wanted)
+{
+	if (unlikely(outlet->file >= 0) && hand_over(outlet) != 0)
+		return 0;
+	return roce_ring_room(&outlet->writer, wanted);
+}
+
 /* The ring takes records at once, though its reader has yet to answer the door. */
 static __rte_noinline struct roce_outlet *
 open_outlet(struct roce_shm *shm, uint16_t block)
 {
 	const int connection = roce_door_call(roce_block_door(block));
 	struct roce_outlet *outlet = connection >= 0 ? calloc(1, sizeof(*outlet)) : NULL;
-	const uint32_t version = ROCE_RING_VERSION;
-	int ring = -1;
 
 	if (outlet == NULL) {
 		roce_fd_close(connection);
@@ -60,14 +83,14 @@ open_outlet(struct roce_shm *shm, uint16_t block)
 	}
 	outlet->shm = shm;
 	outlet->block = block;
+	outlet->file = -1;
 	if (roce_errand_open(&outlet->hang_up, roce_shm_errands(shm), connection, EPOLLRDHUP,
 			     hear_hang_up) == 0)
-		ring = roce_ring_create(&outlet->writer);
-	if (ring >= 0 && roce_letter_send(connection, &version, sizeof(version), ring) == 0)
+		outlet->file = roce_ring_create(&outlet->writer);
+	if (outlet->file >= 0)
 		shm->outlets.by_block[block] = outlet;
 	else
 		close_outlet(outlet);
-	roce_fd_close(ring);
 	return shm->outlets.by_block[block];
 }
 
@@ -95,7 +118,7 @@ roce_outlets_room(struct roce_link *link, const struct roce_route *route, bool i
 
 	if (unlikely(outlet == NULL))
 		return ROCE_BURST;
-	room = roce_ring_room(&outlet->writer, ROCE_BURST * LONGEST + RESERVE);
+	room = room_in(outlet, ROCE_BURST * LONGEST + RESERVE);
 	if (likely(room >= LONGEST + RESERVE)) {
 		outlet->full_at_ns = 0;
 		return (uint16_t)RTE_MIN((room - RESERVE) / LONGEST, ROCE_BURST);
@@ -195,7 +218,7 @@ roce_outlets_relay(struct roce_shm *shm, uint16_t block, const uint8_t *frame, u
 
 	if (outlet == NULL)
 		return false;
-	if (roce_ring_room(&outlet->writer, LONGEST + RESERVE) < LONGEST + RESERVE) {
+	if (room_in(outlet, LONGEST + RESERVE) < LONGEST + RESERVE) {
 		counters->drop_worker_full++;
 	} else {
 		counters->rx_forwarded++;
