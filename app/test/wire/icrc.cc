@@ -151,7 +151,7 @@ TEST_P(Icrc, ComputesRowsBetweenGuardPages)
 		uint32_t icrcs[std::size(ips)];
 
 		std::for_each(std::begin(ips), std::end(ips), set_version);
-		kernel.compute_row(ips, 0, std::size(ips), length, icrcs);
+		kernel.compute_fast(ips, 0, std::size(ips), length, icrcs);
 		for (size_t i = 0; i < std::size(ips); i++)
 			ASSERT_EQ(icrcs[i], reference_icrc(ips[i], length))
 				<< length << " bytes, " << i;

@@ -94,7 +94,7 @@ count_intact(const uint8_t *const *frames, uint16_t count, size_t ip_offset, siz
 {
 	uint32_t icrcs[ROCE_MAX_FAST];
 
-	icrc->compute_row(frames, ip_offset, count, (uint32_t)(end - ip_offset), icrcs);
+	icrc->compute_fast(frames, ip_offset, count, (uint32_t)(end - ip_offset), icrcs);
 	for (uint16_t i = 0; i < count; i++) {
 		if (unlikely(roce_icrc_load(frames[i] + end) != icrcs[i]))
 			return i;
@@ -152,8 +152,8 @@ seal_fast(const struct roce_prefix *prefix, uint16_t count, const struct roce_ic
 	const uint32_t end = frame_length - ROCE_ICRC_SIZE;
 	uint32_t icrcs[ROCE_MAX_FAST];
 
-	icrc->compute_row((const uint8_t *const *)frames, prefix->ip_offset, count,
-			  end - prefix->ip_offset, icrcs);
+	icrc->compute_fast((const uint8_t *const *)frames, prefix->ip_offset, count,
+			   end - prefix->ip_offset, icrcs);
 	for (uint16_t i = 0; i < count; i++)
 		roce_icrc_store(frames[i] + end, icrcs[i]);
 }

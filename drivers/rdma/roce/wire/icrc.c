@@ -61,14 +61,14 @@ isal_copy(uint8_t *ip, uint32_t header_length, const void *payload, uint32_t pay
 }
 
 static void
-isal_compute_row(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets,
-		 uint32_t length, uint32_t *icrcs)
+isal_compute_fast(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets,
+		  uint32_t length, uint32_t *icrcs)
 {
 	for (uint16_t i = 0; i < nb_packets; i++)
 		icrcs[i] = isal_compute(frames[i] + ip_offset, length);
 }
 
-static const struct roce_icrc isal = {"isa-l", isal_compute, isal_compute_row, isal_copy};
+static const struct roce_icrc isal = {"isa-l", isal_compute, isal_compute_fast, isal_copy};
 
 const struct roce_icrc *
 roce_icrc_kernel(unsigned int index)

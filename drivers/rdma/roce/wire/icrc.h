@@ -23,8 +23,8 @@ struct roce_icrc {
 	/* length runs up to the ICRC, so it includes the pad and is a multiple of 4. */
 	uint32_t (*compute)(const uint8_t *ip, uint32_t length);
 	/* The same for one or more short packets, all of one length and IP version. */
-	void (*compute_row)(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets,
-			    uint32_t length, uint32_t *icrcs);
+	void (*compute_fast)(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets,
+			     uint32_t length, uint32_t *icrcs);
 	/*
 	 * Copy the payload to ip + header_length (a multiple of 4), zero-pad it to a multiple of
 	 * 4, and return the ICRC of what is then in the packet, even if the source is changing.

@@ -178,8 +178,8 @@ compute(const uint8_t *ip, uint32_t length)
 }
 
 static AVX2 void
-compute_row(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets, uint32_t length,
-	    uint32_t *icrcs)
+compute_fast(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets, uint32_t length,
+	     uint32_t *icrcs)
 {
 	for (uint16_t i = 0; i < nb_packets; i++)
 		icrcs[i] = reduce(weigh_head(frames[i] + ip_offset, length, length));

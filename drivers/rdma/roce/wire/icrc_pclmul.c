@@ -25,4 +25,4 @@ weigh(__m256i block, __m256i weights)
 
 #include "icrc_avx2.h"
 
-const struct roce_icrc roce_icrc_pclmul = {"pclmulqdq", compute, compute_row, copy_payload};
+const struct roce_icrc roce_icrc_pclmul = {"pclmulqdq", compute, compute_fast, copy_payload};

@@ -16,4 +16,4 @@ weigh(__m256i block, __m256i weights)
 
 #include "icrc_avx2.h"
 
-const struct roce_icrc roce_icrc_vpclmul = {"vpclmulqdq", compute, compute_row, copy_payload};
+const struct roce_icrc roce_icrc_vpclmul = {"vpclmulqdq", compute, compute_fast, copy_payload};
