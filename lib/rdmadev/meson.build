@@ -6,7 +6,7 @@ layers = [
     ['core', ['context', 'inspection_lock', 'object', 'registry', 'table']],
     ['worker', ['call_as_worker', 'command_ring', 'control_thread', 'event', 'guard', 'holder',
         'launch', 'lifecycle', 'sleep', 'wake']],
-    ['dev', ['close_callback', 'gid', 'lifecycle']],
+    ['dev', ['gid', 'lifecycle']],
     ['memory', ['key', 'map', 'map_by_hand', 'map_heap', 'mr', 'mr_conf', 'mw', 'pages', 'pd',
         'radix']],
     ['queue', ['ah', 'cq', 'qp', 'qp_attr', 'qp_state', 'srq']],

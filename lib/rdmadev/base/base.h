@@ -43,8 +43,8 @@ bool rdma_is_zero(const void *bytes, size_t size);
 int rdma_copy_in(const struct rte_rdma_dev *dev, const char *what, void *ours, size_t our_size,
 		 const void *theirs, size_t their_size);
 
-/* Write exactly their_size bytes of the caller's struct; fields that we lack become zero. */
-void rdma_copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size);
+/* Write exactly to_size bytes; fields that `from` lacks, or all if it is NULL, become zero. */
+void rdma_copy_out(void *to, size_t to_size, const void *from, size_t from_size);
 
 /* process.c: from now on a forked child is refused. */
 void rdma_process_own(void);
@@ -59,6 +59,15 @@ bool rdma_addr_is_any(const struct rte_rdma_addr *addr);
 bool rdma_addr_is_group(const struct rte_rdma_addr *addr);
 /* Write " NAME=ADDRESS". */
 void rdma_dump_addr(FILE *file, const char *name, const struct rte_rdma_addr *addr);
+
+/* random.c: memory keys that a peer cannot predict, and that do not return for 2^24 allocations. */
+
+#define RDMA_KEY_NUMBERS (UINT32_C(1) << 24)
+
+/* Returns NULL when out of memory. free() frees it. */
+struct rdma_keys *rdma_keys_create(void);
+/* Never 0. Any thread. */
+uint32_t rdma_keys_next(struct rdma_keys *keys);
 
 /* names.c */
 const char *rdma_qp_state_name(uint32_t state);

@@ -5,8 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include <rte_rdmadev_pmd.h>
-
 #include "base/base.h"
 
 RTE_LOG_REGISTER(rdma_logtype, lib.rdmadev, INFO)

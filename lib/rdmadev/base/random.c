@@ -11,7 +11,6 @@
 #include <rte_rdmadev_pmd_lookup.h>
 
 #include "base/base.h"
-#include "base/random.h"
 
 #define HALF_BITS 12
 #define HALF_MASK ((1U << HALF_BITS) - 1)

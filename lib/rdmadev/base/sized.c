@@ -15,8 +15,8 @@ rdma_is_zero(const void *bytes, size_t size)
 	return true;
 }
 
-static void
-copy_zero_extended(void *to, size_t to_size, const void *from, size_t from_size)
+void
+rdma_copy_out(void *to, size_t to_size, const void *from, size_t from_size)
 {
 	memset(to, 0, to_size);
 	if (from != NULL)
@@ -27,17 +27,11 @@ int
 rdma_copy_in(const struct rte_rdma_dev *dev, const char *what, void *ours, size_t our_size,
 	     const void *theirs, size_t their_size)
 {
-	copy_zero_extended(ours, our_size, theirs, their_size);
+	rdma_copy_out(ours, our_size, theirs, their_size);
 	if (theirs != NULL && their_size > our_size &&
 	    !rdma_is_zero((const char *)theirs + our_size, their_size - our_size))
 		return RDMA_REFUSE(dev, E2BIG,
 				   "%s of %zu bytes sets a field past the %zu known here", what,
 				   their_size, our_size);
 	return 0;
-}
-
-void
-rdma_copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size)
-{
-	copy_zero_extended(theirs, their_size, ours, our_size);
 }

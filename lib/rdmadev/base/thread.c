@@ -9,7 +9,6 @@
 #include <rte_thread.h>
 
 #include <rdma_config.h>
-#include <rte_rdmadev_pmd.h>
 
 #include "base/base.h"
 #include "base/wait.h"
@@ -19,50 +18,35 @@ struct start {
 	void *arg;
 };
 
-static void
-start_and_run(void *arg)
+#ifdef RDMA_HAVE_THREAD_CREATE_CONTROL
+typedef uint32_t thread_result_t;
+#else
+typedef void *thread_result_t;
+#endif
+
+static thread_result_t
+thread_main(void *arg)
 {
 	struct start start = *(struct start *)arg;
 
 	free(arg);
 	start.run(start.arg);
-}
-
-#ifdef RDMA_HAVE_THREAD_CREATE_CONTROL
-
-static uint32_t
-thread_main(void *start)
-{
-	start_and_run(start);
 	return 0;
 }
 
 static int
 thread_create(pthread_t *thread, const char *name, struct start *start)
 {
+#ifdef RDMA_HAVE_THREAD_CREATE_CONTROL
 	rte_thread_t made = {0};
 	int ret = rte_thread_create_control(&made, name, thread_main, start);
 
 	*thread = (pthread_t)made.opaque_id;
 	return ret;
-}
-
 #else
-
-static void *
-thread_main(void *start)
-{
-	start_and_run(start);
-	return NULL;
-}
-
-static int
-thread_create(pthread_t *thread, const char *name, struct start *start)
-{
 	return rte_ctrl_thread_create(thread, name, NULL, thread_main, start);
-}
-
 #endif
+}
 
 int
 rte_rdma_pmd_thread_start(const struct rte_rdma_dev *dev, const char *role, pthread_t *thread,

@@ -153,11 +153,12 @@ relax_bounds(const struct rte_rdma_qp *qp, struct rte_rdma_qp_attr *attr)
 	attr->max_dest_rd_atomic = RTE_MIN(attr->max_dest_rd_atomic, qp->max_rd_atomic);
 }
 
-/* `peer` is the path's destination, or zero if the request will give it. */
 static int
-take_attr(struct rte_rdma_conn_call *call, const struct snapshot *snapshot, size_t size,
-	  const struct rte_rdma_addr *peer)
+take_attr(struct rte_rdma_conn_call *call, const struct snapshot *snapshot, size_t size)
 {
+	/* A request gives the destination itself. */
+	const struct rte_rdma_addr peer =
+		snapshot->request == NULL ? call->conf.addr : (struct rte_rdma_addr){0};
 	const struct rte_rdma_qp *qp = call->qp;
 	const struct rte_rdma_dev *dev = qp->worker->dev;
 	struct rte_rdma_qp_attr wanted, checked;
@@ -168,7 +169,7 @@ take_attr(struct rte_rdma_conn_call *call, const struct snapshot *snapshot, size
 		return ret;
 	if (qp->type == RTE_RDMA_QP_RC && (wanted.mask & SET_BY_PEER) != 0)
 		return RDMA_REFUSE(dev, EINVAL, "the peer chooses dest_qp_num and send_psn");
-	wanted.path.dest = *peer;
+	wanted.path.dest = peer;
 	relax_bounds(call->qp, &wanted);
 	/* A UD QP has no path, but its lookup takes one. The connect checks that later. */
 	checked = wanted;
@@ -181,8 +182,7 @@ take_attr(struct rte_rdma_conn_call *call, const struct snapshot *snapshot, size
 	call->attr = snapshot->attr;
 	/* The QP's own first PSN is unpredictable, and it will not use it. */
 	call->attr.recv_psn = snapshot->attr.send_psn;
-	call->attr.path =
-		(struct rte_rdma_path){.dest = *peer, .hop_limit = RDMA_DEFAULT_HOP_LIMIT};
+	call->attr.path = (struct rte_rdma_path){.dest = peer, .hop_limit = RDMA_DEFAULT_HOP_LIMIT};
 	rdma_qp_attr_merge(&call->attr, &wanted);
 	return 0;
 }
@@ -264,49 +264,6 @@ blocks(uint32_t flags)
 }
 
 static int
-connect_claimed(struct rte_rdma_conn_call *call, size_t attr_size)
-{
-	struct rte_rdma_qp *qp = call->qp;
-	const struct rte_rdma_dev *dev = qp->worker->dev;
-	struct snapshot snapshot = {.qp = qp};
-	int ret;
-
-	if (call->conf.port == 0)
-		return RDMA_REFUSE(dev, EINVAL, "the peer's port is 0");
-	ret = take_snapshot(qp->worker, &snapshot);
-	if (ret == 0)
-		ret = check_qp_is_free(&snapshot);
-	if (ret == 0)
-		ret = take_attr(call, &snapshot, attr_size, &call->conf.addr);
-	if (ret == 0)
-		ret = rdma_path_check(dev, &call->attr.path);
-	if (ret == 0)
-		ret = dev->ops->cm->connect(call);
-	if (ret == 0 && blocks(call->conf.flags))
-		return finish(qp, RDMA_CONN_OPENING, "cannot connect to");
-	return unstarted(ret);
-}
-
-int
-rte_rdma_connect_sized(struct rte_rdma_qp *qp, const struct rte_rdma_conn_conf *conf, size_t size,
-		       size_t attr_size)
-{
-	struct rte_rdma_conn_call call = {.qp = qp};
-	int ret;
-
-	if (qp == NULL || conf == NULL)
-		return RDMA_REFUSE(NULL, EINVAL, "%s: the QP or conf is NULL", __func__);
-	ret = take_conf(&call, conf, size, false);
-	if (ret == 0)
-		ret = rdma_object_claim(qp);
-	if (ret != 0)
-		return ret;
-	ret = connect_claimed(&call, attr_size);
-	rdma_object_unclaim(qp);
-	return ret;
-}
-
-static int
 check_fits_request(const struct rte_rdma_conn_call *call, const struct snapshot *snapshot)
 {
 	const struct rte_rdma_addr *source = &call->attr.path.source;
@@ -325,46 +282,68 @@ check_fits_request(const struct rte_rdma_conn_call *call, const struct snapshot 
 }
 
 static int
-accept_claimed(struct rte_rdma_conn *request, struct rte_rdma_conn_call *call, size_t attr_size)
+open_claimed(struct rte_rdma_conn_call *call, struct rte_rdma_conn *request, size_t attr_size)
 {
-	static const struct rte_rdma_addr from_request;
 	struct rte_rdma_qp *qp = call->qp;
+	const struct rte_rdma_dev *dev = qp->worker->dev;
 	struct snapshot snapshot = {.qp = qp, .request = request};
-	int ret = take_snapshot(qp->worker, &snapshot);
+	const bool accepts = request != NULL;
+	int ret;
 
+	if (!accepts && call->conf.port == 0)
+		return RDMA_REFUSE(dev, EINVAL, "the peer's port is 0");
+	ret = take_snapshot(qp->worker, &snapshot);
 	if (ret == 0)
 		ret = check_qp_is_free(&snapshot);
 	if (ret == 0)
-		ret = take_attr(call, &snapshot, attr_size, &from_request);
+		ret = take_attr(call, &snapshot, attr_size);
 	if (ret == 0)
-		ret = check_fits_request(call, &snapshot);
+		ret = accepts ? check_fits_request(call, &snapshot) :
+				rdma_path_check(dev, &call->attr.path);
 	if (ret == 0)
-		ret = qp->worker->dev->ops->cm->accept(request, call);
+		ret = accepts ? dev->ops->cm->accept(request, call) : dev->ops->cm->connect(call);
 	if (ret == 0 && blocks(call->conf.flags))
-		return finish(qp, RDMA_CONN_OPENING, "cannot accept from");
+		return finish(qp, RDMA_CONN_OPENING,
+			      accepts ? "cannot accept from" : "cannot connect to");
 	return unstarted(ret);
+}
+
+/* Accept the request; or, if it is NULL, connect. */
+static int
+open_conn(struct rte_rdma_qp *qp, struct rte_rdma_conn *request,
+	  const struct rte_rdma_conn_conf *conf, size_t size, size_t attr_size)
+{
+	struct rte_rdma_conn_call call = {.qp = qp};
+	int ret = take_conf(&call, conf, size, request != NULL);
+
+	if (ret == 0)
+		ret = rdma_object_claim(qp);
+	if (ret != 0)
+		return ret;
+	ret = open_claimed(&call, request, attr_size);
+	rdma_object_unclaim(qp);
+	return ret;
+}
+
+int
+rte_rdma_connect_sized(struct rte_rdma_qp *qp, const struct rte_rdma_conn_conf *conf, size_t size,
+		       size_t attr_size)
+{
+	if (qp == NULL || conf == NULL)
+		return RDMA_REFUSE(NULL, EINVAL, "%s: the QP or conf is NULL", __func__);
+	return open_conn(qp, NULL, conf, size, attr_size);
 }
 
 int
 rte_rdma_accept_sized(struct rte_rdma_conn *request, struct rte_rdma_qp *qp,
 		      const struct rte_rdma_conn_conf *conf, size_t size, size_t attr_size)
 {
-	struct rte_rdma_conn_call call = {.qp = qp};
-	int ret;
-
 	if (request == NULL || qp == NULL)
 		return RDMA_REFUSE(NULL, EINVAL, "%s: the request or the QP is NULL", __func__);
 	if (qp->worker != request->worker)
 		return RDMA_REFUSE(qp->worker->dev, EINVAL, "QP %#x is not on the request's worker",
 				   qp->qp_num);
-	ret = take_conf(&call, conf, size, true);
-	if (ret == 0)
-		ret = rdma_object_claim(qp);
-	if (ret != 0)
-		return ret;
-	ret = accept_claimed(request, &call, attr_size);
-	rdma_object_unclaim(qp);
-	return ret;
+	return open_conn(qp, request, conf, size, attr_size);
 }
 
 int

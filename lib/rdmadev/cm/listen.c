@@ -119,10 +119,8 @@ rte_rdma_listen_sized(struct rte_rdma_worker *worker, const struct rte_rdma_list
 	if (listener == NULL)
 		return NULL;
 	ret = worker->dev->ops->cm->listen(listener);
-	if (ret != 0) {
-		rdma_object_free(listener);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(listener, ret);
 	for (uint16_t i = 0; i < ours.nb_workers; i++)
 		rdma_object_ref(ours.workers[i]);
 	rdma_object_track(listener);

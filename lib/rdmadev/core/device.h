@@ -16,7 +16,6 @@
 #include "core/object.h"
 
 struct rdma_command;
-struct rdma_keys;
 struct rte_rcu_qsbr;
 
 /* The control thread runs asynchronous calls, and frees what waited for a grace period. */
@@ -64,18 +63,6 @@ static inline void
 rdma_dev_unlock(const struct rte_rdma_dev *dev)
 {
 	pthread_mutex_unlock(&dev->priv->lock);
-}
-
-static inline void
-rdma_steering_lock(const struct rte_rdma_dev *dev)
-{
-	pthread_mutex_lock(&dev->priv->steering_lock);
-}
-
-static inline void
-rdma_steering_unlock(const struct rte_rdma_dev *dev)
-{
-	pthread_mutex_unlock(&dev->priv->steering_lock);
 }
 
 /* The published device; or NULL, logged, with rte_errno ENODEV or EPERM. */

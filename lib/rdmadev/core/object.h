@@ -125,6 +125,14 @@ rdma_object_alloc(struct rte_rdma_dev *dev, const struct rdma_kind *kind, size_t
 
 void rdma_object_free(void *object);
 
+/* The same for a creation that has failed with the negative errno `ret`. Returns as rdma_fail(). */
+static inline void *
+rdma_object_abandon(void *object, int ret)
+{
+	rdma_object_free(object);
+	return rdma_fail(ret);
+}
+
 /* From now on, the end of its owner destroys the object, ahead of all those tracked so far. */
 void rdma_object_track(void *object);
 

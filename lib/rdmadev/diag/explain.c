@@ -5,7 +5,6 @@
 #include <rte_cycles.h>
 
 #include "diag/diag.h"
-#include "queue/qp_attr.h"
 
 static const char *
 usual_causes(uint8_t status)

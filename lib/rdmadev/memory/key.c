@@ -4,7 +4,6 @@
 
 #include <rte_rdmadev_pmd_key.h>
 
-#include "base/random.h"
 #include "core/table.h"
 #include "memory/memory.h"
 #include "memory/mw.h"
@@ -20,20 +19,18 @@ key_number(uint32_t key)
 int
 rdma_key_reserve(struct rte_rdma_dev *dev, uint32_t *key)
 {
-	if (*key != 0) {
-		int ret = rdma_table_reserve(dev, &dev->mrs, key_number(*key), true);
+	const uint32_t chosen = *key;
 
-		if (ret == -EEXIST)
-			RDMA_LOG(ERR, dev, "another key has the upper 24 bits of %#x", *key);
-		return ret;
-	}
 	for (uint32_t i = 0; i < RDMA_KEY_NUMBERS; i++) {
 		int ret;
 
-		*key = rdma_keys_next(dev->priv->keys);
+		*key = chosen != 0 ? chosen : rdma_keys_next(dev->priv->keys);
 		ret = rdma_table_reserve(dev, &dev->mrs, key_number(*key), true);
 		if (ret != -EEXIST)
 			return ret;
+		if (chosen != 0)
+			return RDMA_REFUSE(dev, EEXIST, "another key has the upper 24 bits of %#x",
+					   chosen);
 	}
 	return RDMA_REFUSE(dev, ENOSPC, "every key is taken");
 }

@@ -79,10 +79,8 @@ rte_rdma_mw_create_sized(struct rte_rdma_pd *pd, const struct rte_rdma_mw_conf *
 	mw->pd = pd;
 	mw->type = (uint8_t)ours.type;
 	ret = key_grant(pd->dev, mw);
-	if (ret != 0) {
-		rdma_object_free(mw);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(mw, ret);
 	rdma_object_ref(pd);
 	rdma_object_track(mw);
 	return mw;

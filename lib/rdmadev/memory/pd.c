@@ -2,7 +2,6 @@
 
 /* The life of a protection domain. */
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include <rte_mbuf.h>
@@ -113,10 +112,9 @@ pd_create(struct rte_rdma_dev *dev, const struct rte_rdma_pd_conf *conf)
 		return NULL;
 	pd->dev = dev;
 	pd->map = rdma_radix_create();
-	if (pd->map == NULL) {
-		rdma_object_free(pd);
-		return rdma_fail(RDMA_REFUSE(dev, ENOMEM, "no address space for a memory map"));
-	}
+	if (pd->map == NULL)
+		return rdma_object_abandon(
+			pd, RDMA_REFUSE(dev, ENOMEM, "no address space for a memory map"));
 	pd->flags = conf->flags;
 	pthread_mutex_init(&pd->map_lock, NULL);
 	TAILQ_INIT(&pd->extents);

@@ -48,10 +48,8 @@ rte_rdma_ah_create(struct rte_rdma_pd *pd, const struct rte_rdma_path *path)
 	ah->pd = pd;
 	complete = rdma_path_with_defaults(path);
 	ret = dev->ops->ah_create != NULL ? dev->ops->ah_create(ah, &complete) : 0;
-	if (ret != 0) {
-		rdma_object_free(ah);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(ah, ret);
 	rdma_object_ref(pd);
 	rdma_object_track(ah);
 	return ah;

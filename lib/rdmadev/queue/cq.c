@@ -66,10 +66,8 @@ rte_rdma_cq_create_sized(struct rte_rdma_worker *worker, const struct rte_rdma_c
 	cq->events.object = cq;
 	cq->events.user = ours.user;
 	ret = dev->ops->cq_create(cq, &ours);
-	if (ret != 0) {
-		rdma_object_free(cq);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(cq, ret);
 	rdma_guard_cq(cq);
 	rdma_object_ref(worker);
 	rdma_object_track(cq);

@@ -186,31 +186,16 @@ qp_init(struct rte_rdma_qp *qp, struct rte_rdma_worker *worker, const struct rte
 
 /* *number is the one chosen, or 0. Counting on keeps a stale number unused for long. */
 static int
-number_claim(struct rte_rdma_worker *worker, uint32_t *number)
-{
-	const struct rte_rdma_dev_ops *ops = worker->dev->ops;
-
-	return ops->qp_num_claim != NULL ? ops->qp_num_claim(worker, number) : 0;
-}
-
-static int
 number_reserve(struct rte_rdma_worker *worker, uint32_t *number)
 {
 	struct rte_rdma_dev *dev = worker->dev;
-	int ret;
+	const uint32_t chosen = *number;
 
-	if (*number != 0) {
-		ret = number_claim(worker, number);
-		if (ret != 0)
-			return ret;
-		ret = rdma_table_reserve(dev, &dev->qps, *number, true);
-		if (ret == -EEXIST)
-			RDMA_LOG(ERR, dev, "another QP has the number %#x", *number);
-		return ret;
-	}
 	for (uint32_t i = 0; i <= QP_NUM_MASK; i++) {
-		*number = 0;
-		ret = number_claim(worker, number);
+		int ret;
+
+		*number = chosen;
+		ret = dev->ops->qp_num_claim != NULL ? dev->ops->qp_num_claim(worker, number) : 0;
 		if (ret != 0)
 			return ret;
 		if (*number == 0)
@@ -221,38 +206,28 @@ number_reserve(struct rte_rdma_worker *worker, uint32_t *number)
 		ret = rdma_table_reserve(dev, &dev->qps, *number, true);
 		if (ret != -EEXIST)
 			return ret;
+		if (chosen != 0)
+			return RDMA_REFUSE(dev, EEXIST, "another QP has the number %#x", chosen);
 	}
 	return RDMA_REFUSE(dev, ENOSPC, "every QP number is taken");
 }
 
+/* For a driver's number a placeholder makes room first, as undoing qp_create can fail. */
 static int
-create_with_our_number(struct rte_rdma_dev *dev, struct rte_rdma_qp *qp,
-		       const struct rte_rdma_qp_conf *conf)
+create_with_number(struct rte_rdma_dev *dev, struct rte_rdma_qp *qp,
+		   const struct rte_rdma_qp_conf *conf)
 {
-	int ret = number_reserve(qp->worker, &qp->qp_num);
+	const bool is_ours = (dev->info.capabilities & RTE_RDMA_CAPA_CHOOSE_NUMBERS) != 0;
+	int ret = is_ours ? number_reserve(qp->worker, &qp->qp_num) :
+			    rdma_table_reserve(dev, &dev->qps, 0, false);
 
 	if (ret != 0)
 		return ret;
 	ret = dev->ops->qp_create(qp, conf);
 	if (ret != 0)
-		rdma_table_remove(dev, &dev->qps, qp->qp_num, NULL);
-	return ret;
-}
-
-static int
-create_with_drivers_number(struct rte_rdma_dev *dev, struct rte_rdma_qp *qp,
-			   const struct rte_rdma_qp_conf *conf)
-{
-	/* A placeholder makes room first: undoing qp_create would need the worker, and can fail. */
-	int ret = rdma_table_reserve(dev, &dev->qps, 0, false);
-
-	if (ret != 0)
-		return ret;
-	ret = dev->ops->qp_create(qp, conf);
-	if (ret == 0)
+		rdma_table_remove(dev, &dev->qps, is_ours ? qp->qp_num : 0, NULL);
+	else if (!is_ours)
 		rdma_table_renumber(dev, &dev->qps, 0, qp->qp_num);
-	else
-		rdma_table_remove(dev, &dev->qps, 0, NULL);
 	return ret;
 }
 
@@ -293,14 +268,9 @@ rte_rdma_qp_create_sized(struct rte_rdma_worker *worker, const struct rte_rdma_q
 	if (qp == NULL)
 		return NULL;
 	qp_init(qp, worker, &ours);
-	if ((dev->info.capabilities & RTE_RDMA_CAPA_CHOOSE_NUMBERS) != 0)
-		ret = create_with_our_number(dev, qp, &ours);
-	else
-		ret = create_with_drivers_number(dev, qp, &ours);
-	if (ret != 0) {
-		rdma_object_free(qp);
-		return rdma_fail(ret);
-	}
+	ret = create_with_number(dev, qp, &ours);
+	if (ret != 0)
+		return rdma_object_abandon(qp, ret);
 	rdma_guard_qp(qp);
 	parents_each(qp, rdma_object_ref);
 	rdma_object_track(qp);

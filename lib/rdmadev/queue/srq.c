@@ -81,10 +81,8 @@ rte_rdma_srq_create_sized(struct rte_rdma_worker *worker, const struct rte_rdma_
 		.depth = ours.depth,
 	};
 	ret = dev->ops->srq_create(srq, &ours);
-	if (ret != 0) {
-		rdma_object_free(srq);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(srq, ret);
 	rdma_guard_srq(srq);
 	rdma_object_ref(worker);
 	rdma_object_ref(srq->pd);

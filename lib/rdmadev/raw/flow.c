@@ -11,8 +11,6 @@
 
 #include "core/device.h"
 
-#define IPV4_PREFIX_SIZE 12
-
 static void
 flow_dump(const void *object, FILE *file)
 {
@@ -35,8 +33,8 @@ static void
 apply_mask(struct rte_rdma_flow_fields *value, struct rte_rdma_flow_fields *mask)
 {
 	if (value->ether_type == RTE_ETHER_TYPE_IPV4) {
-		memset(&mask->source, 0, IPV4_PREFIX_SIZE);
-		memset(&mask->dest, 0, IPV4_PREFIX_SIZE);
+		memset(&mask->source, 0, RTE_RDMA_ADDR_IPV4_OFFSET);
+		memset(&mask->dest, 0, RTE_RDMA_ADDR_IPV4_OFFSET);
 	}
 	mask->vlan &= RTE_ETHER_MAX_VLAN_ID;
 	for (size_t i = 0; i < sizeof(*value); i++)
@@ -112,15 +110,13 @@ rte_rdma_flow_create_sized(const struct rte_rdma_flow_conf *conf, size_t size)
 	if (flow == NULL)
 		return NULL;
 	*flow = (struct rte_rdma_flow){.dev = dev, .conf = ours};
-	rdma_steering_lock(dev);
+	pthread_mutex_lock(&dev->priv->steering_lock);
 	ret = dev->ops->raw->flow_create(flow);
 	if (ret == 0 && ours.rss_qp != NULL)
 		LIST_INSERT_HEAD(&ours.rss_qp->flows, flow, link);
-	rdma_steering_unlock(dev);
-	if (ret != 0) {
-		rdma_object_free(flow);
-		return rdma_fail(ret);
-	}
+	pthread_mutex_unlock(&dev->priv->steering_lock);
+	if (ret != 0)
+		return rdma_object_abandon(flow, ret);
 	rdma_object_ref(target_of(&ours));
 	rdma_object_track(flow);
 	return flow;
@@ -136,11 +132,11 @@ rte_rdma_flow_destroy(struct rte_rdma_flow *flow)
 	if (rdma_process_check() != 0)
 		return -EPERM;
 	target = target_of(&flow->conf);
-	rdma_steering_lock(flow->dev);
+	pthread_mutex_lock(&flow->dev->priv->steering_lock);
 	if (flow->conf.rss_qp != NULL)
 		LIST_REMOVE(flow, link);
 	flow->dev->ops->raw->flow_destroy(flow);
-	rdma_steering_unlock(flow->dev);
+	pthread_mutex_unlock(&flow->dev->priv->steering_lock);
 	rdma_object_retire_and_wait(flow);
 	rdma_object_unref(target);
 	return 0;

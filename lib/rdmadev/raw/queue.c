@@ -13,10 +13,12 @@
 #define DEFAULT_SEND_SEGS 4
 
 static void
-put_raw_stats(const struct rte_rdma_raw_stats *stats, FILE *file)
+put_queue(uint32_t depth, const struct rte_rdma_raw_stats *stats, FILE *file)
 {
-	fprintf(file, " packets=%" PRIu64 " missed=%" PRIu64 " no_mbuf=%" PRIu64 " errors=%" PRIu64,
-		stats->packets, stats->missed, stats->no_mbuf, stats->errors);
+	fprintf(file,
+		" depth=%u packets=%" PRIu64 " missed=%" PRIu64 " no_mbuf=%" PRIu64
+		" errors=%" PRIu64,
+		depth, stats->packets, stats->missed, stats->no_mbuf, stats->errors);
 }
 
 static void
@@ -25,8 +27,7 @@ wq_dump(const void *object, FILE *file)
 	const struct rte_rdma_wq *wq = object;
 
 	rdma_dump_worker_of(wq, wq->worker, file);
-	fprintf(file, " depth=%u", wq->conf.depth);
-	put_raw_stats(&wq->stats, file);
+	put_queue(wq->conf.depth, &wq->stats, file);
 }
 
 static void
@@ -35,8 +36,7 @@ raw_qp_dump(const void *object, FILE *file)
 	const struct rte_rdma_raw_qp *qp = object;
 
 	rdma_dump_worker_of(qp, qp->worker, file);
-	fprintf(file, " depth=%u", qp->conf.depth);
-	put_raw_stats(&qp->stats, file);
+	put_queue(qp->conf.depth, &qp->stats, file);
 }
 
 RDMA_DESTROYER(raw_qp)
@@ -133,10 +133,8 @@ rte_rdma_wq_create_sized(struct rte_rdma_worker *worker, const struct rte_rdma_w
 		return NULL;
 	*wq = (struct rte_rdma_wq){.worker = worker, .pd = pd, .conf = ours};
 	ret = ops->wq_create(wq);
-	if (ret != 0) {
-		rdma_object_free(wq);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(wq, ret);
 	rdma_guard_wq(wq);
 	enlist(wq, worker, pd);
 	return wq;
@@ -202,10 +200,8 @@ rte_rdma_raw_qp_create_sized(struct rte_rdma_worker *worker,
 		.max_frame_size = info.link_mtu + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN,
 	};
 	ret = ops->raw_qp_create(qp);
-	if (ret != 0) {
-		rdma_object_free(qp);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(qp, ret);
 	rdma_guard_raw_qp(qp);
 	enlist(qp, worker, pd);
 	return qp;

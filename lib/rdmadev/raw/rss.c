@@ -98,12 +98,12 @@ table_fill(struct rte_rdma_rss_table *table, struct rte_rdma_wq *const *wqs, uin
 		entries[i] = wqs[i];
 		rdma_object_ref(wqs[i]);
 	}
-	rdma_steering_lock(dev);
+	pthread_mutex_lock(&dev->priv->steering_lock);
 	entries_swap(table, &entries, &size);
 	ret = dev->ops->raw->rss_table_modify(table);
 	if (ret != 0)
 		entries_swap(table, &entries, &size);
-	rdma_steering_unlock(dev);
+	pthread_mutex_unlock(&dev->priv->steering_lock);
 	entries_free(entries, size);
 	return ret;
 }
@@ -125,10 +125,8 @@ rte_rdma_rss_table_create(struct rte_rdma_wq *const *wqs, uint32_t size)
 		return NULL;
 	table->dev = dev;
 	ret = table_fill(table, wqs, size);
-	if (ret != 0) {
-		rdma_object_free(table);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(table, ret);
 	rdma_object_track(table);
 	return table;
 }
@@ -155,9 +153,9 @@ rte_rdma_rss_table_destroy(struct rte_rdma_rss_table *table)
 	ret = rdma_object_check_unused(table);
 	if (ret != 0)
 		return ret;
-	rdma_steering_lock(table->dev);
+	pthread_mutex_lock(&table->dev->priv->steering_lock);
 	table->dev->ops->raw->rss_table_destroy(table);
-	rdma_steering_unlock(table->dev);
+	pthread_mutex_unlock(&table->dev->priv->steering_lock);
 	entries_free(table->wqs, table->size);
 	rdma_object_retire(table);
 	return 0;
@@ -209,7 +207,7 @@ qp_configure(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_qp_conf *conf
 	int ret;
 
 	rdma_object_ref(conf->table);
-	rdma_steering_lock(dev);
+	pthread_mutex_lock(&dev->priv->steering_lock);
 	old = *qp;
 	qp_move(qp, conf->table);
 	memcpy(qp->key, conf->key, sizeof(qp->key));
@@ -220,7 +218,7 @@ qp_configure(struct rte_rdma_rss_qp *qp, const struct rte_rdma_rss_qp_conf *conf
 		memcpy(qp->key, old.key, sizeof(qp->key));
 		qp->fields = old.fields;
 	}
-	rdma_steering_unlock(dev);
+	pthread_mutex_unlock(&dev->priv->steering_lock);
 	rdma_object_unref(ret == 0 ? old.table : conf->table);
 	return ret;
 }
@@ -241,10 +239,8 @@ rte_rdma_rss_qp_create_sized(const struct rte_rdma_rss_qp_conf *conf, size_t siz
 	if (qp == NULL)
 		return NULL;
 	ret = qp_configure(qp, &ours);
-	if (ret != 0) {
-		rdma_object_free(qp);
-		return rdma_fail(ret);
-	}
+	if (ret != 0)
+		return rdma_object_abandon(qp, ret);
 	rdma_object_track(qp);
 	return qp;
 }
@@ -274,10 +270,10 @@ rte_rdma_rss_qp_destroy(struct rte_rdma_rss_qp *qp)
 	if (ret != 0)
 		return ret;
 	table = qp->table;
-	rdma_steering_lock(table->dev);
+	pthread_mutex_lock(&table->dev->priv->steering_lock);
 	table->dev->ops->raw->rss_qp_destroy(qp);
 	qp_move(qp, NULL);
-	rdma_steering_unlock(table->dev);
+	pthread_mutex_unlock(&table->dev->priv->steering_lock);
 	rdma_object_retire(qp);
 	rdma_object_unref(table);
 	return 0;

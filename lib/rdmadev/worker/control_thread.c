@@ -69,8 +69,9 @@ call_run(struct rte_rdma_dev *dev, struct rdma_command *call)
 }
 
 static void
-control_loop(struct rte_rdma_dev *dev)
+control_loop(void *arg)
 {
+	struct rte_rdma_dev *dev = arg;
 	struct rdma_control *control = &dev->priv->control;
 
 	while (!__atomic_load_n(&control->stopping, __ATOMIC_RELAXED)) {
@@ -90,19 +91,13 @@ control_loop(struct rte_rdma_dev *dev)
 	}
 }
 
-static void
-thread_main(void *dev)
-{
-	control_loop(dev);
-}
-
 int
 rdma_control_start(struct rte_rdma_dev *dev)
 {
 	int ret;
 
 	sem_init(&dev->priv->control.wakeup, 0, 0);
-	ret = rte_rdma_pmd_thread_start(dev, "ctl", &dev->priv->control.thread, thread_main, dev);
+	ret = rte_rdma_pmd_thread_start(dev, "ctl", &dev->priv->control.thread, control_loop, dev);
 	if (ret != 0)
 		sem_destroy(&dev->priv->control.wakeup);
 	return ret;

@@ -193,7 +193,7 @@ rte_rdma_worker_create_sized(int16_t dev_id, const struct rte_rdma_worker_conf *
 	worker->conf = ours;
 	ret = index_take(worker);
 	if (ret != 0)
-		goto free_worker;
+		return rdma_object_abandon(worker, ret);
 	ret = private_create(worker);
 	if (ret != 0)
 		goto return_index;
@@ -211,9 +211,7 @@ free_private:
 	private_free(worker->priv);
 return_index:
 	index_return(worker);
-free_worker:
-	rdma_object_free(worker);
-	return rdma_fail(ret);
+	return rdma_object_abandon(worker, ret);
 }
 
 static uint32_t
