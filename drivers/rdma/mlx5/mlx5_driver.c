@@ -90,22 +90,16 @@ rq_fits(const struct verbs_queue *records, const struct mlx5dv_qp *shown)
 static int
 qp_adopt(struct verbs_qp *base)
 {
-	const struct verbs_dev *dev = base->notice.worker->dev;
+	const uint32_t nb_blocks = verbs_qp_device_depth(base) * mlx5_rdma_wqe_max_blocks(base);
+	struct verbs_worker *worker = base->notice.worker;
 	struct mlx5_rdma_qp *qp = mlx5_rdma_qp_of(base);
 	struct mlx5dv_qp shown = {0};
-	struct mlx5dv_obj objects = {.qp = {base->qp, &shown}};
-	int ret;
+	int ret = mlx5_rdma_sq_take(&qp->sq, worker, base->qp, base->parent, nb_blocks, &shown);
 
-	if (base->parent == NULL && base->notice.worker->td != NULL)
-		return VERBS_REFUSE(ENOMEM, dev->base.name, "cannot put a QP in its thread domain");
-	ret = mlx5_rdma_show(dev, &objects, MLX5DV_OBJ_QP);
 	if (ret != 0)
 		return ret;
-	if (!mlx5_rdma_sq_fits(&shown,
-			       verbs_qp_device_depth(base) * mlx5_rdma_wqe_max_blocks(base)) ||
-	    (base->own_rq.queue.depth != 0 && !rq_fits(&base->own_rq.queue, &shown)))
-		return mlx5_rdma_refuse_layout(dev, "a QP");
-	qp->sq = mlx5_rdma_sq_of(&shown, base->notice.worker);
+	if (base->own_rq.queue.depth != 0 && !rq_fits(&base->own_rq.queue, &shown))
+		return mlx5_rdma_refuse_layout(worker->dev, "a QP");
 	qp->rq = (struct mlx5_rdma_rq){shown.rq.buf, shown.rq.stride, shown.rq.wqe_cnt - 1,
 				       &shown.dbrec[MLX5_RCV_DBR]};
 	return 0;

@@ -50,19 +50,25 @@ mlx5_rdma_cq_take(struct mlx5_rdma_cq *cq, const struct verbs_dev *dev, struct i
 	return 0;
 }
 
-bool
-mlx5_rdma_sq_fits(const struct mlx5dv_qp *shown, uint32_t nb_blocks)
-{
-	return shown->sq.stride == MLX5_SEND_WQE_BB && shown->sq.wqe_cnt <= MAX_SQ_BLOCKS &&
-	       rte_is_power_of_2(shown->sq.wqe_cnt) && shown->sq.wqe_cnt >= nb_blocks;
-}
-
-struct mlx5_rdma_sq
-mlx5_rdma_sq_of(const struct mlx5dv_qp *shown, struct verbs_worker *owner)
+int
+mlx5_rdma_sq_take(struct mlx5_rdma_sq *sq, struct verbs_worker *owner, struct ibv_qp *made,
+		  const struct ibv_pd *parent, uint32_t nb_blocks, struct mlx5dv_qp *shown)
 {
 	bool uses_blueflame = container_of(owner, struct mlx5_rdma_worker, base)->uses_blueflame;
+	struct mlx5dv_obj objects = {.qp = {made, shown}};
+	const struct verbs_dev *dev = owner->dev;
+	int ret;
 
-	return (struct mlx5_rdma_sq){
+	if (parent == NULL && owner->td != NULL)
+		return VERBS_REFUSE(ENOMEM, dev->base.name, "cannot put a QP in its thread domain");
+	ret = mlx5_rdma_show(dev, &objects, MLX5DV_OBJ_QP);
+	if (ret != 0)
+		return ret;
+	if (shown->sq.stride != MLX5_SEND_WQE_BB || shown->sq.wqe_cnt > MAX_SQ_BLOCKS ||
+	    !rte_is_power_of_2(shown->sq.wqe_cnt) || shown->sq.wqe_cnt < nb_blocks)
+		return mlx5_rdma_refuse_layout(
+			dev, made->qp_type == IBV_QPT_RAW_PACKET ? "a raw QP" : "a QP");
+	*sq = (struct mlx5_rdma_sq){
 		.first = shown->sq.buf,
 		.end = RTE_PTR_ADD(shown->sq.buf, (size_t)shown->sq.wqe_cnt * MLX5_SEND_WQE_BB),
 		.block_mask = shown->sq.wqe_cnt - 1,
@@ -70,4 +76,5 @@ mlx5_rdma_sq_of(const struct mlx5dv_qp *shown, struct verbs_worker *owner)
 		.doorbell_register = shown->bf.reg,
 		.doorbell_record = &shown->dbrec[MLX5_SND_DBR],
 	};
+	return 0;
 }

@@ -86,12 +86,13 @@ mlx5_rdma_cq_of(struct verbs_hw_cq *base)
 	return container_of(base, struct mlx5_rdma_cq, base);
 }
 
-/* mlx5_layout.c. The first three return 0 or a negative errno, logged. */
+/* mlx5_layout.c. These return 0 or a negative errno, logged. */
 int mlx5_rdma_show(const struct verbs_dev *dev, struct mlx5dv_obj *objects, uint64_t type);
 int mlx5_rdma_refuse_layout(const struct verbs_dev *dev, const char *queue);
 int mlx5_rdma_cq_take(struct mlx5_rdma_cq *cq, const struct verbs_dev *dev, struct ibv_cq *made);
-bool mlx5_rdma_sq_fits(const struct mlx5dv_qp *shown, uint32_t nb_blocks);
-struct mlx5_rdma_sq mlx5_rdma_sq_of(const struct mlx5dv_qp *shown, struct verbs_worker *owner);
+/* It also fills in `shown`, which starts zeroed. */
+int mlx5_rdma_sq_take(struct mlx5_rdma_sq *sq, struct verbs_worker *owner, struct ibv_qp *made,
+		      const struct ibv_pd *parent, uint32_t nb_blocks, struct mlx5dv_qp *shown);
 
 /* mlx5_raw_adopt.c */
 extern const struct verbs_raw_path mlx5_rdma_raw_path;

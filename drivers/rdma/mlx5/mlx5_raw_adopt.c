@@ -46,25 +46,17 @@ needs_inline_header(const struct mlx5_rdma_raw_qp *qp)
 static int
 raw_qp_adopt(struct verbs_raw_qp *base)
 {
-	const struct verbs_dev *dev = base->ring.worker->dev;
 	struct mlx5_rdma_raw_qp *qp = mlx5_rdma_raw_qp_of(base);
+	const uint32_t max_blocks = mlx5_rdma_blocks_of(MAX_HEADER_SEGMENTS + base->max_pieces);
 	struct mlx5dv_qp shown = {0};
-	struct mlx5dv_obj objects = {.qp = {base->qp, &shown}};
-	int ret;
+	int ret = mlx5_rdma_sq_take(&qp->sq, base->ring.worker, base->qp, base->ring.parent,
+				    base->base.conf.depth * max_blocks, &shown);
 
-	if (base->ring.parent == NULL && base->ring.worker->td != NULL)
-		return VERBS_REFUSE(ENOMEM, dev->base.name, "cannot put a QP in its thread domain");
-	ret = mlx5_rdma_show(dev, &objects, MLX5DV_OBJ_QP);
 	if (ret != 0)
 		return ret;
-	if (!mlx5_rdma_sq_fits(&shown,
-			       base->base.conf.depth *
-				       mlx5_rdma_blocks_of(MAX_HEADER_SEGMENTS + base->max_pieces)))
-		return mlx5_rdma_refuse_layout(dev, "a raw QP");
-	qp->sq = mlx5_rdma_sq_of(&shown, base->ring.worker);
 	qp->qp_num = base->qp->qp_num;
 	qp->inlines_header = needs_inline_header(qp);
-	return mlx5_rdma_cq_take(&qp->cq, dev, base->ring.cq);
+	return mlx5_rdma_cq_take(&qp->cq, base->ring.worker->dev, base->ring.cq);
 }
 
 static void
@@ -76,15 +68,15 @@ discard_completions(struct mlx5_rdma_cq *cq)
 }
 
 static void
-wq_restart(struct verbs_wq *base)
+wq_restart(struct verbs_raw_ring *ring)
 {
-	discard_completions(&mlx5_rdma_wq_of(base)->cq);
+	discard_completions(&container_of(ring, struct mlx5_rdma_wq, base.ring)->cq);
 }
 
 static void
-raw_qp_restart(struct verbs_raw_qp *base)
+raw_qp_restart(struct verbs_raw_ring *ring)
 {
-	struct mlx5_rdma_raw_qp *qp = mlx5_rdma_raw_qp_of(base);
+	struct mlx5_rdma_raw_qp *qp = container_of(ring, struct mlx5_rdma_raw_qp, base.ring);
 
 	discard_completions(&qp->cq);
 	qp->sq.position = 0;

@@ -35,7 +35,6 @@ sources = files(
     'device/device.c',
     'device/gid.c',
     'device/info.c',
-    'device/netdev.c',
     'device/port.c',
     'device/select.c',
     'ops/cq.c',

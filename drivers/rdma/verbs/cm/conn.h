@@ -161,8 +161,6 @@ void verbs_conn_expire(struct verbs_conn *conn);
 
 /* id.c: librdmacm's IDs. Those that return an int give 0 or a negative errno. */
 bool verbs_id_is_on_port(const struct verbs_dev *dev, const struct rdma_cm_id *id);
-void verbs_cm_socket_addr(const struct rte_rdma_addr *addr, uint16_t port, uint32_t scope_id,
-			  struct sockaddr_storage *out);
 int verbs_conn_resolve_addr(struct verbs_conn *conn);
 int verbs_conn_resolve_route(struct verbs_conn *conn);
 void verbs_conn_note_ends(struct verbs_conn *conn);

@@ -27,17 +27,6 @@ verbs_id_is_on_port(const struct verbs_dev *dev, const struct rdma_cm_id *id)
 		      ibv_get_device_name(dev->context->device)) == 0;
 }
 
-void
-verbs_cm_socket_addr(const struct rte_rdma_addr *addr, uint16_t port, uint32_t scope_id,
-		     struct sockaddr_storage *out)
-{
-	struct sockaddr_in6 *ipv6 = (struct sockaddr_in6 *)out;
-
-	verbs_addr_to_socket(addr, port, out);
-	if (out->ss_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr))
-		ipv6->sin6_scope_id = scope_id;
-}
-
 static int
 offer_options(const struct verbs_conn *conn)
 {
@@ -70,8 +59,8 @@ verbs_conn_resolve_addr(struct verbs_conn *conn)
 	ret = offer_options(conn);
 	if (ret != 0)
 		return ret;
-	verbs_cm_socket_addr(&path->source, 0, conn->scope_id, &source);
-	verbs_cm_socket_addr(&path->dest, conn->learned.peer_port, conn->scope_id, &dest);
+	verbs_addr_to_socket(&path->source, 0, conn->scope_id, &source);
+	verbs_addr_to_socket(&path->dest, conn->learned.peer_port, conn->scope_id, &dest);
 	if (rdma_resolve_addr(conn->id, (struct sockaddr *)&source, (struct sockaddr *)&dest,
 			      RESOLVE_TIMEOUT_MS) == 0)
 		return 0;

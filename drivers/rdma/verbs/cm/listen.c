@@ -23,7 +23,7 @@ bind_to(struct verbs_dev *dev, struct rdma_cm_id *id, const struct rte_rdma_addr
 {
 	struct sockaddr_storage address;
 
-	verbs_cm_socket_addr(addr, port, verbs_interface_of(dev, addr), &address);
+	verbs_addr_to_socket(addr, port, verbs_interface_of(dev, addr), &address);
 	return rdma_bind_addr(id, (struct sockaddr *)&address) == 0 ? 0 : errno;
 }
 

@@ -158,24 +158,12 @@ discard_completions(struct verbs_raw_ring *ring)
 		;
 }
 
-static void
-restart_wq(struct verbs_wq *wq)
-{
-	discard_completions(&wq->ring);
-}
-
-static void
-restart_raw_qp(struct verbs_raw_qp *qp)
-{
-	discard_completions(&qp->ring);
-}
-
 const struct verbs_raw_path verbs_own_raw_path = {
 	.wq_size = sizeof(struct verbs_wq),
 	.raw_qp_size = sizeof(struct verbs_raw_qp),
 	.wq_fp = {.recv = receive},
 	.raw_qp_fp = {.send = send_frames},
 	.wq_post = post_wq,
-	.wq_restart = restart_wq,
-	.raw_qp_restart = restart_raw_qp,
+	.wq_restart = discard_completions,
+	.raw_qp_restart = discard_completions,
 };

@@ -109,7 +109,18 @@ int verbs_select(const char *name, const char *args, const struct verbs_data_pat
 /* info.c: fill in the limits and capabilities. Returns 0 or a negative errno, logged. */
 int verbs_info_read(struct verbs_dev *dev);
 
-/* netdev.c: fill in the MAC address and the link's MTU, if they can be found. */
+/* port.c */
+
+/* As the kernel has them. */
+struct verbs_port_gids {
+	struct ibv_gid_entry *entries; /* The caller frees it. */
+	size_t count;
+};
+
+/* Returns 0, or a positive errno and no entries. */
+int verbs_port_gids_read(struct ibv_context *context, uint8_t port, struct verbs_port_gids *gids);
+bool verbs_port_has_interface(const struct verbs_port_gids *gids, unsigned int ifindex);
+/* Fill in the MAC address and the link's MTU, if they can be found. */
 void verbs_netdev_read(const struct verbs_dev *dev, struct rte_rdma_info *info);
 
 /* gid.c */

@@ -19,7 +19,6 @@
 #include <rte_rdmadev_pmd_ib.h>
 
 #include "device/device.h"
-#include "device/port.h"
 #include "device/sockaddr.h"
 
 #define ROCE_PORT 4791
@@ -228,7 +227,7 @@ static bool
 routed_source(const struct rte_rdma_addr *dest, struct rte_rdma_addr *source)
 {
 	struct sockaddr_storage address;
-	socklen_t size = verbs_addr_to_socket(dest, ROCE_PORT, &address);
+	socklen_t size = verbs_addr_to_socket(dest, ROCE_PORT, 0, &address);
 	int fd = socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	bool routed = fd >= 0 && connect(fd, (struct sockaddr *)&address, size) == 0 &&
 		      getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&

@@ -2,8 +2,6 @@
 
 /* What the device can do, in our terms. */
 
-#include <string.h>
-
 #include "device/device.h"
 
 #define MAX_INLINE 1024U

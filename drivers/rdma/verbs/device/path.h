@@ -17,6 +17,7 @@ struct verbs_ah;
 struct verbs_hw_cq;
 struct verbs_qp;
 struct verbs_raw_qp;
+struct verbs_raw_ring;
 struct verbs_rq;
 struct verbs_srq;
 struct verbs_worker;
@@ -37,8 +38,8 @@ struct verbs_raw_path {
 	/* Hand over the WQEs from `posted` to `end`, and count them there. */
 	void (*wq_post)(struct verbs_wq *wq, uint32_t end);
 	/* The device's queue was reset: drop its completions. */
-	void (*wq_restart)(struct verbs_wq *wq);
-	void (*raw_qp_restart)(struct verbs_raw_qp *qp);
+	void (*wq_restart)(struct verbs_raw_ring *ring);
+	void (*raw_qp_restart)(struct verbs_raw_ring *ring);
 };
 
 struct verbs_data_path {

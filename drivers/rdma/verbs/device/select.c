@@ -15,7 +15,6 @@
 
 #include "../../../common/devargs.h"
 #include "device/device.h"
-#include "device/port.h"
 #include "device/sockaddr.h"
 
 #define KEYS "ibdev, pci, iface, ip and port"

@@ -11,9 +11,10 @@
 
 #include <rte_rdma_dev.h>
 
-/* Returns the size of the socket address. */
+/* `scope_id` is the interface of a link-local address. Returns the size of the socket address. */
 static inline socklen_t
-verbs_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, struct sockaddr_storage *out)
+verbs_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, uint32_t scope_id,
+		     struct sockaddr_storage *out)
 {
 	struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
 	struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
@@ -26,6 +27,8 @@ verbs_addr_to_socket(const struct rte_rdma_addr *addr, uint16_t port, struct soc
 		return sizeof(ipv4);
 	}
 	memcpy(&ipv6.sin6_addr, addr, sizeof(*addr));
+	if (IN6_IS_ADDR_LINKLOCAL(&ipv6.sin6_addr))
+		ipv6.sin6_scope_id = scope_id;
 	memcpy(out, &ipv6, sizeof(ipv6));
 	return sizeof(ipv6);
 }

@@ -67,25 +67,22 @@ verbs_srq_create(struct rte_rdma_srq *base, const struct rte_rdma_srq_conf *conf
 		return ret;
 	attr.attr.max_sge = srq->rq.queue.max_sges;
 	srq->rq.srq = ibv_create_srq(verbs_pd_of(base->pd), &attr);
-	if (srq->rq.srq == NULL) {
+	if (srq->rq.srq == NULL)
 		ret = verbs_fail(worker->dev, "create an SRQ", errno);
-		goto free_rq;
-	}
-	ret = worker->dev->path->srq_adopt != NULL ? worker->dev->path->srq_adopt(srq) : 0;
+	else if (worker->dev->path->srq_adopt != NULL)
+		ret = worker->dev->path->srq_adopt(srq);
 	if (ret == 0)
 		ret = rte_rdma_pmd_worker_call(base->worker, adopt, srq);
-	if (ret != 0)
-		goto destroy_srq;
+	if (ret != 0) {
+		if (srq->rq.srq != NULL)
+			ibv_destroy_srq(srq->rq.srq);
+		verbs_rq_free(&srq->rq);
+		return ret;
+	}
 	pthread_mutex_lock(&worker->dev->lock);
 	LIST_INSERT_HEAD(&worker->dev->srqs, srq, dev_link);
 	pthread_mutex_unlock(&worker->dev->lock);
 	return 0;
-
-destroy_srq:
-	ibv_destroy_srq(srq->rq.srq);
-free_rq:
-	verbs_rq_free(&srq->rq);
-	return ret;
 }
 
 /* No QP is left, so the device cannot use the buffers. Some may have gone down with a QP. */

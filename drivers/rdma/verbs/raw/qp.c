@@ -73,7 +73,7 @@ verbs_raw_qp_take_error(struct verbs_raw_qp *qp)
 	const struct verbs_dev *dev = ring->worker->dev;
 	int error = ibv_modify_qp(qp->qp, &(struct ibv_qp_attr){IBV_QPS_RESET}, IBV_QP_STATE);
 
-	dev->path->raw->raw_qp_restart(qp);
+	dev->path->raw->raw_qp_restart(ring);
 	qp->base.stats.errors += ring->posted - ring->retired;
 	verbs_raw_qp_retire(qp, ring->posted);
 	if (error == 0)

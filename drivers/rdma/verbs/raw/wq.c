@@ -100,7 +100,7 @@ verbs_wq_take_error(struct verbs_wq *wq, bool too_long)
 	if (too_long)
 		return true;
 	error = move(wq, IBV_WQS_RESET);
-	ring->worker->dev->path->raw->wq_restart(wq);
+	ring->worker->dev->path->raw->wq_restart(ring);
 	ring->posted = 0;
 	ring->retired = 0;
 	if (error == 0)
