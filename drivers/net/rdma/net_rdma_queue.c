@@ -13,7 +13,7 @@
 
 static int
 set_up(struct net_rdma_port *port, struct net_rdma_queue *queue, uint16_t depth,
-       unsigned int socket_id, bool deferred)
+       unsigned int socket_id, bool deferred, void **handle)
 {
 	const struct rte_rdma_worker_conf conf = {
 		.flags = RTE_RDMA_WORKER_F_INTERMITTENT | RTE_RDMA_WORKER_F_SOCKET,
@@ -28,6 +28,7 @@ set_up(struct net_rdma_port *port, struct net_rdma_queue *queue, uint16_t depth,
 		return -rte_errno;
 	queue->depth = depth;
 	queue->deferred = deferred;
+	*handle = queue;
 	return 0;
 }
 
@@ -36,13 +37,10 @@ net_rdma_rx_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t depth, unsigned
 		  const struct rte_eth_rxconf *conf, struct rte_mempool *pool)
 {
 	struct net_rdma_port *port = net_rdma_port_of(dev);
-	int ret = set_up(port, &port->rx[id], depth, socket_id, conf->rx_deferred_start != 0);
 
-	if (ret != 0)
-		return ret;
 	port->rx[id].pool = pool;
-	dev->data->rx_queues[id] = &port->rx[id];
-	return 0;
+	return set_up(port, &port->rx[id], depth, socket_id, conf->rx_deferred_start != 0,
+		      &dev->data->rx_queues[id]);
 }
 
 int
@@ -50,11 +48,9 @@ net_rdma_tx_setup(struct rte_eth_dev *dev, uint16_t id, uint16_t depth, unsigned
 		  const struct rte_eth_txconf *conf)
 {
 	struct net_rdma_port *port = net_rdma_port_of(dev);
-	int ret = set_up(port, &port->tx[id], depth, socket_id, conf->tx_deferred_start != 0);
 
-	if (ret == 0)
-		dev->data->tx_queues[id] = &port->tx[id];
-	return ret;
+	return set_up(port, &port->tx[id], depth, socket_id, conf->tx_deferred_start != 0,
+		      &dev->data->tx_queues[id]);
 }
 
 static void

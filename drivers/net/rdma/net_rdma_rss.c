@@ -42,10 +42,11 @@ list_wqs(const struct net_rdma_port *port, const struct net_rdma_rss *rss, struc
 		wqs[i] = port->rx[rss->entries[i]].wq;
 }
 
+/* ethdev has the length ignored by drivers with 40-byte keys, so programs leave it out. */
 const char *
 net_rdma_key_fault(const uint8_t *key, uint32_t size)
 {
-	return key != NULL && size != RTE_RDMA_RSS_KEY_SIZE ?
+	return key != NULL && size != 0 && size != RTE_RDMA_RSS_KEY_SIZE ?
 		       "an RSS key must have " RTE_STR(RTE_RDMA_RSS_KEY_SIZE) " bytes" :
 		       NULL;
 }
@@ -84,10 +85,7 @@ net_rdma_rss_configure(struct net_rdma_port *port)
 	const struct rte_eth_rss_conf *wanted = &conf->rx_adv_conf.rss_conf;
 	const uint16_t nb_queues = RTE_MAX(port->data->nb_rx_queues, 1);
 	const bool is_on = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0;
-	/* ethdev has the length ignored by drivers with 40-byte keys, so programs leave it out. */
-	const char *fault = wanted->rss_key_len != 0 ?
-				    net_rdma_key_fault(wanted->rss_key, wanted->rss_key_len) :
-				    NULL;
+	const char *fault = net_rdma_key_fault(wanted->rss_key, wanted->rss_key_len);
 	struct net_rdma_rss *rss = &port->rss;
 
 	if (fault != NULL)
@@ -121,9 +119,7 @@ int
 net_rdma_hash_update(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf)
 {
 	struct net_rdma_port *port = net_rdma_port_of(dev);
-	const char *fault = conf->rss_key_len != 0 ?
-				    net_rdma_key_fault(conf->rss_key, conf->rss_key_len) :
-				    NULL;
+	const char *fault = net_rdma_key_fault(conf->rss_key, conf->rss_key_len);
 	struct net_rdma_filters filters = port->filters;
 	struct net_rdma_rss rss = port->rss;
 	int ret;

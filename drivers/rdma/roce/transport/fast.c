@@ -6,8 +6,6 @@
  * makes every refusal.
  */
 
-#include <string.h>
-
 #include "transport/roles.h"
 
 static __rte_always_inline bool

@@ -6,16 +6,6 @@
 
 #define ATOMIC_SIZE 8U
 
-/* Refuse the request packet `seq` for good. */
-static void
-fail_request(struct roce_qp *qp, uint32_t seq, enum roce_syndrome nak, enum rte_rdma_status status)
-{
-	qp->responder.nak = nak;
-	qp->responder.nak_seq = seq;
-	qp->evidence.has_refused = true;
-	roce_qp_fail(qp, status);
-}
-
 /* Ask for everything from expected_seq again, and say no more until that packet comes. */
 static void
 ask_again(struct roce_responder *responder, uint8_t nak)
@@ -25,36 +15,34 @@ ask_again(struct roce_responder *responder, uint8_t nak)
 	responder->gap_reported = true;
 }
 
+/* Refuse the packet at expected_seq: for now if we are not ready, else for good. */
 static void
 refuse(struct roce_qp *qp, enum roce_outcome outcome)
 {
+	static const struct {
+		uint8_t nak;
+		uint8_t status;
+		bool fails_recv;
+	} failures[] = {
+		[ROCE_INVALID] = {ROCE_NAK_INVALID_REQUEST, RTE_RDMA_REMOTE_INVALID_REQUEST},
+		[ROCE_WRONG_MTU] = {ROCE_NAK_INVALID_REQUEST, RTE_RDMA_MTU_MISMATCH, true},
+		[ROCE_DENIED] = {ROCE_NAK_ACCESS, RTE_RDMA_REMOTE_ACCESS_ERROR},
+		[ROCE_TOO_LONG] = {ROCE_NAK_INVALID_REQUEST, RTE_RDMA_LOCAL_LENGTH_ERROR, true},
+		[ROCE_BAD_RECEIVE] = {ROCE_NAK_OPERATION, RTE_RDMA_LOCAL_PROTECTION_ERROR, true},
+	};
 	struct roce_responder *responder = &qp->responder;
-	uint32_t seq = responder->expected_seq;
 
 	roce_count_refusal(qp, outcome);
-	switch (outcome) {
-	case ROCE_NOT_READY:
+	if (outcome == ROCE_NOT_READY) {
 		ask_again(responder, ROCE_AETH_RNR_NAK | responder->rnr_timer);
-		break;
-	case ROCE_DENIED:
-		fail_request(qp, seq, ROCE_NAK_ACCESS, RTE_RDMA_REMOTE_ACCESS_ERROR);
-		break;
-	case ROCE_WRONG_MTU:
-		responder->recv_failure = RTE_RDMA_MTU_MISMATCH;
-		fail_request(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_MTU_MISMATCH);
-		break;
-	case ROCE_TOO_LONG:
-		responder->recv_failure = RTE_RDMA_LOCAL_LENGTH_ERROR;
-		fail_request(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_LOCAL_LENGTH_ERROR);
-		break;
-	case ROCE_BAD_RECEIVE:
-		responder->recv_failure = RTE_RDMA_LOCAL_PROTECTION_ERROR;
-		fail_request(qp, seq, ROCE_NAK_OPERATION, RTE_RDMA_LOCAL_PROTECTION_ERROR);
-		break;
-	default:
-		fail_request(qp, seq, ROCE_NAK_INVALID_REQUEST, RTE_RDMA_REMOTE_INVALID_REQUEST);
-		break;
+		return;
 	}
+	if (failures[outcome].fails_recv)
+		responder->recv_failure = failures[outcome].status;
+	responder->nak = failures[outcome].nak;
+	responder->nak_seq = responder->expected_seq;
+	qp->evidence.has_refused = true;
+	roce_qp_fail(qp, failures[outcome].status);
 }
 
 /*

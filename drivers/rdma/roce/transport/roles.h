@@ -96,6 +96,18 @@ roce_response_pop(struct roce_responder *responder)
 void roce_uc_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
 void roce_ud_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
 
+/* uc_history.c: where a UC packet lies in its sender's stream. */
+enum roce_uc_position {
+	ROCE_UC_ONWARD, /* The packet that is due, or one after a loss. */
+	ROCE_UC_STALE,
+	ROCE_UC_JUMP, /* Nothing says how much came before it. */
+};
+
+/* `seq` is the packet's, widened against expected_seq. Unless it is stale, it is recorded. */
+enum roce_uc_position roce_uc_locate(struct roce_uc_history *history,
+				     const struct roce_packet *packet, uint32_t seq,
+				     uint32_t expected_seq, uint64_t now_ns);
+
 /* placement.c: sends and writes into memory. */
 enum roce_outcome {
 	ROCE_DONE,

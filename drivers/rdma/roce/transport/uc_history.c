@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Judges a UC packet whose PSN has been passed. */
+/*
+ * Places a UC packet in its sender's stream. A PSN from the past is either a late or repeated
+ * packet, which must be dropped, or a sender that has started again, which must be heard. It is
+ * the sender if the stream passed that PSN longer ago than a packet lives, or if the packet
+ * differs from the one that had it.
+ */
 
 #include <string.h>
 
 #include <rte_jhash.h>
 
-#include "transport/sequence.h"
-#include "transport/uc_history.h"
+#include "transport/roles.h"
 
 /* The longest that a packet is taken to be late. A PSN stays recent for one to two of these. */
 #define PERIOD_NS UINT64_C(50000000)

@@ -6,7 +6,6 @@
  */
 
 #include "transport/roles.h"
-#include "transport/uc_history.h"
 
 /* Returns false if the packet was not placed. */
 static bool

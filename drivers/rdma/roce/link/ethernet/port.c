@@ -185,13 +185,6 @@ open_interrupts(struct roce_port *port)
 	}
 }
 
-/* Asking a port with no interrupt handle would have ethdev log an error. */
-static bool
-may_have_interrupts(const struct roce_port *port)
-{
-	return rte_eth_devices[port->id].intr_handle != NULL;
-}
-
 static int
 choose_mac(struct roce_port *port, const struct roce_port_conf *conf)
 {
@@ -351,7 +344,8 @@ static int
 bring_up(struct roce_port *port, const struct roce_port_conf *conf,
 	 const struct rte_eth_dev_info *info)
 {
-	bool interrupts = may_have_interrupts(port);
+	/* Asking a port with no interrupt handle would have ethdev log an error. */
+	bool interrupts = rte_eth_devices[port->id].intr_handle != NULL;
 	int ret = start(port, info, interrupts);
 
 	if (ret != 0 && ret != -EBUSY && interrupts) {

@@ -2,18 +2,13 @@
 
 /* Moves a port's queues between stations, and gets frames to the station that has one. */
 
+#include <rte_bitops.h>
 #include <rte_interrupts.h>
 
 #include "link/ethernet/share.h"
 
 #define RELAY_BURST (4 * ROCE_BURST)
 #define LONGEST_STAY 8U /* Visits in a row to one queue. */
-
-static uint64_t
-bit(unsigned int index)
-{
-	return UINT64_C(1) << index;
-}
 
 void
 roce_share_init(struct roce_share *share, struct roce_port *port, struct roce_station *station)
@@ -30,7 +25,7 @@ roce_share_init(struct roce_share *share, struct roce_port *port, struct roce_st
 static uint64_t
 queues_due(const struct roce_port *port, uint64_t polling, unsigned int index)
 {
-	unsigned int rank = (unsigned int)__builtin_popcountll(polling & (bit(index) - 1));
+	unsigned int rank = (unsigned int)__builtin_popcountll(polling & (RTE_BIT64(index) - 1));
 	unsigned int nb_polling = (unsigned int)__builtin_popcountll(polling);
 	unsigned int nb_dealt = 0;
 	uint64_t due = 0;
@@ -38,8 +33,9 @@ queues_due(const struct roce_port *port, uint64_t polling, unsigned int index)
 	if (!__atomic_load_n(&port->present, __ATOMIC_SEQ_CST))
 		return 0;
 	for (unsigned int queue = 0; queue < port->nb_queues; queue++) {
-		if ((polling & bit(queue)) != 0 ? queue == index : nb_dealt++ % nb_polling == rank)
-			due |= bit(queue);
+		if ((polling & RTE_BIT64(queue)) != 0 ? queue == index :
+							nb_dealt++ % nb_polling == rank)
+			due |= RTE_BIT64(queue);
 	}
 	return due;
 }
@@ -73,11 +69,11 @@ arm(struct roce_share *share, uint16_t queue)
 	int fd = port->queues[queue].interrupt_fd;
 	int ret;
 
-	if (fd < 0 || ((share->watched & bit(queue)) == 0 &&
+	if (fd < 0 || ((share->watched & RTE_BIT64(queue)) == 0 &&
 		       share->port->host->hooks->watch(share->station, fd, true) != 0))
 		return false;
-	share->watched |= bit(queue);
-	share->armed |= bit(queue);
+	share->watched |= RTE_BIT64(queue);
+	share->armed |= RTE_BIT64(queue);
 	/* A port whose descriptor is always live, as TAP's is, has nothing to enable. */
 	ret = rte_eth_dev_rx_intr_enable(port->id, queue);
 	return ret == 0 || ret == -ENOTSUP;
@@ -89,7 +85,7 @@ give_up(struct roce_share *share, uint64_t queues)
 	for (uint64_t left = queues; left != 0; left &= left - 1) {
 		struct roce_port_queue *queue = &share->port->queues[rte_bsf64(left)];
 
-		if ((share->watched & bit(rte_bsf64(left))) != 0)
+		if ((share->watched & RTE_BIT64(rte_bsf64(left))) != 0)
 			share->port->host->hooks->watch(share->station, queue->interrupt_fd, false);
 		/* Our use of the queue comes before that of the next station to claim() it. */
 		__atomic_store_n(&queue->owner, NULL, __ATOMIC_RELEASE);
@@ -108,7 +104,7 @@ claim(struct roce_share *share, uint64_t queues)
 		if (__atomic_compare_exchange_n(&share->port->queues[queue].owner, &owner,
 						share->station, false, __ATOMIC_SEQ_CST,
 						__ATOMIC_ACQUIRE)) {
-			share->queues |= bit(queue);
+			share->queues |= RTE_BIT64(queue);
 			share->station->backlog = rte_ring_count(share->station->inbox);
 		} else {
 			share->port->host->hooks->wake(owner);
@@ -127,7 +123,7 @@ tx_queue_of(const struct roce_share *share)
 	if (nb_queues == 0)
 		return ROCE_NO_QUEUE;
 	own = share->station->index % nb_queues;
-	return owned == 0 || (owned & bit(own)) != 0 ? own : (uint16_t)rte_bsf64(owned);
+	return owned == 0 || (owned & RTE_BIT64(own)) != 0 ? own : (uint16_t)rte_bsf64(owned);
 }
 
 /* A lent queue takes the place in roce_port::queues of its station's index. */
@@ -143,12 +139,12 @@ roce_share_take_loan(struct roce_share *share, uint16_t queue_id)
 		is_free &= port->queues[rte_bsf64(lent)].id != queue_id;
 	if (is_free) {
 		port->queues[slot].id = queue_id;
-		__atomic_fetch_or(&port->polling, bit(slot), __ATOMIC_SEQ_CST);
+		__atomic_fetch_or(&port->polling, RTE_BIT64(slot), __ATOMIC_SEQ_CST);
 	}
 	rte_spinlock_unlock(&port->host->lock);
 	if (is_free) {
 		__atomic_store_n(&port->queues[slot].owner, share->station, __ATOMIC_SEQ_CST);
-		share->queues = bit(slot);
+		share->queues = RTE_BIT64(slot);
 		share->settled = false;
 	}
 	return is_free;
@@ -183,7 +179,7 @@ void
 roce_share_update(struct roce_share *share)
 {
 	struct roce_port *port = share->port;
-	uint64_t self = bit(share->station->index);
+	uint64_t self = RTE_BIT64(share->station->index);
 	uint64_t polling = __atomic_load_n(&port->polling, __ATOMIC_SEQ_CST);
 	uint64_t due;
 
@@ -279,7 +275,7 @@ try_visit(struct roce_share *share, uint16_t index)
 	    !__atomic_compare_exchange_n(&queue->owner, &nobody, share->station, false,
 					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		return false;
-	share->queues = bit(index);
+	share->queues = RTE_BIT64(index);
 	share->station->backlog = rte_ring_count(share->station->inbox);
 	return true;
 }
@@ -355,7 +351,7 @@ step_down(struct roce_share *share, uint64_t polling)
 void
 roce_share_leave(struct roce_share *share)
 {
-	uint64_t self = bit(share->station->index);
+	uint64_t self = RTE_BIT64(share->station->index);
 	uint64_t polling;
 
 	if (share->port->is_shared)
@@ -369,7 +365,7 @@ enum roce_rest
 roce_share_rest(struct roce_share *share)
 {
 	struct roce_port *port = share->port;
-	uint64_t self = bit(share->station->index);
+	uint64_t self = RTE_BIT64(share->station->index);
 	uint64_t polling = __atomic_load_n(&port->polling, __ATOMIC_SEQ_CST);
 	bool armed = true;
 
