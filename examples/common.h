@@ -60,7 +60,7 @@ first_device(void)
 	int16_t dev_id = rte_rdma_next_dev(0);
 
 	if (dev_id < 0)
-		rte_exit(EXIT_USAGE, "no RDMA device: add one with --vdev\n");
+		rte_exit(EXIT_USAGE, "no RDMA device: add one, as in --vdev rdma_roce0,iface=lo\n");
 	return dev_id;
 }
 

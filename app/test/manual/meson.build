@@ -7,7 +7,10 @@ endif
 foreach name : ['commands', 'pages']
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
-        depends: testrdma,
+        depends: [
+            examples['capture-to-remote'], examples['helloworld'], examples['kv'],
+            examples['rping'], testrdma,
+        ],
         env: {
             'DPDK_RDMA_BUILD': meson.project_build_root(),
             'PYTHONPATH': fs.parent(meson.current_source_dir()) / 'tool',

@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The README's commands and the recipes' code, as they are printed."""
+"""The manual's first commands and the recipes' code, as they are printed."""
 
+import os
 import re
+import shlex
 import subprocess
+import time
 
-from programs import BUILD, ROOT, ProgramTest, lcores
+import roce
+from network import enter_namespace
+from programs import BUILD, PATIENCE_S, ROOT, ProgramTest, lcores, require
 
 FPGA_FRAME = """
 int main(int argc, char **argv) {
@@ -29,9 +34,14 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S)
 
 
+def in_this_build(command):
+    return re.sub(r"(?<![\w/])build/", f"{BUILD}/", command)
+
+
 class Commands(ProgramTest):
     def test_readme(self):
-        lines = "".join(blocks("README.md", "sh")).splitlines()
+        lines = "".join(block for block in blocks("README.md", "sh")
+                        if "--listen" not in block).splitlines()
         # This suite runs under that one.
         commands = [line for line in lines if not line.startswith("devtools/test ")]
         self.assertEqual(len(commands), len(lines) - 1)
@@ -39,7 +49,7 @@ class Commands(ProgramTest):
         for command in commands:
             with self.subTest(command):
                 script = self.folder / "command"
-                script.write_text(re.sub(r"(?<![\w/])build/", f"{BUILD}/", command))
+                script.write_text(in_this_build(command))
                 self.assertNotEqual(self.start("bash", str(script), cwd=ROOT).expect(0).out, "")
 
     def test_recipes(self):
@@ -56,3 +66,58 @@ class Commands(ProgramTest):
                                   "--no-telemetry --vdev rdma_roce0,ip=192.0.2.1/24").expect(0)
         self.assertIn("qp_num=0x77 type=UC state=RTS dest=192.0.2.2 dest_qp_num=0x321", run.out)
         self.assertRegex(run.out, "remote_addr=0 .* rkey=0xabcd00")
+
+
+class TwoTerminals(ProgramTest):
+    """A port on lo has one owner in a network namespace, so these have their own."""
+
+    def pair(self, server, client, settings=""):
+        def start(command):
+            script = f"{settings}\nexec {in_this_build(command)}"
+            return self.start("bash", f"-c {shlex.quote(script)}", cwd=self.folder)
+
+        require(enter_namespace(), "root, to make a network namespace")
+        return start(server).await_text("listening on"), start(client)
+
+    def example(self, name):
+        require({0, 1} <= os.sched_getaffinity(0), "CPUs 0 and 1")
+        page = (ROOT / "doc/examples.md").read_text().replace("\\\n", "")
+        settings = "\n".join(re.findall(r"(?m)^    ([A-Z]+=.*)", page))
+        return self.pair(*re.findall(rf"(?m)^    (build/examples/dpdk-{name} .*)", page), settings)
+
+    def test_readme(self):
+        [block] = [block for block in blocks("README.md", "sh") if "--listen" in block]
+        for end in self.pair(*block.splitlines()):
+            self.assertRegex(end.expect(0).out, r"(?s)over shared memory.*write-bw.*verified")
+
+    def test_guide(self):
+        for end in self.pair(*blocks("doc/guide.md", "sh")[0].splitlines()):
+            self.assertIn("success: hello, world", end.expect(0).out)
+
+    def test_helloworld(self):
+        for end in self.example("helloworld"):
+            self.assertIn("success: hello, world", end.expect(0).out)
+
+    def test_rping(self):
+        server, client = self.example("rping")
+        self.assertEqual(client.expect(0).out.count("ping data: rdma-ping-"), 3)
+        server.expect(0)
+
+    def test_kv(self):
+        server, client = self.example("kv")
+        self.assertEqual(client.expect(0).out, "green\n")
+        server.interrupt().expect(0)
+
+    def test_capture_to_remote(self):
+        (self.folder / "app").symlink_to(ROOT / "app")
+        frames = roce.read_pcap(ROOT / "app/test/captures/uc.pcap")
+        saver, capturer = self.example("capture-to-remote")
+        capturer.await_text("capturing from")
+        size = 24 + sum(16 + len(frame) for frame in frames)  # With pcap's headers.
+        deadline = time.monotonic() + PATIENCE_S
+        while (self.folder / "copy.pcap").stat().st_size < size:
+            self.assertLess(time.monotonic(), deadline, capturer)
+            time.sleep(0.02)
+        capturer.interrupt().expect(0)
+        saver.expect(0)
+        self.assertEqual(roce.read_pcap(self.folder / "copy.pcap"), frames)

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import roce
-from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device
+from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device, listener_ip
 from programs import BUILD, CAPTURES, PATIENCE_S, lcores, require_program
 from traffic import udp_frame
 
@@ -36,7 +36,8 @@ class CaptureToRemote(NetworkTest):
     def pair(self, ports, frames, saver_arguments, capturer_arguments):
         source = roce.write_pcap(self.folder / "source.pcap", frames)
         saver = self.end(ports[0], LISTENER_IP, saver_arguments).await_text("listening on port")
-        return saver, self.end(ports[1], CLIENT_IP, f"-a {LISTENER_IP} {capturer_arguments}",
+        return saver, self.end(ports[1], CLIENT_IP,
+                               f"-a {listener_ip(ports[1])} {capturer_arguments}",
                                f"--vdev net_pcap0,rx_pcap={source}")
 
     def veth_ports(self):
@@ -86,7 +87,7 @@ class CaptureToRemote(NetworkTest):
 
     def test_ctrl_c_ends_a_capture_with_all_that_was_taken(self):
         frames = random_frames(50)
-        saver, capturer = self.pair(self.memif(), frames, f"-w {self.saved}", "")
+        saver, capturer = self.pair(self.no_ports(), frames, f"-w {self.saved}", "")
         capturer.await_text("capturing from")
         self.await_saved(frames)
         capturer.interrupt().expect(0)

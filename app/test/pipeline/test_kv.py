@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import roce
-from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device, ip
+from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device, ip, listener_ip
 from programs import BUILD, PATIENCE_S, lcores, require_program
 
 KV = BUILD / "examples" / "dpdk-kv"
@@ -23,7 +23,7 @@ class Kv(NetworkTest):
         return self.kv(port, LISTENER_IP, f"-s {arguments}").await_text("listening on port")
 
     def client(self, port, commands, address=CLIENT_IP):
-        return self.kv(port, address, f"-a {LISTENER_IP} {commands}")
+        return self.kv(port, address, f"-a {listener_ip(port)} {commands}")
 
     def bridged_ports(self, count):
         pairs = [self.veth(f"host{index}_") for index in range(count)]
@@ -34,7 +34,7 @@ class Kv(NetworkTest):
         return [af_packet(outer) for outer, _ in pairs]
 
     def test_values_are_stored_replaced_and_deleted_until_a_bucket_is_full(self):
-        ports = self.memif()
+        ports = self.no_ports()
         server = self.server(ports[0], "-b 1")
         key, value = "k" * 27, "v" * 95
         fill = " ".join(f"put key{index} {index}" for index in range(7))

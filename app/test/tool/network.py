@@ -38,11 +38,17 @@ def ip(arguments):
 
 
 def device(port, address, more=""):
-    """EAL's options for a port and a software device on it."""
+    """EAL's options for a port and a software device on it. With no port, the device is on lo."""
+    if port is None:
+        return f"--no-huge --no-pci --vdev rdma_roce0,iface=lo{more}"
     prefix = 64 if ":" in address else 24
     name = port.split(",")[0]
     return (f"--no-huge --no-pci --vdev {port} "
             f"--vdev rdma_roce0,port={name},ip={address}/{prefix}{more}")
+
+
+def listener_ip(port):
+    return "127.0.0.1" if port is None else LISTENER_IP
 
 
 def af_packet(interface):
@@ -58,6 +64,11 @@ class NetworkTest(ProgramTest):
         """The listener's port and the client's."""
         common = f"socket={self.folder}/memif,socket-abstract=no,bsize=8192"
         return f"net_memif0,role=server,{common}", f"net_memif0,role=client,{common}"
+
+    def no_ports(self):
+        """For two ends on lo. Each CM port has one owner there, so the namespace is our own."""
+        require(enter_namespace(), "root, to make a network namespace")
+        return None, None
 
     def veth(self, name="veth"):
         require(enter_namespace(), "root, to make a network namespace")

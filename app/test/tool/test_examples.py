@@ -20,12 +20,12 @@ class Examples(NetworkTest):
         return server, self.example(program, ports[1], CLIENT_IP, client_arguments)
 
     def test_helloworld_delivers_its_greeting(self):
-        for end in self.pair(HELLOWORLD, self.memif(), "", LISTENER_IP):
+        for end in self.pair(HELLOWORLD, self.no_ports(), "", "127.0.0.1"):
             self.assertRegex(end.expect(0).out, r"(?m)^success: hello, world$")
 
     def test_rping_sends_the_strings_that_linux_does(self):
-        server, client = self.pair(RPING, self.memif(), f"-s -a {LISTENER_IP} -p 99 -v",
-                                   f"-c -a {LISTENER_IP} -p 99 -C 2 -S 100 -vV")
+        server, client = self.pair(RPING, self.no_ports(), "-s -a 127.0.0.1 -p 99 -v",
+                                   "-c -a 127.0.0.1 -p 99 -C 2 -S 100 -vV")
         from_linux = [roce.body(frame)[4:].rstrip(b"\0").decode()
                       for frame in roce.read_pcap(CAPTURES / "cm-rping.pcap")
                       if roce.is_roce(frame) and roce.opcode(frame) == roce.READ_RESPONSE_ONLY]
@@ -35,7 +35,7 @@ class Examples(NetworkTest):
                          ["server ping data: " + text for text in from_linux])
 
     def test_rping_at_its_largest_size_until_ctrl_c(self):
-        server, client = self.pair(RPING, self.memif(), "-s", f"-c -a {LISTENER_IP} -S 65535 -vV")
+        server, client = self.pair(RPING, self.no_ports(), "-s", "-c -a 127.0.0.1 -S 65535 -vV")
         client.await_text("rdma-ping-3: ").interrupt().expect(0)
         self.assertEqual(len(client.out.splitlines()[0]), len("ping data: ") + 65534)
         server.expect(0)
@@ -51,7 +51,7 @@ class Examples(NetworkTest):
         self.assertIn("data mismatch", client.expect(1).err)
 
     def test_rping_to_a_closed_port_fails(self):
-        server, client = self.pair(RPING, self.memif(), "-s", f"-c -a {LISTENER_IP} -p 9")
+        server, client = self.pair(RPING, self.no_ports(), "-s", "-c -a 127.0.0.1 -p 9")
         self.assertIn("Connection refused", client.expect(1).err)
         server.interrupt().expect(0)
 
