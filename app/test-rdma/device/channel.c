@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/connect_error.h"
 #include "base/console.h"
+#include "base/interfaces.h"
 #include "base/status.h"
 #include "device/carrier.h"
 #include "device/channel.h"
@@ -244,9 +245,14 @@ static const char *
 advice(const struct host *host, const struct rte_rdma_addr *addr, int error)
 {
 	const enum link_kind link = carrier_to(host->dev_id, addr).link;
+	char owner[IF_NAMESIZE];
 
 	if (error == -ENETUNREACH && link == LINK_SHM)
-		return "; interface lo reaches this host only";
+		return interface_with(addr, owner) ?
+			       "; name an address that an interface has, such as 127.0.0.1" :
+			       "; interface lo reaches this host only";
+	if (error == -ETIMEDOUT && link == LINK_SHM)
+		return "; the listener is stopped, or has shm=0 and needs a client with --iface";
 	if (error == -ECONNREFUSED && link == LINK_SHM)
 		return "; on this host a listener must be this user's, and has only the addresses "
 		       "of its --iface, or else 127.0.0.1 and ::1";
@@ -325,14 +331,17 @@ accept_client(struct channel *channel, struct rte_rdma_conn *request)
 static void
 announce(const struct host *host, uint16_t port)
 {
+	const struct carrier carrier = carrier_to(host->dev_id, NULL);
 	char text[RTE_RDMA_ADDR_STRLEN];
+	const char *reach = "";
 
+	if (carrier.link == LINK_SHM)
+		reach = ", for this user on this host only; to serve a network, give --iface NAME";
+	else if (carrier.link == LINK_SOCKET && interface_is_idle(carrier.iface))
+		reach = ", but the interface is down or has no carrier";
 	console_begin();
 	fprintf(stderr, "listening on %s port %u%s\n",
-		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port,
-		carrier_to(host->dev_id, NULL).link == LINK_SHM ?
-			", for this user on this host only; to serve a network, give --iface NAME" :
-			"");
+		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port, reach);
 	console_end();
 }
 

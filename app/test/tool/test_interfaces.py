@@ -121,8 +121,14 @@ class TwoHosts(InterfaceTest):
         self.listen(server)
         for arguments, phrase in (("192.0.2.1", "serves a network only with --iface"),
                                   ("192.0.2.1 --iface lo", "lo reaches this host only"),
+                                  ("127.0.1.1", "such as 127.0.0.1"),
                                   ("198.51.100.1", "the kernel has no route there")):
             self.assertIn(phrase, client.tool(f"-- --connect {arguments}").expect(1).err)
+
+    def test_a_listener_says_that_its_interface_is_down(self):
+        host, _ = self.two_hosts()
+        host.ip("link set eth0 down")
+        self.assertIn("the interface is down", self.listen(host, "--iface eth0").err)
 
     def test_another_user_has_the_port(self):
         host, _ = self.two_hosts()
