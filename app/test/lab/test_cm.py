@@ -29,6 +29,7 @@ class Case(ConnectionCase):
 
 
 @for_each(initiator=ROLES, network=(IPV4, IPV6, VLAN))
+@for_each(initiator=ROLES, network=(IPV4, IPV6), sockets=(True,))
 class Connections(Case):
     def check_private_data(self, offer, answer):
         self.listen()

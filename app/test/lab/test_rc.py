@@ -14,6 +14,7 @@ WORD_MAX = (1 << 64) - 1
 
 @for_each(initiator=ROLES, network=(IPV4, IPV6, VLAN), mtu=(1024, 4096), lossy=(False, True))
 @for_each(initiator=ROLES, network=(LINK_LOCAL, VLAN_IPV6))
+@for_each(initiator=ROLES, network=(IPV4, IPV6), lossy=(False, True), sockets=(True,))
 class Rc(LabCase):
     def sizes(self):
         mtu = self.mtu

@@ -84,6 +84,7 @@ class UcFromLinux(UcCase):
 
 @for_each(initiator=ROLES, network=(IPV4, IPV6, VLAN), lossy=(False, True))
 @for_each(initiator=ROLES, network=(LINK_LOCAL, VLAN_IPV6))
+@for_each(initiator=ROLES, network=(IPV4, IPV6, LINK_LOCAL), sockets=(True,))
 class Ud(LabCase):
     SIZES = (0, 1, 2, 3, 64, 1023, 1024, 1025, 4095, 4096)
 
@@ -109,6 +110,7 @@ class Ud(LabCase):
 
 
 @for_each(initiator=ROLES, network=(IPV4, IPV6, VLAN))
+@for_each(initiator=ROLES, network=(IPV4, IPV6), sockets=(True,))
 class UdAddressing(LabCase):
     def test_wrong_qkey_is_dropped(self):
         link = self.open_datagrams()

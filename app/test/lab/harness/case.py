@@ -37,6 +37,7 @@ class LabCase(unittest.TestCase):
     network: Network = IPV4
     mtu = 1024
     lossy = False
+    sockets = False  # Our side has the socket link, in place of a port.
     nb_guest_hugepages = 0  # The same for all the cases of a suite.
     maxDiff = None
 
@@ -61,7 +62,7 @@ class LabCase(unittest.TestCase):
         self.addCleanup(lambda: self.assertEqual(self.linux.new_rdma_warnings(), []))
 
     def start_our_side(self) -> None:
-        self.take_sides(self.lab.ours())
+        self.take_sides(self.lab.ours(self.sockets))
 
     def take_sides(self, ours: Peer) -> None:
         self.ours = ours

@@ -7,7 +7,7 @@ import shutil
 import signal
 from typing import Any
 
-from .dpdk_peer import DpdkPeer
+from .dpdk_peer import DpdkPeer, PortPeer, SocketPeer
 from .linux_peer import LinuxPeer
 from .network import LINUX, OURS
 from .paths import OUTPUT
@@ -31,12 +31,14 @@ class Lab:
         self._stand_in = LinuxPeer(OURS) if IS_CONTROL_RUN else None
         self._ours: DpdkPeer | None = None
 
-    def ours(self) -> Peer:
+    def ours(self, sockets: bool = False) -> Peer:
+        if sockets and not (self._stand_in or self._ours):
+            self._ours = SocketPeer()
         return self._stand_in or self._ours or self.start_ours()
 
     def start_ours(self, *arguments: Any, **keywords: Any) -> DpdkPeer:
         self.stop_ours()
-        self._ours = DpdkPeer(*arguments, **keywords)
+        self._ours = PortPeer(*arguments, **keywords)
         return self._ours
 
     def stop_ours(self) -> None:

@@ -60,8 +60,8 @@ class ProgramCase(LabCase):
                  lambda: "LISTEN" in self.linux.run("rdma resource show cm_id"))
         return server
 
-    def finish_in_guest(self, job: Job) -> str:
-        result = job.finish()
+    def finish_in_guest(self, job: Job, patience_s: int = PATIENCE_S) -> str:
+        result = job.finish(patience_s)
         self.assertEqual(result.exit, 0, result.output.decode())
         return result.output.decode()
 
