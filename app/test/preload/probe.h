@@ -49,6 +49,7 @@ void probe_cm_requests_follow_their_listener(void);
 void probe_cm_refusals(void);
 void probe_cm_crowd(void);
 void probe_idle(void);
+void probe_many_listeners(void);
 void probe_outlive_peer(const char *address);
 void probe_exit_connected(const char *address);
 

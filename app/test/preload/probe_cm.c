@@ -7,6 +7,7 @@
 #include "probe.h"
 
 #define RPING_PORT 7174
+#define NB_LISTENERS 64
 #define REJECTED_BY_CONSUMER 28
 #define NO_SUCH_SERVICE 8
 
@@ -282,6 +283,14 @@ probe_idle(void)
 	puts("idle");
 	fflush(stdout);
 	expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST);
+}
+
+void
+probe_many_listeners(void)
+{
+	for (int i = 1; i < NB_LISTENERS; i++)
+		start_listening();
+	probe_idle();
 }
 
 void

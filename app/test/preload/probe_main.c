@@ -47,6 +47,8 @@ main(int argc, char **argv)
 	alarm(80);
 	if (argc == 2 && strcmp(argv[1], "idle") == 0)
 		probe_idle();
+	if (argc == 2 && strcmp(argv[1], "many_listeners") == 0)
+		probe_many_listeners();
 	if (argc == 2 && strcmp(argv[1], "watch_port") == 0)
 		probe_watch_port();
 	if (argc == 3 && strcmp(argv[1], "exit_connected") == 0)

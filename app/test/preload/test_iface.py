@@ -122,6 +122,11 @@ class Sharing(RpingTest):
         self.rping("198.51.100.1")
         self.rping("198.51.100.1", client_device=OWN_ADDRESS, roots=["client"])
 
+    def test_an_address_with_no_route_is_not_resolved(self):
+        for device in ("--iface eth0", ""):
+            self.assertIn("RDMA_CM_EVENT_ADDR_ERROR", self.client.launch(
+                "rping -c -a 198.51.100.1 -C 1", device).expect(255).err)
+
     def test_eal_options_give_the_port_or_the_whole_device(self):
         port = "--vdev net_af_packet0,iface=eth0"
         self.rping(SERVER_IP, client_device=f"--ip 192.0.2.102/24 --eal '{port}'", roots=["client"])
@@ -174,6 +179,11 @@ class NoOption(OnOneHost, RpingTest):
         self.assertEqual(rows(other.child.pid, "udp*"), [])
         self.rping(self.server_ip)
         self.assertEqual((other.child.poll(), other.out), (None, ""))
+
+    def test_programs_pick_ports_that_no_other_has(self):
+        # Picked at random, some would clash 49 times in 50.
+        for program in [self.server.launch(f"{PROBE} many_listeners") for _ in range(8)]:
+            program.await_text("idle")
 
     def test_a_port_has_one_listener(self):
         self.server.serve("rping -s")

@@ -2,10 +2,14 @@
 
 /* An ID's addresses and ports. They are the device's own, and never the kernel's. */
 
+#include <unistd.h>
+
 #include "cm/cm.h"
 
 #define FIRST_PICKED_PORT 32768U
 #define NB_PICKED_PORTS 28232U /* Linux's range. */
+#define SHARE_SIZE 64U
+#define NB_SHARES (NB_PICKED_PORTS / SHARE_SIZE)
 #define HOP_LIMIT 64
 #define SELECTOR_EXACTLY 2
 
@@ -63,10 +67,35 @@ port_is_taken(const struct preload_id *id, const struct rte_rdma_addr *addr, uin
 	return false;
 }
 
-/* Returns 0 if none is free. */
-static uint16_t
-pick_port(const struct preload_id *id, const struct rte_rdma_addr *addr)
+/* The first of some ports that are this process's to pick, among the user's; or 0. */
+static uint32_t
+claim_share(uint32_t random)
 {
+	static uint32_t first;
+	int error = EADDRINUSE;
+
+	for (uint32_t i = 0; first == 0 && error == EADDRINUSE && i < NB_SHARES; i++) {
+		const uint32_t port = FIRST_PICKED_PORT + (random + i) % NB_SHARES * SHARE_SIZE;
+
+		error = preload_claim_name("%u/ports/%u", geteuid(), port);
+		if (error == 0)
+			first = port;
+	}
+	return first;
+}
+
+/* Returns 0 if none is free. The device sees another process's port only at rdma_listen(). */
+static uint16_t
+pick_port(const struct preload_id *id, const struct rte_rdma_addr *addr, bool may_listen)
+{
+	const uint32_t share = may_listen ? claim_share(id->recv_psn) : 0;
+
+	for (uint32_t i = 0; share != 0 && i < SHARE_SIZE; i++) {
+		const uint16_t port = share + (id->recv_psn + i) % SHARE_SIZE;
+
+		if (!port_is_taken(id, addr, port))
+			return port;
+	}
 	for (uint32_t i = 0; i < NB_PICKED_PORTS; i++) {
 		/* The PSN is random. */
 		const uint16_t port = FIRST_PICKED_PORT + (id->recv_psn + i) % NB_PICKED_PORTS;
@@ -97,8 +126,8 @@ preload_id_locate(struct preload_id *id, const struct rte_rdma_addr *local, uint
 	memcpy(&ends->addr.ibaddr.dgid, peer, sizeof(*peer));
 }
 
-int
-preload_id_bind(struct preload_id *id, const struct sockaddr *addr)
+static int
+bind_id(struct preload_id *id, const struct sockaddr *addr, bool may_listen)
 {
 	struct rte_rdma_addr local = preload_addr_of_socket(addr);
 	uint16_t port = preload_port_of_socket(addr);
@@ -110,7 +139,7 @@ preload_id_bind(struct preload_id *id, const struct sockaddr *addr)
 	if (!preload_addr_is_any(&local) && preload_gid_find(&local) < 0)
 		return EADDRNOTAVAIL;
 	if (port == 0)
-		port = pick_port(id, &local);
+		port = pick_port(id, &local, may_listen);
 	if (port == 0 || port_is_taken(id, &local, port))
 		return EADDRINUSE;
 	preload_id_locate(id, &local, port, NULL, 0);
@@ -118,6 +147,12 @@ preload_id_bind(struct preload_id *id, const struct sockaddr *addr)
 	LIST_INSERT_HEAD(&bound_ids[port % RTE_DIM(bound_ids)], id, port_link);
 	id->state = PRELOAD_ID_BOUND;
 	return 0;
+}
+
+int
+preload_id_bind(struct preload_id *id, const struct sockaddr *addr)
+{
+	return bind_id(id, addr, true);
 }
 
 int
@@ -133,7 +168,29 @@ rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 	return preload_result(preload_id_bind(PRELOAD_OF(id, id), addr));
 }
 
-/* The device has the routes, and tells by whether it makes a handle. */
+/* A device with the kernel's addresses leaves the routes to the kernel. */
+static bool
+kernel_has_no_route(const struct rte_rdma_addr *source, const struct rte_rdma_addr *dest)
+{
+	struct sockaddr_storage from, to;
+	bool has_none;
+	int fd;
+
+	if (preload_engine.has_port || preload_engine.ifindex == 0 || preload_gid_find(dest) >= 0)
+		return false;
+	preload_addr_to_socket(source, 0, &from);
+	preload_addr_to_socket(dest, PRELOAD_ROCE_UDP_PORT, &to);
+	fd = socket(to.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return false;
+	has_none = bind(fd, (struct sockaddr *)&from, sizeof(from)) == 0 &&
+		   connect(fd, (struct sockaddr *)&to, sizeof(to)) != 0 &&
+		   (errno == ENETUNREACH || errno == EHOSTUNREACH);
+	close(fd);
+	return has_none;
+}
+
+/* Any other has the routes, and tells by whether it makes a handle. */
 static bool
 leads_to(const struct rte_rdma_addr *source, const struct rte_rdma_addr *dest)
 {
@@ -188,14 +245,15 @@ resolve_addr(struct preload_id *id, const struct sockaddr *from, const struct so
 	if (preload_addr_is_multicast(&dest))
 		return EOPNOTSUPP;
 	if (id->state == PRELOAD_ID_IDLE)
-		error = preload_id_bind(id, from != NULL ? from : (const struct sockaddr *)&any);
+		error = bind_id(id, from != NULL ? from : (const struct sockaddr *)&any, false);
 	if (error != 0 || id->state != PRELOAD_ID_BOUND)
 		return error != 0 ? error : EINVAL;
 	if (preload_addr_is_any(&dest) || is_loopback(&dest))
 		make_local(&dest);
 	source = preload_addr_of_socket(bound);
-	if (preload_addr_is_any(&source) ? !choose_source(&dest, &source) :
-					   !leads_to(&source, &dest))
+	if ((preload_addr_is_any(&source) ? !choose_source(&dest, &source) :
+					    !leads_to(&source, &dest)) ||
+	    kernel_has_no_route(&source, &dest))
 		return raise_or_fail(id, RDMA_CM_EVENT_ADDR_ERROR, -ENETUNREACH);
 	preload_id_locate(id, &source, preload_port_of_socket(bound), &dest,
 			  preload_port_of_socket(to));

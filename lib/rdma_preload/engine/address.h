@@ -14,6 +14,7 @@
 
 #define PRELOAD_PORT 1
 #define PRELOAD_PKEY 0xffff
+#define PRELOAD_ROCE_UDP_PORT 4791
 
 /* Returns false for a hole or an index past the end. */
 bool preload_gid_get(uint32_t index, struct rte_rdma_gid *gid);
