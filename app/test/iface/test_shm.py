@@ -37,6 +37,16 @@ class SharedMemory(HostTest):
             sender.deliver(pair(kind, (sender, reader), (LOOPBACK, LOOPBACK)), reader, 600, 4096)
         self.assertEqual((sender.drops(), reader.drops()), ({}, {}))
 
+    def test_uc_waits_for_a_reader_that_is_stopped(self):
+        sender, reader = self.here.node("iface=lo"), self.here.node("iface=lo")
+        channel = pair(UC, (sender, reader), (LOOPBACK, LOOPBACK))
+        reader.stop()
+        sender.ask("send", channel, 300, 4096)
+        time.sleep(1.5)
+        reader.resume()
+        sender.finish(channel)
+        reader.expect(300)
+
     def test_nothing_is_lost_while_the_user_has_too_many_rings_on_their_way(self):
         sender, reader = (self.here.node("iface=lo", user=NOBODY) for _ in range(2))
         channel = pair(UC, (sender, reader), (LOOPBACK, LOOPBACK))

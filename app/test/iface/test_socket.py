@@ -7,11 +7,12 @@ import os
 import random
 import socket
 import struct
+import subprocess
 
 import roce
 from hosts import (HERE, HERE6, LIBC, NOBODY, PORT, RC, THERE, THERE6, UC, UD, HostTest, eventually,
                    pair)
-from programs import CAPTURES
+from programs import BUILD, CAPTURES
 from roce import Frame
 from tunnel import Tunnel
 
@@ -81,6 +82,24 @@ class Veth(SocketTest):
         self.there.ip(f"address add {THERE}/24 dev eth0")
         client, server = self.couple()
         client.deliver(client.connect(THERE), server)
+        client.deliver(pair(RC, (client, server), (HERE, THERE)), server)
+
+    def test_a_peer_that_drops_trains_gets_packets_one_by_one(self):
+        self.join()
+        own_address = THERE.rpartition(".")[0] + ".99"
+        tool = [BUILD / "app/dpdk-testrdma", "--no-huge", "--no-pci", "--no-shconf", "--"]
+        with self.there.entered():
+            server = self.enterContext(subprocess.Popen(
+                [*tool, "--listen", "--iface", "eth0", "--ip", f"{own_address}/24"],
+                stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(server.kill)
+        self.assertTrue(any("listening" in line for line in server.stderr))
+        with self.here.entered():
+            client = subprocess.run(
+                [*tool, "--connect", own_address, "--test", "write-bw,read-bw", "--size", "16k",
+                 "--iterations", "20", "--depth", "2", "--verify"],
+                capture_output=True, text=True, timeout=120)
+        self.assertEqual(client.returncode, 0, client.stderr)
 
     def test_a_datagram_comes_with_its_header(self):
         self.join()

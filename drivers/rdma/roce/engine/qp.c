@@ -61,6 +61,7 @@ roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 	if (roce_qp_gets_route(qp, qp->base.state, attr->state)) {
 		qp->route = *route;
 		qp->route.block = roce_block_of_qp(attr->dest_qp_num);
+		qp->route.can_wait = qp->base.type == RTE_RDMA_QP_UC;
 		if (attr->path.udp_source_port == 0)
 			roce_prefix_set_source_port(
 				&qp->route.prefix,

@@ -80,11 +80,13 @@ roce_dev_route(struct roce_dev *dev, const struct rte_rdma_path *path, struct ro
 {
 	char list[ROCE_MAX_GIDS * (RTE_RDMA_ADDR_STRLEN + 8)];
 	char text[RTE_RDMA_ADDR_STRLEN];
+	struct rte_rdma_path sourced = *path;
 	struct roce_settings settings;
 	int ret;
 
+	roce_iface_pick_source(dev, &sourced);
 	roce_host_settings_get(&dev->host, &settings);
-	ret = roce_route_init(route, &settings.addresses, path);
+	ret = roce_route_init(route, &settings.addresses, &sourced);
 	if (ret == 0)
 		return roce_dev_has_iface(dev) ? roce_iface_check_route(dev, route) : 0;
 	list_addresses(&settings.addresses, list, sizeof(list));

@@ -125,7 +125,7 @@ roce_outlets_room(struct roce_link *link, const struct roce_route *route, bool i
 	}
 	if (outlet->full_at_ns == 0)
 		outlet->full_at_ns = link->station->now_ns;
-	if (is_full_for(outlet, STALL_NS))
+	if (is_full_for(outlet, STALL_NS) && !route->can_wait)
 		return ROCE_BURST;
 	return is_urgent && room >= 2 * LONGEST;
 }

@@ -1,5 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 sources += files(
-    'filter.c', 'front.c', 'group.c', 'rx.c', 'sender.c', 'socket.c', 'steward.c', 'tx.c', 'udp.c',
+    'black_hole.c',
+    'filter.c',
+    'front.c',
+    'group.c',
+    'rx.c',
+    'sender.c',
+    'socket.c',
+    'steward.c',
+    'tx.c',
+    'udp.c',
 )

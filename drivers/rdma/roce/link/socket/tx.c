@@ -146,12 +146,14 @@ roce_socket_tx_send(struct roce_socket_tx *tx, const struct roce_route *route,
 {
 	struct roce_counters *counters = tx->station->counters;
 	struct train *train = train_along(tx, route);
+	const bool go_apart =
+		count > 1 && roce_black_holes_see(&tx->black_holes, packets, tx->station->now_ns);
 
 	for (const struct roce_packet *packet = packets; packet < packets + count; packet++) {
 		const uint32_t size = roce_opcodes[packet->opcode].header_length +
 				      roce_padded(packet->length) + ROCE_ICRC_SIZE;
 
-		if (train == NULL || !takes(tx, train, size))
+		if (train == NULL || go_apart || !takes(tx, train, size))
 			train = start_train(tx, route, size);
 		counters->tx_bytes += append(tx, train, packet);
 	}

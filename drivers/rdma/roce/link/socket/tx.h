@@ -5,6 +5,7 @@
 
 /* Gathers the packets of a poll into few messages, which the kernel cuts up again. */
 
+#include "link/socket/black_hole.h"
 #include "link/socket/sender.h"
 
 #define ROCE_TX_MESSAGES 128U
@@ -17,6 +18,7 @@ struct roce_socket_tx {
 	uint16_t nb_messages, nb_sent;
 	uint64_t blocked_at_ns; /* Since when the kernel has taken nothing, or 0. */
 	struct roce_tx_buffers *buffers;
+	struct roce_black_holes black_holes;
 };
 
 /* Returns 0 or -errno. Close it either way. */
