@@ -9,6 +9,7 @@ import os
 import random
 import socket
 import struct
+import time
 
 import roce
 from hosts import LOOPBACK, NOBODY, PORT, RC, UC, UD, HostTest, eventually
@@ -142,15 +143,19 @@ class MockPeer(HostTest):
 
     def test_a_reader_may_scribble_but_not_shrink(self):
         listener = self.listen()
-        self.node.ask("send", self.channel, 2000, 4096)
+        # UC would wait for ever for a ring that seems full.
+        channel, _ = self.node.aimed_qp(UD, LOOPBACK, MOCK_QP_NUM)
+        self.node.ask("send", channel, 2000, 4096)
         _, fd = self.accept(listener)
         self.assertRaises(PermissionError, os.ftruncate, fd, 0)
         ring, chance = self.enterContext(mmap.mmap(fd, FILE_SIZE)), random.Random(1)
+        deadline = time.monotonic() + PATIENCE_S
         while (state := self.node.state())["tx_shm"] + state["drop_tx_stalled"] < 2000:
+            self.assertLess(time.monotonic(), deadline)
             ring[:] = chance.randbytes(FILE_SIZE)
             position = state["tx_shm"] * (4096 + LINE) + LINE + chance.randrange(-9999, 99)
             ring[:4] = struct.pack("I", position % (1 << 32))
-        self.node.finish(self.channel)
+        self.node.finish(channel)
         self.assert_serves()
 
     def test_a_reader_that_stops_holds_up_nobody(self):
