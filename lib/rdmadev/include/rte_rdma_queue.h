@@ -162,9 +162,10 @@ enum rte_rdma_qp_type {
 #define RTE_RDMA_QP_F_SKIP_ICRC (1U << 1) /**< Accept corrupt packets: for peers with no ICRC. */
 #define RTE_RDMA_QP_F_TIMESTAMP (1U << 2) /**< Receive completions carry a timestamp. */
 /**
- * A hint for requests and replies on RC: acknowledgements may wait some 20 us, which speeds the
- * replies up and delays the peer's send completions. Its requests fail if the worker then goes
- * unpolled until their retries run out. Releasing it, sleeping and closing the QP send the ACK.
+ * A hint for requests and replies on RC: acknowledgements may wait some 20 us (200 through a
+ * socket), which speeds the replies up and delays the peer's send completions. Its requests fail if
+ * the worker then goes unpolled until their retries run out. Releasing it, sleeping and closing the
+ * QP send the ACK.
  */
 #define RTE_RDMA_QP_F_LAZY_ACK (1U << 3)
 /** @} */

@@ -10,6 +10,10 @@
 
 #define MOST_ROUTED_AHEAD 128U
 
+/* A lazy ACK waits for some ten round trips. */
+#define ACK_HOLD_NS 20000U
+#define SOCKET_ACK_HOLD_NS 200000U
+
 static const struct roce_dev_ah *
 ah_at(const struct roce_dev_qp *qp, uint32_t index)
 {
@@ -153,6 +157,15 @@ put(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place place
 	}
 }
 
+static uint64_t
+end_of_hold(const struct roce_worker *worker, const struct roce_dev_qp *qp)
+{
+	const bool is_on_socket =
+		qp->route.link == ROCE_LINK_NETWORK && roce_dev_has_iface(worker->dev);
+
+	return worker->station.now_ns + (is_on_socket ? SOCKET_ACK_HOLD_NS : ACK_HOLD_NS);
+}
+
 /* Returns the work done. */
 static int
 serve(struct roce_worker *worker, struct roce_dev_qp *qp, bool may_hold_ack)
@@ -160,7 +173,7 @@ serve(struct roce_worker *worker, struct roce_dev_qp *qp, bool may_hold_ack)
 	struct roce_qp *transport = &qp->transport;
 	uint32_t retired = transport->sq.retired + transport->own_rq.tail;
 	const bool holds_ack =
-		unlikely(may_hold_ack) && roce_qp_hold_ack(transport, worker->station.now_ns);
+		unlikely(may_hold_ack) && roce_qp_hold_ack(transport, end_of_hold(worker, qp));
 	enum roce_qp_place place = ROCE_QP_IDLE;
 	uint64_t deadline_ns;
 	int work = 0;

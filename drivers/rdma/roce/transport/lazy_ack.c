@@ -4,11 +4,10 @@
 
 #include "transport/qp.h"
 
-#define ACK_HOLD_NS 20000U
 #define MOST_PACKETS_HELD 16U
 
 bool
-roce_qp_hold_ack(struct roce_qp *qp, uint64_t now_ns)
+roce_qp_hold_ack(struct roce_qp *qp, uint64_t until_ns)
 {
 	struct roce_responder *responder = &qp->responder;
 	struct roce_held_ack *held = &qp->env->held_ack;
@@ -18,7 +17,7 @@ roce_qp_hold_ack(struct roce_qp *qp, uint64_t now_ns)
 	    qp->state != RTE_RDMA_QP_RTS)
 		return false;
 	if (held->qp == NULL)
-		*held = (struct roce_held_ack){qp, now_ns + ACK_HOLD_NS, responder->ack_seq};
+		*held = (struct roce_held_ack){qp, until_ns, responder->ack_seq};
 	if (held->qp != qp)
 		return false;
 	if (responder->ack_seq - held->first_seq >= MOST_PACKETS_HELD)

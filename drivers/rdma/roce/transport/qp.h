@@ -251,7 +251,7 @@ roce_qp_has_output(const struct roce_qp *qp)
  * Before the output of a QP that may acknowledge lazily: hold its ACK back, if that is all that it
  * owes and no other QP's is held. Returns whether it does.
  */
-bool roce_qp_hold_ack(struct roce_qp *qp, uint64_t now_ns);
+bool roce_qp_hold_ack(struct roce_qp *qp, uint64_t until_ns);
 
 /* End the hold of roce_env::held_ack. Returns its QP, which then needs an output. */
 struct roce_qp *roce_env_release_ack(struct roce_env *env);
