@@ -99,8 +99,8 @@ roce_dev_route(struct roce_dev *dev, const struct rte_rdma_path *path, struct ro
 			 text, list);
 	else if (settings.addresses.are_kernels && !settings.addresses.has_network)
 		ROCE_LOG(ERR, dev->base.name,
-			 "%s is not on this host, and iface=%s reaches no network; give iface= the "
-			 "interface that leads there",
+			 "no interface of this host has %s, and iface=%s reaches no network; name "
+			 "127.0.0.1, or give iface= the interface that leads there",
 			 text, dev->iface.interface.name);
 	else if (settings.addresses.are_kernels)
 		ROCE_LOG(ERR, dev->base.name, "%s has no address to reach %s from; it has: %s",
