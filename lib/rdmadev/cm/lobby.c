@@ -38,11 +38,21 @@ find_party(const struct rte_rdma_pmd_lobby *lobby, const struct rte_rdma_addr *s
 	return NULL;
 }
 
+/* An address has no alignment. */
+static uint32_t
+hash_of(const struct rte_rdma_pmd_lobby *lobby, const struct rte_rdma_addr *source)
+{
+	uint32_t words[sizeof(*source) / sizeof(uint32_t)];
+
+	memcpy(words, source, sizeof(words));
+	return rte_jhash_32b(words, RTE_DIM(words), lobby->hash_seed);
+}
+
 bool
 rte_rdma_pmd_lobby_enter(struct rte_rdma_pmd_lobby *lobby, struct rte_rdma_pmd_ticket *ticket,
 			 const struct rte_rdma_addr *source, uint32_t room)
 {
-	const uint32_t hash = rte_jhash(source, sizeof(*source), lobby->hash_seed);
+	const uint32_t hash = hash_of(lobby, source);
 	struct rdma_party *party = find_party(lobby, source, hash);
 
 	room = RTE_MIN(room, RTE_RDMA_PMD_LOBBY_SIZE - lobby->nb_tickets);

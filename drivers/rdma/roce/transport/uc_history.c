@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include <isa-l/crc.h>
 #include <rte_jhash.h>
 
 #include "transport/roles.h"
@@ -25,7 +26,7 @@ static uint32_t
 fingerprint(const struct roce_packet *packet)
 {
 	const uint16_t traits = roce_packet_traits(packet);
-	uint32_t hash = rte_jhash(packet->payload, packet->length, packet->opcode);
+	uint32_t hash = crc32_gzip_refl(packet->opcode, packet->payload, packet->length);
 
 	if ((traits & ROCE_HAS_RETH) != 0)
 		hash = rte_jhash_3words((uint32_t)packet->va, (uint32_t)(packet->va >> 32),

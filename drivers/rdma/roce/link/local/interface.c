@@ -71,10 +71,10 @@ name_length(const char *label)
 static uint32_t
 hash_of(const char *label)
 {
-	char name[IF_NAMESIZE] = "";
+	uint32_t name[IF_NAMESIZE / sizeof(uint32_t)] = {0};
 
 	memcpy(name, label, RTE_MIN(name_length(label), sizeof(name)));
-	return rte_jhash(name, sizeof(name), 0);
+	return rte_jhash_32b(name, RTE_DIM(name), 0);
 }
 
 /* A link-local address of another interface says nothing of where a peer with it is. */
