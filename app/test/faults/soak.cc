@@ -22,6 +22,8 @@ protected:
 	static constexpr uint32_t BULK = 100000;
 	static constexpr uint32_t NB_MBUFS = 255;
 	static constexpr int NB_ROUNDS = 12;
+	/* A worker remembers 1,024 ended connections, and takes their memory as they come. */
+	static constexpr int NB_IN_TIME_WAIT = 1100;
 
 	struct Sizes {
 		size_t dpdk, libc, resident;
@@ -141,6 +143,9 @@ protected:
 		caller = open_side(a.dev_id);
 		callee = open_side(b.dev_id);
 		listener = MUST(rte_rdma_listen(callee.worker, nullptr));
+		for (int i = 0; i < NB_IN_TIME_WAIT; i++)
+			connect_once();
+		nb_connections = 0;
 		let_go(caller.worker);
 		let_go(callee.worker);
 		for (const Side *side : {&a, &b})
