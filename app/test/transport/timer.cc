@@ -68,8 +68,7 @@ public:
 	int turn()
 	{
 		const uint64_t fired_before = nb_fired;
-		const int count =
-			roce_wheel_turn(&wheel, now_ns);
+		const int count = roce_wheel_turn(&wheel, now_ns);
 
 		require(nb_fired - fired_before == static_cast<uint64_t>(count), "a wrong count");
 		return count;

@@ -93,6 +93,7 @@ publish(const struct roce_owned_ports *ports)
 
 	memset(member->ports, 0, sizeof(member->ports));
 	LIST_FOREACH(port, &ports->open, link) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow LIST_REMOVE(). */
 		member->ports[count++] = port->name.number;
 		if (count == RTE_DIM(member->ports))
 			break;
