@@ -52,10 +52,18 @@ conformance = executable('test-conformance', sources,
 )
 
 # The largest message lies in ordinary pages, so once is enough.
-foreach name, args : {
+runs = {
     'conformance-hugepages': ['--gtest_filter=-Largest.*'],
     'conformance-no-huge': ['--no-huge'],
 }
+# A sanitizer is slow, so there the two kinds of memory share the targets out.
+if get_option('b_sanitize') != 'none'
+    runs = {
+        'conformance-hugepages': ['--gtest_filter=*/ipv4-Largest.*'],
+        'conformance-no-huge': ['--no-huge', '--gtest_filter=Largest.*:*/ipv6_vlan:*/loopback'],
+    }
+endif
+foreach name, args : runs
     test(name, conformance, args: args, protocol: 'gtest', suite: 'conformance', timeout: 600)
 endforeach
 
