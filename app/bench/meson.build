@@ -15,6 +15,11 @@ benchmarks += executable('dpdk-bench-rdma-bare', 'bare.c',
 )
 benchmarks += executable('dpdk-bench-rdma-sockets', 'sockets.c', dependencies: dpdk)
 
+foreach name : ['end', 'inside', 'wire']
+    benchmarks += executable('dpdk-bench-rdma-' + name, 'path' / name + '.c',
+        dependencies: name == 'wire' ? dpdk : driver_rdma_roce)
+endforeach
+
 if cc.has_header('valgrind/callgrind.h')
     engine_bench = executable('dpdk-bench-rdma-engine',
         files('engine/churn.c', 'engine/count.c', 'engine/idle_qps.c', 'engine/link.c',

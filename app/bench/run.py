@@ -10,6 +10,7 @@ import mlx5
 import net_rdma
 import on_iface
 import on_memif
+import paths
 import peers
 import sizes
 import steady
@@ -22,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "crowds": crowds.run,
     "socket": on_iface.on_socket,
     "shm": on_iface.on_shm,
+    "paths": paths.run,
     "ucx": peers.beside_ucx,
     "guest": peers.beside_soft_roce,
     "sizes": sizes.run,
