@@ -56,7 +56,7 @@ TEST_F(Explanations, MacAddressByHand)
 TEST_F(Explanations, LinkDown)
 {
 	make_mock({.link_down = true});
-	open();
+	open("link_wait_ms=100");
 	expect_failure(connect_to(fixed_path_to(them)), "cause: the link is down");
 }
 

@@ -193,7 +193,7 @@ TEST_F(Port, ThatKeepsEveryMbufHoldsSendsBack)
 	constexpr uint32_t NB_PACKETS = 1000;
 
 	make_mock();
-	open("mbufs=256");
+	open("mbufs=512");
 	post(connect(side, fixed_path_to(them), {.type = RTE_RDMA_QP_UC}),
 	     send_wr(buffer(NB_PACKETS * 1024).at(), NB_PACKETS * 1024));
 	await_counter("tx_no_mbuf", 1);

@@ -125,6 +125,14 @@ TEST_P(Tap, WakesTheWorkerByInterrupt)
 	const Buffer &sink = buffer(100);
 
 	ping();
+	/* The set-up took the link down and up, and a worker with an event does not sleep. */
+	poll_until(
+		[&] {
+			MUST(rte_rdma_info_get(side.dev_id, &side.info));
+			return side.info.link_up != 0;
+		},
+		"the link");
+	late_events(side.worker);
 	/* Linux sends a few frames of its own, each of which starts the naps short again. */
 	poll_until([&] { return count_sleeps(side.worker, 300ms) < 35; }, "long sleeps");
 	for (uint32_t index = 0; index < 3; index++) {

@@ -41,6 +41,7 @@
 	X(uc_lost_messages) \
 	X(uc_sequence_jumps) \
 	X(tx_no_mbuf) \
+	X(rx_no_mbuf) \
 	X(neighbour_probes) \
 	X(neighbour_replies) \
 	X(neighbour_failures) \
@@ -80,6 +81,8 @@
 	X(drop_cm_unknown_id) \
 	X(drop_cm_unexpected) \
 	X(drop_cm_backlog) \
+	X(drop_port_full) \
+	X(drop_port_error) \
 	X(drop_worker_full) \
 	X(drop_no_neighbour) \
 	X(drop_no_address) \

@@ -32,6 +32,7 @@ add_up(struct roce_dev *dev)
 {
 	struct roce_counters total;
 
+	roce_port_count_drops(&dev->port);
 	rte_spinlock_lock(&dev->host.lock);
 	total = dev->host.past_counters;
 	roce_counters_add(&total, &dev->host.own_counters);

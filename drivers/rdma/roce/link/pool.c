@@ -41,6 +41,19 @@ free_full_pools(void)
 	pthread_mutex_unlock(&parked_lock);
 }
 
+static unsigned int
+cache_size_for(uint32_t nb_mbufs)
+{
+	return RTE_MIN(CACHE_SIZE, nb_mbufs / 16);
+}
+
+/* A cache is flushed at one and a half times its size. */
+uint32_t
+roce_pool_most_cached(uint32_t nb_mbufs)
+{
+	return cache_size_for(nb_mbufs) * 3 / 2;
+}
+
 struct rte_mempool *
 roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, uint32_t min_room, int socket_id)
 {
@@ -49,7 +62,7 @@ roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, uint32_t min_room, int socket_
 	uint32_t room = RTE_MAX(RTE_ALIGN_CEIL(needed, RTE_CACHE_LINE_SIZE),
 				(uint32_t)RTE_MBUF_DEFAULT_DATAROOM);
 	uint16_t size = (uint16_t)(RTE_PKTMBUF_HEADROOM + room);
-	unsigned int cache_size = RTE_MIN(CACHE_SIZE, nb_mbufs / 16);
+	unsigned int cache_size = cache_size_for(nb_mbufs);
 	char name[RTE_MEMPOOL_NAMESIZE];
 	struct rte_mempool *pool;
 

@@ -12,6 +12,9 @@
 struct rte_mempool *roce_pool_create(uint32_t nb_mbufs, uint32_t mtu, uint32_t min_room,
 				     int socket_id);
 
+/* How many mbufs of a pool of that size one lcore may keep from the others. */
+uint32_t roce_pool_most_cached(uint32_t nb_mbufs);
+
 /*
  * Free a pool once all its mbufs are back. On a ring port some may be with the other end; the pool
  * then lasts until a later call finds it full.

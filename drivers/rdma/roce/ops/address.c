@@ -40,6 +40,8 @@ roce_gid_add(struct rte_rdma_dev *base, const struct rte_rdma_gid *gid)
 	if (index < 0)
 		ROCE_LOG(ERR, base->name, "cannot add %s: %s", text,
 			 index == -EEXIST ? "the device has it already" : "the GID table is full");
+	else
+		roce_port_follow_addresses(&dev->port);
 	return index;
 }
 

@@ -9,10 +9,11 @@
 #include "ops/args.h"
 
 #define KEYS \
-	"iface, shm, port, ip, gateway, vlan, mac, mtu, queues, mbufs, neighbour_ms, shared, " \
-	"answers, ecn, link_mbps, cnp_{gap_us,dscp,priority} and " \
+	"iface, shm, port, ip, gateway, vlan, mac, mtu, queues, rxd, txd, mbufs, link_wait_ms, " \
+	"neighbour_ms, shared, answers, ecn, link_mbps, cnp_{gap_us,dscp,priority} and " \
 	"dcqcn_{period_us,bytes,gain,ai_mbps,hai_mbps,min_mbps}"
 #define MIN_LINK_MTU 576U
+#define DEFAULT_LINK_WAIT_MS 15000U /* 10GBASE-T and 100G may train for ten seconds. */
 #define DEFAULT_NEIGHBOUR_MS 30000U
 /* As ConnectX NICs send theirs. */
 #define DEFAULT_CNP_DSCP 48U
@@ -29,6 +30,9 @@ static const struct number {
 	{"vlan", FIELD(vlan), 1, RTE_ETHER_MAX_VLAN_ID - 1},
 	{"mtu", FIELD(link.mtu), MIN_LINK_MTU, ROCE_MAX_LINK_MTU, DEVARGS_SIZE},
 	{"queues", FIELD(link.nb_queues), 1, ROCE_MAX_QUEUES},
+	{"rxd", FIELD(link.nb_rx_descriptors), 64, 1U << 15, DEVARGS_SIZE},
+	{"txd", FIELD(link.nb_tx_descriptors), 64, 1U << 15, DEVARGS_SIZE},
+	{"link_wait_ms", FIELD(link.link_wait_ms), 0, 3600 * MS_PER_S},
 	{"mbufs", FIELD(link.nb_mbufs), 256, 1U << 24, DEVARGS_SIZE},
 	{"shm", FIELD(shm), 0, 1, DEVARGS_SWITCH},
 	{"shared", FIELD(link.shared), 0, 1, DEVARGS_SWITCH},
@@ -155,8 +159,9 @@ parse_iface(const struct parser *parser)
 static bool
 is_for_ports_only(const char *key)
 {
-	static const char *const keys[] = {"port",   "gateway", "vlan",	   "mac",	  "mtu",
-					   "queues", "shared",	"answers", "neighbour_ms"};
+	static const char *const keys[] = {"port",	   "gateway", "vlan",	"mac",
+					   "mtu",	   "queues",  "shared", "answers",
+					   "neighbour_ms", "rxd",     "txd",	"link_wait_ms"};
 
 	for (size_t i = 0; i < RTE_DIM(keys); i++) {
 		if (strcmp(key, keys[i]) == 0)
@@ -213,6 +218,10 @@ finish(const struct parser *parser)
 		return ROCE_REFUSE(EINVAL, parser->name,
 				   "queues=%u: with shared=1 the application sets up the queues",
 				   parser->args->link.nb_queues);
+	if (parser->args->link.shared != 0 &&
+	    (parser->args->link.nb_rx_descriptors | parser->args->link.nb_tx_descriptors) != 0)
+		return ROCE_REFUSE(EINVAL, parser->name,
+				   "rxd, txd: with shared=1 the application sets up the queues");
 	for (size_t i = 0; i < RTE_DIM(addresses->gateways); i++) {
 		const struct rte_rdma_addr *gateway = &addresses->gateways[i];
 
@@ -244,6 +253,7 @@ roce_args_parse(const char *name, const char *text, struct roce_args *args)
 		.link.nb_queues = 1,
 		.link.answers = 1,
 		.shm = 1,
+		.link.link_wait_ms = DEFAULT_LINK_WAIT_MS,
 		.link.neighbour_ms = DEFAULT_NEIGHBOUR_MS,
 		.congestion = {roce_dcqcn_defaults, DEFAULT_CNP_DSCP, DEFAULT_CNP_PRIORITY},
 	};

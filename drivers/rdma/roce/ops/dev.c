@@ -193,7 +193,7 @@ set_up(struct roce_dev *dev, struct rte_device *device, const struct roce_args *
 	if (roce_dev_has_iface(dev))
 		roce_iface_watch(dev);
 	else
-		roce_port_watch_link(&dev->port);
+		roce_port_watch(&dev->port, &dev->base);
 	ROCE_LOG(INFO, dev->base.name, "path MTU up to %u, %u queues, ICRC by %s", info->max_mtu,
 		 dev->port.nb_queues, dev->host.icrc->name);
 	return 0;
@@ -231,6 +231,7 @@ RTE_PMD_REGISTER_PARAM_STRING(
 	rdma_roce, "iface=<name> shm=<0|1> "
 		   "port=<name|id> ip=<addr/len> gateway=<addr> vlan=<id> "
 		   "mac=<addr> mtu=<int> queues=<int> mbufs=<int> answers=<0|1> "
+		   "rxd=<int> txd=<int> link_wait_ms=<int> "
 		   "neighbour_ms=<int> shared=<0|1> ecn=<0|1> link_mbps=<int> "
 		   "cnp_gap_us=<int> cnp_dscp=<int> cnp_priority=<int> dcqcn_period_us=<int> "
 		   "dcqcn_bytes=<int> dcqcn_gain=<int> dcqcn_ai_mbps=<int> dcqcn_hai_mbps=<int> "

@@ -102,7 +102,9 @@ rte_pmd_rdma_roce_queue_lend(struct rte_rdma_worker *worker, uint16_t queue_id)
 			EINVAL, dev->base.name,
 			"queue %u of port %u has the offload MBUF_FAST_FREE; turn it off", queue_id,
 			dev->port.id);
-	ret = make_outbox(dev, worker->index);
+	ret = roce_port_check_loan(&dev->port, queue_id);
+	if (ret == 0)
+		ret = make_outbox(dev, worker->index);
 	if (ret == 0)
 		ret = rte_rdma_pmd_worker_call(worker, accept_loan,
 					       &(struct loan){roce_worker_of(worker), queue_id});

@@ -90,7 +90,9 @@ create_rule(struct rte_rdma_flow *base)
 	struct roce_rule *rule = container_of(base, struct roce_rule, base);
 	struct roce_dev *dev = roce_dev_of(base->dev);
 	struct roce_rule **link = &dev->steering.rules;
-	int ret = takes_foreign_frames(base) ? roce_port_widen(&dev->port) : 0;
+	/* A rule for any MAC address makes do with what the port passes. */
+	const bool names_mac = !rte_is_zero_ether_addr((const void *)base->conf.value.dest_mac);
+	int ret = takes_foreign_frames(base) ? roce_port_widen(&dev->port, names_mac) : 0;
 
 	if (ret != 0)
 		return ret;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Reads the arguments and limits of DPDK's virtual ports. */
+/* Reads the arguments and limits of DPDK's ports. */
 
 #include <net/if.h>
 #include <stdlib.h>
@@ -20,6 +20,8 @@
 #define AF_PACKET_SLOT_HEADER 66U /* What the kernel puts before a frame that it receives. */
 #define AF_PACKET_LARGEST_SLOT 32768U /* An mbuf must hold one. */
 #define XDP_HEADROOM 256U
+#define NIC_BUFFER_STEP 1024U
+#define NIC_FRAMING 64U /* With two tags, the CRC, and a header of virtio's. */
 
 static uint32_t
 number_in(const struct rte_kvargs *args, const char *key, uint32_t otherwise)
@@ -141,6 +143,24 @@ read_pcap(struct roce_port_kind *kind, const struct rte_kvargs *args)
 		keep_to_interface(kind, rte_kvargs_get(args, keys[i]));
 }
 
+/*
+ * Intel's NICs round a receive buffer down, to whole KiB or to a power of two. A frame that is then
+ * too long for it would come in pieces, and be copied.
+ */
+static void
+read_nic(struct roce_port_kind *kind, const char *driver, uint32_t mtu)
+{
+	const uint32_t frame = RTE_MAX(mtu, (uint32_t)RTE_ETHER_MTU) + NIC_FRAMING;
+
+	kind->is_virtual = false;
+	kind->has_no_filter = strncmp(driver, "net_virtio", strlen("net_virtio")) == 0 ||
+			      strcmp(driver, "net_vhost") == 0;
+	kind->has_twin_rx_rings = strcmp(driver, "net_vmxnet3") == 0;
+	kind->min_room = strcmp(driver, "net_e1000_em") == 0 ?
+				 rte_align32pow2(frame) :
+				 RTE_ALIGN_CEIL(frame, NIC_BUFFER_STEP);
+}
+
 void
 roce_port_kind_read(struct roce_port_kind *kind, const struct rte_eth_dev_info *info, uint32_t mtu)
 {
@@ -149,7 +169,7 @@ roce_port_kind_read(struct roce_port_kind *kind, const struct rte_eth_dev_info *
 		given != NULL && given->args != NULL ? rte_kvargs_parse(given->args, NULL) : NULL;
 	const char *driver = info->driver_name;
 
-	*kind = (struct roce_port_kind){0};
+	*kind = (struct roce_port_kind){.is_virtual = true, .has_no_filter = true};
 	if (strcmp(driver, "net_af_packet") == 0)
 		read_af_packet(kind, args, mtu);
 	else if (strcmp(driver, "net_af_xdp") == 0)
@@ -162,5 +182,7 @@ roce_port_kind_read(struct roce_port_kind *kind, const struct rte_eth_dev_info *
 		kind->is_memory_link = kind->ignores_mtu = true;
 	else if (strcmp(driver, "net_null") == 0 || strcmp(driver, "net_tap") == 0)
 		kind->frees_at_once = true;
+	else
+		read_nic(kind, driver, mtu);
 	rte_kvargs_free(args);
 }

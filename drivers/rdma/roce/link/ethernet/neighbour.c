@@ -56,7 +56,7 @@ struct roce_neighbour {
 	struct roce_timer timer; /* It is stopped while, and only while, the entry is an asker. */
 	TAILQ_ENTRY(roce_neighbour) asker_link;
 	LIST_ENTRY(roce_neighbour) link;
-	LIST_HEAD(, roce_waiter) waiters;
+	struct roce_waiter_list waiters;
 	STAILQ_HEAD(, deferred) deferred;
 };
 
@@ -97,14 +97,20 @@ next_hop(const struct roce_neighbours *table, const struct roce_route *route)
 }
 
 static void
-wake_waiters(struct roce_neighbour *entry)
+wake_waiters(struct roce_waiter_list *waiters)
 {
 	struct roce_waiter *waiter;
 
-	while ((waiter = LIST_FIRST(&entry->waiters)) != NULL) {
+	while ((waiter = LIST_FIRST(waiters)) != NULL) {
 		LIST_REMOVE(waiter, link);
 		waiter->wake(waiter);
 	}
+}
+
+static bool
+is_held(const struct roce_neighbours *table)
+{
+	return __atomic_load_n(&table->tx->share->port->holds_traffic, __ATOMIC_RELAXED);
 }
 
 static void
@@ -163,7 +169,7 @@ probe(struct roce_neighbours *table, struct roce_neighbour *entry)
 	/* The hash has a secret seed, so hosts that began to ask together soon part. */
 	enter(table, entry, entry->state, gap_ns + gap_ns * (entry->node.hash >> 24) / 2048);
 	if (entry->nb_probes == NB_PROBES_OF_DOUBT)
-		wake_waiters(entry);
+		wake_waiters(&entry->waiters);
 	/* The address may have been removed since, or replaced. */
 	if (!roce_gid_in_use(source) || source->gid.vlan != entry->key.vlan ||
 	    (rte_rdma_addr_is_ipv4(&source->gid.addr) != 0) != is_ipv4)
@@ -231,7 +237,7 @@ release(struct roce_neighbours *table, struct roce_neighbour *entry)
 		free_oldest_deferred(table, entry);
 	}
 	enter(table, entry, REACHABLE, table->trust_ns);
-	wake_waiters(entry);
+	wake_waiters(&entry->waiters);
 }
 
 static void
@@ -247,6 +253,10 @@ expire(struct roce_timer *timer)
 	} else if (entry->state == REACHABLE) {
 		enter(table, entry, STALE, RTE_MAX(table->trust_ns, MIN_STALE_NS));
 		roce_station_doubt_routes(table->station);
+	} else if (is_held(table)) {
+		/* Its silence is our port's. */
+		entry->nb_probes = 0;
+		enter(table, entry, entry->state, FIRST_PROBE_GAP_NS);
 	} else if (entry->nb_probes < NB_PROBES) {
 		ask(table, entry, entry->state);
 	} else {
@@ -254,7 +264,7 @@ expire(struct roce_timer *timer)
 		table->station->counters->drop_no_neighbour += drop_deferred(table, entry);
 		enter(table, entry, FAILED, HOLD_DOWN_NS);
 		roce_station_doubt_routes(table->station);
-		wake_waiters(entry);
+		wake_waiters(&entry->waiters);
 	}
 }
 
@@ -305,13 +315,13 @@ roce_neighbours_wake_all(struct roce_neighbours *table)
 {
 	struct roce_neighbour *entry;
 
+	wake_waiters(&table->held);
 	LIST_FOREACH(entry, &table->entries, link)
-		wake_waiters(entry);
+		wake_waiters(&entry->waiters);
 }
 
-enum roce_route_state
-roce_neighbours_resolve(struct roce_neighbours *table, struct roce_route *route,
-			struct roce_waiter *waiter)
+static enum roce_route_state
+look_up(struct roce_neighbours *table, struct roce_route *route, struct roce_waiter *waiter)
 {
 	const struct key key = key_of(table, route);
 	struct roce_neighbour *entry = find(table, &key);
@@ -338,6 +348,18 @@ roce_neighbours_resolve(struct roce_neighbours *table, struct roce_route *route,
 		return ROCE_ROUTE_NO_NEIGHBOUR;
 	roce_prefix_set_dest_mac(&route->prefix, entry->mac);
 	return ROCE_ROUTE_READY;
+}
+
+enum roce_route_state
+roce_neighbours_resolve(struct roce_neighbours *table, struct roce_route *route,
+			struct roce_waiter *waiter)
+{
+	if (unlikely(is_held(table))) {
+		if (waiter != NULL)
+			LIST_INSERT_HEAD(&table->held, waiter, link);
+		return ROCE_ROUTE_PENDING;
+	}
+	return route->fixed_mac ? ROCE_ROUTE_READY : look_up(table, route, waiter);
 }
 
 uint16_t
@@ -369,8 +391,9 @@ roce_neighbours_defer(struct roce_neighbours *table, const struct roce_route *ro
 void
 roce_neighbours_doubt(struct roce_neighbours *table, const struct roce_route *route)
 {
-	struct roce_neighbour *entry = next_hop(table, route);
+	struct roce_neighbour *entry = route->fixed_mac ? NULL : next_hop(table, route);
 
+	roce_port_suspect_drops(table->tx->share->port);
 	/* Many QPs may time out together; an answer settles it for a while. */
 	if (entry == NULL || entry->state != REACHABLE ||
 	    entry->timer.due_ns + HOLD_DOWN_NS > table->station->now_ns + table->trust_ns)

@@ -10,6 +10,7 @@
 #include "link/ethernet/control.h"
 
 TAILQ_HEAD(roce_neighbour_queue, roce_neighbour);
+LIST_HEAD(roce_waiter_list, roce_waiter);
 
 struct roce_neighbours {
 	struct roce_station *station;
@@ -17,6 +18,7 @@ struct roce_neighbours {
 	uint64_t trust_ns; /* In a MAC address. */
 	struct rte_rdma_pmd_hash index;
 	LIST_HEAD(, roce_neighbour) entries;
+	struct roce_waiter_list held; /* They wait for the port's link. */
 	/* Those whose next probe is due: first probes, then repeated ones. */
 	struct roce_neighbour_queue askers[2];
 	struct roce_timer pace; /* It runs only while askers wait for the next period. */

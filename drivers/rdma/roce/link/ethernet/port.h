@@ -5,6 +5,8 @@
 
 /* Claiming an Ethernet port, setting it up, and giving it back; or watching a shared one. */
 
+#include <semaphore.h>
+
 #include <rte_ethdev.h>
 
 #include <rte_rdmadev_pmd.h>
@@ -24,7 +26,10 @@ struct roce_port_conf {
 	uint32_t mtu;
 	uint32_t nb_queues;
 	uint32_t nb_mbufs;
+	uint32_t nb_rx_descriptors;
+	uint32_t nb_tx_descriptors;
 	uint32_t neighbour_ms;
+	uint32_t link_wait_ms;
 	uint32_t shared;
 	uint32_t answers;
 };
@@ -38,6 +43,25 @@ struct roce_port_queue {
 	uint16_t id;
 } __rte_cache_aligned;
 
+/* The flow rules of a port; see steering.h. */
+struct roce_port_rules {
+	LIST_HEAD(, roce_steering_rules) of_qps;
+	struct rte_flow *detour[4]; /* What leads into `group`, and out of it. */
+	uint32_t group;
+	bool has_worked;
+	bool is_refused;
+};
+
+/* The thread that takes a NIC through a reset or a removal. */
+struct roce_port_medic {
+	struct rte_rdma_dev *dev; /* NULL while there is no thread. */
+	pthread_t thread;
+	sem_t bell;
+	char device_name[RTE_DEV_NAME_MAX_LEN]; /* Of the port, on its bus. */
+	uint32_t calls; /* A bit for each kind that it has yet to answer. */
+	bool port_is_recovering; /* By itself. It takes no control calls meanwhile. */
+};
+
 struct roce_port {
 	struct roce_host *host;
 	uint64_t neighbour_ns; /* How long a MAC address is trusted. */
@@ -45,12 +69,27 @@ struct roce_port {
 	uint16_t id;
 	uint16_t nb_queues; /* 0 with no port, or a shared one. */
 	uint32_t nb_widenings;
-	bool present; /* Found, and not closed by anyone since. */
+	bool present; /* Stations may use it: it is attached, and not being reset. */
+	bool is_attached; /* Found, and not closed or removed by anyone since. */
+	bool holds_traffic; /* Its link is expected, so routes wait and use up no retries. */
 	bool is_shared; /* The application runs it, and lends us queues. */
 	bool answers; /* To ARP, solicitations and echo. */
 	bool was_widened; /* It is promiscuous for those widenings alone. */
-	bool steers; /* Until the port refuses a steering rule. */
+	bool has_added_mac;
+	bool lists_groups; /* It has no mode in which it passes all multicast. */
+	bool wants_drops_read;
+	uint8_t nb_rounds_dropping; /* Of link_check, for which its last drops still count. */
+	uint16_t nb_rx_descriptors, nb_tx_descriptors;
+	uint32_t link_wait_ms;
+	uint64_t hold_ends_tsc;
 	uint64_t owner_id;
+	uint64_t nb_overruns_checked;
+	struct {
+		uint64_t missed, errors, no_mbuf;
+	} counted; /* The port's own counters, as last read. */
+	pthread_mutex_t lock; /* Ethdev takes one control call at a time. Never as a station. */
+	struct roce_port_rules rules;
+	struct roce_port_medic medic;
 	struct roce_port_kind kind;
 	struct roce_chore link_check;
 	struct roce_port_queue queues[ROCE_MAX_QUEUES];
@@ -61,15 +100,41 @@ struct roce_port {
 int roce_port_open(struct roce_port *port, struct roce_host *host,
 		   const struct roce_port_conf *conf);
 
-/* Start raising link events, once the device is published. */
-void roce_port_watch_link(struct roce_port *port);
+/* Once the device is published: raise link events, and see to resets and removal. */
+void roce_port_watch(struct roce_port *port, struct rte_rdma_dev *dev);
 
 /* Read the link now, and raise an event if it has changed. */
 void roce_port_check_link(struct roce_port *port);
 
-/* Receive frames for any MAC address until as many narrowings. One thread at a time. */
-int roce_port_widen(struct roce_port *port);
+/* On a control thread: add what the port itself has dropped to the host's counters. */
+void roce_port_count_drops(struct roce_port *port);
+
+/* As a station, at a timeout: have that done soon. */
+static inline void
+roce_port_suspect_drops(struct roce_port *port)
+{
+	__atomic_store_n(&port->wants_drops_read, true, __ATOMIC_RELAXED);
+}
+
+/* Whether it has then been found to miss frames. */
+static inline bool
+roce_port_is_overrun(const struct roce_port *port)
+{
+	return __atomic_load_n(&port->nb_rounds_dropping, __ATOMIC_RELAXED) != 0;
+}
+
+/*
+ * Receive frames for any MAC address until as many narrowings. A port that cannot is an error only
+ * if that `is_needed`.
+ */
+int roce_port_widen(struct roce_port *port, bool is_needed);
 void roce_port_narrow(struct roce_port *port);
+
+/* The host's addresses have changed. */
+void roce_port_follow_addresses(struct roce_port *port);
+
+/* Returns 0 if the pool can fill that queue of a shared port too, or a negative errno, logged. */
+int roce_port_check_loan(struct roce_port *port, uint16_t queue_id);
 
 void roce_port_close(struct roce_port *port);
 

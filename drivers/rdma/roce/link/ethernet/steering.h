@@ -15,4 +15,8 @@ struct roce_steering_rules *roce_steering_add(struct roce_port *port, uint32_t q
 					      uint32_t queue);
 void roce_steering_remove(struct roce_port *port, struct roce_steering_rules *rules);
 
+/* With the port's lock held: take every rule off the port, and put them back after a reset. */
+void roce_steering_flush(struct roce_port *port);
+void roce_steering_restore(struct roce_port *port);
+
 #endif /* ROCE_LINK_ETHERNET_STEERING_H */
