@@ -33,6 +33,8 @@ connect_error_text(struct rte_rdma_qp *qp, int error)
 	switch (-error) {
 	case ENETUNREACH:
 		return "no local address or gateway leads there";
+	case ENETDOWN:
+		return "the link is down";
 	case EHOSTUNREACH:
 		return "nothing answers at that address";
 	case ECONNREFUSED:

@@ -5,14 +5,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <rte_cycles.h>
 #include <rte_dev.h>
 #include <rte_devargs.h>
 
 #include "../../../drivers/common/devargs.h"
 #include "base/interfaces.h"
+#include "base/status.h"
 #include "device/builtin_link.h"
 #include "device/carrier.h"
 #include "device/drops.h"
+
+#define DEFAULT_LINK_WAIT_MS 15000 /* The driver's. */
+#define LINK_POLL_MS 20
 
 static const struct {
 	const char *name;
@@ -139,6 +144,48 @@ carrier_to(int16_t dev_id, const struct rte_rdma_addr *peer)
 	else if (find_port(&carrier))
 		carrier.link = LINK_ETHERNET;
 	return carrier;
+}
+
+/* A memif's link is its peer, whose absence a connect reports. */
+static bool
+trains_its_link(const struct carrier *carrier)
+{
+	struct rte_eth_dev_info info;
+	uint16_t port;
+
+	return carrier->port[0] != '\0' &&
+	       rte_eth_dev_get_port_by_name(carrier->port, &port) == 0 &&
+	       rte_eth_dev_info_get(port, &info) == 0 && strcmp(info.driver_name, "net_memif") != 0;
+}
+
+static uint32_t
+link_wait_ms(const struct rte_rdma_info *info)
+{
+	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
+	struct rte_kvargs *list = devargs != NULL ? devargs_split(devargs->args) : NULL;
+	const char *text = list != NULL ? rte_kvargs_get(list, "link_wait_ms") : NULL;
+	uint32_t wait_ms = DEFAULT_LINK_WAIT_MS;
+
+	if (text != NULL)
+		devargs_read(text, DEVARGS_NUMBER, 0, UINT32_MAX, &wait_ms);
+	rte_kvargs_free(list);
+	return wait_ms;
+}
+
+bool
+carrier_await_link(const struct carrier *carrier)
+{
+	struct rte_rdma_info info = {0};
+
+	if (!trains_its_link(carrier))
+		return true;
+	rte_rdma_info_get(carrier->dev_id, &info);
+	for (int64_t left_ms = link_wait_ms(&info); !info.link_up && left_ms > 0 && !interrupted();
+	     left_ms -= LINK_POLL_MS) {
+		rte_delay_us_sleep(LINK_POLL_MS * (US_PER_S / MS_PER_S));
+		rte_rdma_info_get(carrier->dev_id, &info);
+	}
+	return info.link_up != 0;
 }
 
 const char *

@@ -38,6 +38,9 @@ struct carrier carrier_to(int16_t dev_id, const struct rte_rdma_addr *peer);
 /* A device with iface= chooses its link. Take the one that most packets since carrier_to() did. */
 void carrier_confirm(struct carrier *carrier);
 
+/* A NIC's link takes seconds. Wait for it as long as the device would; false if in vain. */
+bool carrier_await_link(const struct carrier *carrier);
+
 /* The link as one word for programs, and as a phrase for people. */
 const char *carrier_link_name(const struct carrier *carrier);
 const char *carrier_describe(const struct carrier *carrier, char *text, size_t size);

@@ -29,17 +29,17 @@ static int nb_added;
 
 /* The value of argv[index] if that is the option, which is "" if it has none; else NULL. */
 static const char *
-value_at(int index, const char *option)
+value_at(int argc, char **argv, int index, const char *option)
 {
 	size_t length = strlen(option);
 
-	if (strncmp(args.argv[index], option, length) != 0)
+	if (strncmp(argv[index], option, length) != 0)
 		return NULL;
 
-	const char *rest = args.argv[index] + length;
+	const char *rest = argv[index] + length;
 
 	if (*rest == '\0')
-		return index + 1 < args.argc ? args.argv[index + 1] : "";
+		return index + 1 < argc ? argv[index + 1] : "";
 	if (option[1] != '-')
 		return rest;
 	return *rest == '=' ? rest + 1 : NULL;
@@ -51,7 +51,7 @@ value_of(const char *option)
 	const char *value = NULL;
 
 	for (int i = 1; args.argv[i] != NULL && value == NULL; i++)
-		value = value_at(i, option);
+		value = value_at(args.argc, args.argv, i, option);
 	return value;
 }
 
@@ -149,7 +149,7 @@ probe_only_what_is_named(void)
 	if (NAMES_PCI_DEVICES() || HAS("--no-pci"))
 		return;
 	for (int i = 1; args.argv[i] != NULL; i++) {
-		const char *vdev = value_at(i, "--vdev");
+		const char *vdev = value_at(args.argc, args.argv, i, "--vdev");
 
 		if (vdev != NULL)
 			allow_port_of(vdev);
@@ -191,6 +191,31 @@ eal_args_name_devices(int argc, char **argv)
 			if (strncmp(argv[i], options[j], strlen(options[j])) == 0)
 				return true;
 	return false;
+}
+
+int
+eal_args_list_ports(int argc, char **argv, char (*names)[RTE_DEV_NAME_MAX_LEN], int room)
+{
+	static const char *const options[] = {"--vdev", "-a", "--allow"};
+	int count = 0;
+
+	for (int i = 1; i < argc; i++) {
+		for (size_t j = 0; j < RTE_DIM(options); j++) {
+			const char *device = value_at(argc, argv, i, options[j]);
+
+			if (device == NULL)
+				continue;
+			if (strncmp(device, "rdma_", strlen("rdma_")) == 0)
+				return -1;
+			if (strncmp(device, "pci:", strlen("pci:")) == 0)
+				device += strlen("pci:");
+			if (count < room)
+				snprintf(names[count], sizeof(*names), "%.*s",
+					 (int)strcspn(device, ","), device);
+			count++;
+		}
+	}
+	return count;
 }
 
 int

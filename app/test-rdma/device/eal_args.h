@@ -9,7 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define VDEV_SIZE 128
+#include <rte_dev.h>
+
+#define VDEV_SIZE 160
 
 struct eal_wishes {
 	cpu_set_t cpus; /* Where the program may run. */
@@ -27,6 +29,9 @@ struct eal_args {
 
 /* Whether they have a --vdev, -a or -b. @p argv is the program's name and EAL's options. */
 bool eal_args_name_devices(int argc, char **argv);
+
+/* The first ports that they name, with -a or --vdev. Returns how many, or -1 if one is no port. */
+int eal_args_list_ports(int argc, char **argv, char (*names)[RTE_DEV_NAME_MAX_LEN], int room);
 
 /* @p argv is as above. Call it once. */
 int eal_args_complete(int argc, char **argv, const struct eal_wishes *wishes,

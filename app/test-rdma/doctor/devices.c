@@ -66,8 +66,7 @@ check_link(const char *name, const struct carrier *carrier, const struct rte_rdm
 	if (info->link_up)
 		return;
 	cure("%s", is_software_device(info) ?
-			   "check the cable, or start the port's other end; a physical "
-			   "link takes seconds to come up" :
+			   "check the cable, or start the port's other end" :
 			   "check the cable and 'ip link set IFACE up'; InfiniBand "
 			   "needs a subnet manager");
 }
@@ -201,6 +200,7 @@ check_device(const char *name, int16_t dev_id)
 	const struct carrier carrier = carrier_to(dev_id, NULL);
 	struct rte_rdma_info info = {0};
 
+	carrier_await_link(&carrier);
 	rte_rdma_info_get(dev_id, &info);
 	name = name != NULL ? name : info.name;
 	check_link(name, &carrier, &info);

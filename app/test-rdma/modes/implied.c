@@ -2,6 +2,7 @@
 
 /* From --iface, --ip, --listen or a peer's address to the arguments of a software device. */
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,6 +14,7 @@
 
 #define DEVICE "rdma_roce0"
 #define PORT "net_af_packet0"
+#define ROOM_FOR_HEADERS 104 /* 4200 for a path MTU of 4096, as the manual has it. */
 
 #define WISH(wishes, index, ...) snprintf((wishes)->vdevs[index], VDEV_SIZE, __VA_ARGS__)
 
@@ -85,15 +87,47 @@ imply_from_peer(const char *option, const struct rte_rdma_addr *peer, struct eal
 	return STATUS_OK;
 }
 
+/* A device on each port that EAL's options name. */
+static int
+imply_from_ports(const struct options *options, int argc, char **argv, struct eal_wishes *wishes)
+{
+	const char *const ips[] = {options->ip, options->second_ip};
+	const int nb_ips = 1 + (options->second_ip != NULL);
+	char ports[RTE_DIM(ips)][RTE_DEV_NAME_MAX_LEN], mtu[32] = "";
+	const int nb_ports = eal_args_list_ports(argc, argv, ports, RTE_DIM(ports));
+
+	if (nb_ports < 0)
+		return usage_error(
+			"--ip makes a device, and so does not go with the --vdev of one");
+	if (nb_ports != nb_ips)
+		return usage_error("give one --ip for each port of -a or --vdev, of one or two; "
+				   "there are %d ports and %d addresses",
+				   nb_ports, nb_ips);
+	if (options->mtu > RTE_ETHER_MTU)
+		snprintf(mtu, sizeof(mtu), ",mtu=%" PRIu64, options->mtu + ROOM_FOR_HEADERS);
+	for (int i = 0; i < nb_ports; i++) {
+		if (strchr(ips[i], '/') == NULL)
+			return usage_error("--ip %s: on a port, add its prefix length, as in "
+					   "192.0.2.1/24",
+					   ips[i]);
+		WISH(wishes, i, "rdma_roce%d,port=%.63s,ip=%s%s", i, ports[i], ips[i], mtu);
+	}
+	return STATUS_OK;
+}
+
 int
 imply_device(const struct options *options, int argc, char **argv, struct eal_wishes *wishes)
 {
 	if (eal_args_name_devices(argc, argv)) {
-		if (options->iface == NULL && options->ip == NULL)
-			return STATUS_OK;
-		return usage_error("%s makes a device, and so does not go with --vdev, -a or -b",
-				   options->iface != NULL ? "--iface" : "--ip");
+		if (options->iface != NULL)
+			return usage_error(
+				"--iface makes a device, and so does not go with --vdev, -a or -b");
+		return options->ip != NULL ? imply_from_ports(options, argc, argv, wishes) :
+					     STATUS_OK;
 	}
+	if (options->second_ip != NULL)
+		return usage_error("--ip %s: a second address needs a second port, of -a or --vdev",
+				   options->second_ip);
 	if (options->iface != NULL && if_nametoindex(options->iface) == 0)
 		return usage_error("--iface %s: no such interface; 'ip link' lists them",
 				   options->iface);

@@ -3,7 +3,7 @@
 #ifndef TESTRDMA_MODES_IMPLIED_H
 #define TESTRDMA_MODES_IMPLIED_H
 
-/* The device that the options stand for, when EAL's name none. */
+/* The device that the options stand for, when EAL's name none, or only ports. */
 
 #include "device/eal_args.h"
 #include "modes/options.h"

@@ -140,13 +140,21 @@ set_ip(struct options *options, const struct option_spec *spec, const char *valu
 {
 	const char *slash = strchrnul(value, '/');
 	char text[RTE_RDMA_ADDR_STRLEN + 1];
+	struct rte_rdma_addr addr;
 	uint64_t prefix_len;
 
 	snprintf(text, sizeof(text), "%.*s", (int)(slash - value), value);
-	if (rte_rdma_addr_parse(text, &options->ip_addr) != 0 ||
+	if (rte_rdma_addr_parse(text, &addr) != 0 ||
 	    (*slash != '\0' && !parse_number(slash + 1, 0, 128, &prefix_len)))
 		return bad_value(spec, value, "an address such as 192.0.2.1 or 2001:db8::1/64");
+	if (options->second_ip != NULL)
+		return usage_error("--ip %s: give it once, or once for each of two ports", value);
+	if (options->ip != NULL) {
+		options->second_ip = value;
+		return STATUS_OK;
+	}
 	options->ip = value;
+	options->ip_addr = addr;
 	return STATUS_OK;
 }
 
@@ -237,8 +245,8 @@ static const struct option_spec specs[] = {
 	 AT(port), 1, UINT16_MAX},
 	{"--iface", "NAME", "use this network interface (default: lo, or the route's)",
 	 WITH_DEVICES, set_iface},
-	{"--ip", "ADDR[/LEN]", "use only this address (default: the interface's)", WITH_DEVICES,
-	 set_ip},
+	{"--ip", "ADDR[/LEN]", "the address on the port of -a, or one of an interface's",
+	 WITH_DEVICES, set_ip},
 	{"--size", "SIZES", "bytes a message: 4096, 4k, a list 64,1k or a range 64-64k", RUNNING,
 	 set_sizes},
 	{"--qps", "N", "queue pairs (default: one for each lcore of an end)", MEASURING, set_number,

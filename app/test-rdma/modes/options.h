@@ -64,6 +64,7 @@ struct options {
 	const char *iface;
 	const char *ip; /* With its prefix length, if one was given. */
 	struct rte_rdma_addr ip_addr;
+	const char *second_ip; /* For a second port. */
 	const char *pcap;
 	const char *check_pcap;
 	const char *cmdline_file;

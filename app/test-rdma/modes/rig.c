@@ -31,8 +31,8 @@ static int
 no_device(void)
 {
 	return usage_error(
-		"no RDMA device: add one before '--', as in --vdev rdma_roce0,iface=eth0 "
-		"or --vdev rdma_roce0,port=PORT,ip=192.0.2.1/24");
+		"no RDMA device: for a port of -a or --vdev, add --ip 192.0.2.1/24 after '--'; or "
+		"add a device before it, as in --vdev rdma_roce0,iface=eth0");
 }
 
 int
@@ -125,6 +125,17 @@ open_hosts(struct rig *rig, const struct options *options)
 }
 
 static int
+require_link(int16_t dev_id)
+{
+	const struct carrier carrier = carrier_to(dev_id, NULL);
+
+	if (carrier_await_link(&carrier))
+		return STATUS_OK;
+	return failure("the link of port %s is down; check the cable, and that its other end runs",
+		       carrier.port);
+}
+
+static int
 inject_loss(struct rig *rig, const struct options *options)
 {
 	rig->loses = true;
@@ -145,6 +156,11 @@ rig_open(struct rig *rig, const struct options *options, const cpu_set_t *cpus)
 
 	int status = open_hosts(rig, options);
 
+	/* A listener has nothing to send until a peer has. */
+	for (unsigned int i = 0; options->mode != MODE_LISTEN && options->mode != MODE_SERVE &&
+				 i < rig->nb_hosts && status == STATUS_OK;
+	     i++)
+		status = require_link(rig->hosts[i].dev_id);
 	if (status == STATUS_OK && options->loss > 0)
 		status = inject_loss(rig, options);
 	if (status == STATUS_OK && options->pcap != NULL) {

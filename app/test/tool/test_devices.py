@@ -47,6 +47,10 @@ class Pci(ProgramTest):
                 run = self.tool(f"--no-huge {devices} -- {SHORT_RUN}")
                 self.assert_one_error(run, 2, name, "dpdk-devbind.py")
 
+    def test_an_address_alone_makes_a_device_on_it(self):
+        run = self.tool(f"--no-huge -a {UNBOUND[5:]} -- --ip {LISTENER_IP}/24 --listen")
+        self.assert_one_error(run, 2, UNBOUND[5:], "dpdk-devbind.py")
+
     def test_the_doctor_fails_it_too(self):
         self.assertRegex(self.tool(f"--no-huge -a {ABSENT} -- --doctor").expect(2).out,
                          f"(?m)^FAIL .*{ABSENT}")
@@ -68,6 +72,27 @@ class Unused(ProgramTest):
                 (f"--no-huge --no-pci {SOFTWARE} {second} -- {SHORT_RUN}", "reaches only itself")):
             with self.subTest(arguments):
                 self.assert_one_error(self.tool(arguments), 2, *phrases)
+
+
+class AddressOnAPort(NetworkTest):
+    def test_each_process_gives_a_port_and_an_address(self):
+        ours, theirs = self.veth()
+        listener = self.tool(f"--vdev {af_packet(ours)} -- --ip {LISTENER_IP}/24 --listen")
+        listener.await_text("listening on")
+        client = self.tool(f"--vdev={af_packet(theirs)} -- --ip {CLIENT_IP}/24 --json "
+                           f"--connect {LISTENER_IP} {SHORT_RUN}").expect(0)
+        self.assertEqual(client.results[0]["port"], "net_af_packet0")
+        listener.expect(0)
+
+    def test_mistakes(self):
+        for arguments, phrase in (
+                ("--vdev net_null0 -- --listen", "add --ip 192.0.2.1/24"),
+                ("--vdev net_null0 -- --ip 192.0.2.1", "prefix length"),
+                ("--vdev net_null0 --vdev net_null1 -- --ip 192.0.2.1/24", "2 ports and 1 addr"),
+                ("-- --ip 192.0.2.1/24 --ip 192.0.2.2/24", "a second port"),
+                (f"{SOFTWARE} -- --ip 192.0.2.1/24", "--ip makes a device")):
+            with self.subTest(arguments):
+                self.assert_one_error(self.tool(arguments), 2, phrase)
 
 
 class Fanout(NetworkTest):
