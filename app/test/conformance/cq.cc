@@ -244,8 +244,12 @@ TEST_P(Cq, ReceiveTimestampLiesBetweenPostAndPoll)
 		settle();
 
 		const rte_rdma_completion completion = next_completion(b.cq);
+		const bool may_have_gaps =
+			type == RTE_RDMA_QP_UC && !capable(RTE_RDMA_CAPA_QP_STATS);
 
-		EXPECT_EQ(completion.flags, RTE_RDMA_COMPLETION_F_TIMESTAMP);
+		EXPECT_EQ(completion.flags,
+			  RTE_RDMA_COMPLETION_F_TIMESTAMP |
+				  (may_have_gaps ? RTE_RDMA_COMPLETION_F_GAP : 0));
 		EXPECT_GE(completion.timestamp_ns, before_ns);
 		EXPECT_LE(completion.timestamp_ns, after_ns);
 	}

@@ -175,7 +175,7 @@ TEST_P(Region, RefusalsGiveTheirReason)
 		{{.addr = addr, .length = 64, .remote_addr = UINT64_MAX - 62, .flags = CHOSEN},
 		 "remote address 0xffffffffffffffc1 wrap"},
 		{{.addr = addr, .length = 64, .remote_addr = 8}, "needs RTE_RDMA_MR_F_REMOTE_ADDR"},
-		{{.addr = addr, .length = 64, .flags = 1U << 2}, "unknown region flags in 0x4"},
+		{{.addr = addr, .length = 64, .flags = 1U << 3}, "unknown region flags in 0x8"},
 		{{.addr = addr, .length = 64, .buffers = &one, .nb_buffers = 1}, "one of"},
 		{{.addr = addr, .length = 64, .flags = RTE_RDMA_MR_F_ALL_MEMORY}, "one of"},
 	};

@@ -53,6 +53,7 @@ struct rte_device;
 /** rte_rdma_conn_conf::proxy_qp_num, rte_rdma_confirm(), and the terms in rte_rdma_conn_info. */
 #define RTE_RDMA_CAPA_CM_PROXY (UINT64_C(1) << 39)
 #define RTE_RDMA_CAPA_CQ_RESIZE (UINT64_C(1) << 40) /**< rte_rdma_cq_resize(). */
+#define RTE_RDMA_CAPA_MR_DMABUF (UINT64_C(1) << 44) /**< RTE_RDMA_MR_F_DMABUF. */
 /** @} */
 
 /** @name Deviations
@@ -197,7 +198,8 @@ int rte_rdma_close_callback_register(int16_t dev_id, rte_rdma_close_callback_t f
 int rte_rdma_close_callback_unregister(int16_t dev_id, rte_rdma_close_callback_t fn, void *arg);
 
 /**
- * Read the clock of rte_rdma_completion::timestamp_ns.
+ * Read the clock of rte_rdma_completion::timestamp_ns. It is the device's own: it counts
+ * nanoseconds from an arbitrary start, and nothing sets it or keeps it in step with another.
  *
  * @return 0, or -ENOTSUP without RTE_RDMA_CAPA_TIMESTAMP.
  */

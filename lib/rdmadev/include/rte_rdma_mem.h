@@ -174,9 +174,15 @@ rte_rdma_pd_hooks_set(struct rte_rdma_pd *pd, const struct rte_rdma_pd_hooks *ho
  * RTE_RDMA_PD_F_NO_AUTO_MAP and no hooks, or this would reach other tenants.
  */
 #define RTE_RDMA_MR_F_ALL_MEMORY (1U << 1)
+/**
+ * Expose rte_rdma_mr_conf::length bytes of a dma-buf, such as a GPU's memory. Give no addr:
+ * rte_rdma_mr_addr() tells what requests call the first byte. The CPU may not reach that address,
+ * so do not read it, write it or send inline from it.
+ */
+#define RTE_RDMA_MR_F_DMABUF (1U << 2)
 /** @} */
 
-/** How to make a memory region. It is one range, a list of buffers, or all memory. */
+/** How to make a memory region. It is one range, a list of buffers, all memory, or a dma-buf. */
 struct rte_rdma_mr_conf {
 	/** First byte, in any memory and at any alignment. NULL for rte_rdma_mr_alloc(). */
 	void *addr;
@@ -195,6 +201,10 @@ struct rte_rdma_mr_conf {
 	const struct rte_rdma_range *buffers;
 	uint32_t nb_buffers; /**< Length of buffers. */
 	uint32_t flags; /**< RTE_RDMA_MR_F_* bits. */
+	uint64_t dmabuf_offset; /**< With RTE_RDMA_MR_F_DMABUF, the first byte; else zero. */
+	/** With RTE_RDMA_MR_F_DMABUF; else zero. The region keeps a duplicate of it. */
+	int32_t dmabuf_fd;
+	uint32_t reserved; /**< Zero. */
 };
 
 /** See rte_rdma_mr_create(). */
@@ -208,7 +218,8 @@ struct rte_rdma_mr *rte_rdma_mr_create_sized(struct rte_rdma_pd *pd,
  * must stay mapped, with its protection, for as long as the region lasts.
  *
  * @return The region, or NULL; EEXIST if the chosen key is taken; EFAULT if any page is not mapped,
- *   cannot be read, lies past the end of its file, or is read-only while the region is not.
+ *   cannot be read, lies past the end of its file, or is read-only while the region is not;
+ *   ENOTSUP if the software driver cannot map the dma-buf.
  */
 static inline struct rte_rdma_mr *
 rte_rdma_mr_create(struct rte_rdma_pd *pd, const struct rte_rdma_mr_conf *conf)

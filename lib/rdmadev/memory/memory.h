@@ -34,13 +34,20 @@ void rdma_pool_walk(struct rte_mempool *pool, rdma_range_visit_t visit, void *ar
 /* For a domain whose map is empty. */
 void rdma_areas_forget(struct rte_rdma_pd *pd);
 
+/* dmabuf.c */
+
+/* Set the region's dmabuf and addr. Returns 0 or a negative errno, logged. */
+int rdma_dmabuf_attach(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf);
+/* After a failure to attach too. It may be NULL. */
+void rdma_dmabuf_release(struct rte_rdma_pmd_dmabuf *dmabuf);
+
 /* mr_conf.c */
 
 /* Copy a caller's conf in. Returns 0 or a negative errno, logged. */
 int rdma_mr_conf_read(const struct rte_rdma_dev *dev, struct rte_rdma_mr_conf *ours,
 		      const struct rte_rdma_mr_conf *conf, size_t size);
 bool rdma_mr_conf_names_memory(const struct rte_rdma_mr_conf *conf);
-/* Check a conf's memory and put it in the region, with a list that the caller frees. */
+/* Check a conf's memory and put it in the region, whose list or dma-buf the caller frees. */
 int rdma_mr_set_memory(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf);
 /* Then do so for the rest of the conf. Both return 0 or a negative errno, logged. */
 int rdma_mr_set_terms(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf);

@@ -37,12 +37,25 @@ static const struct rdma_kind mr_kind = {
 };
 
 static void
+shape_free(struct rte_rdma_mr *mr)
+{
+	free(mr->buffers);
+	rdma_dmabuf_release(mr->dmabuf);
+}
+
+static bool
+shares_shape(const struct rte_rdma_mr *mr, const struct rte_rdma_mr *draft)
+{
+	return mr->buffers == draft->buffers && mr->dmabuf == draft->dmabuf;
+}
+
+static void
 draft_reclaim(void *object)
 {
 	struct rte_rdma_mr *draft = object;
 
-	if (draft->has_own_list)
-		free(draft->buffers);
+	if (draft->has_own_shape)
+		shape_free(draft);
 }
 
 /* What a region is about to become. It counts against no limit, as the region does already. */
@@ -73,7 +86,7 @@ mr_new(struct rte_rdma_pd *pd, struct rte_rdma_context *context, const struct rd
 static void
 mr_discard(struct rte_rdma_mr *mr)
 {
-	free(mr->buffers);
+	shape_free(mr);
 	rdma_object_free(mr);
 }
 
@@ -380,14 +393,14 @@ rte_rdma_mr_destroy(struct rte_rdma_mr *mr)
 	}
 	if (mr->owns_memory)
 		rte_free(mr->addr);
-	free(mr->buffers);
+	shape_free(mr);
 	rdma_context_charge(rdma_context_of(pd), charge_for(mr), 0);
 	rdma_object_retire(mr);
 	rdma_object_unref(pd);
 	return 0;
 }
 
-/* With no memory named, the draft shares the region's list. */
+/* With no memory named, the draft shares the region's list or dma-buf. */
 static int
 draft_fill(struct rte_rdma_mr *draft, const struct rte_rdma_mr *mr,
 	   const struct rte_rdma_mr_conf *conf)
@@ -408,6 +421,7 @@ draft_fill(struct rte_rdma_mr *draft, const struct rte_rdma_mr *mr,
 		draft->flags = mr->flags;
 		draft->buffers = mr->buffers;
 		draft->nb_buffers = mr->nb_buffers;
+		draft->dmabuf = mr->dmabuf;
 	}
 	draft->owns_memory = mr->owns_memory;
 	draft->nb_windows = CLOSED;
@@ -459,8 +473,8 @@ adopt(struct rte_rdma_mr *mr, struct rte_rdma_mr *draft)
 	struct rte_rdma_pd *old_pd = mr->pd;
 	struct rte_rdma_dev *dev = old_pd->dev;
 
-	if (mr->buffers != draft->buffers)
-		free(mr->buffers);
+	if (!shares_shape(mr, draft))
+		shape_free(mr);
 	memcpy(mr, draft, mr_size(dev));
 	if (rdma_library_picks_keys(dev))
 		rdma_key_point(dev, mr->rkey, draft, mr);
@@ -496,7 +510,7 @@ reregister(struct rte_rdma_mr *mr, struct rte_rdma_pd *pd, const struct rte_rdma
 	ret = draft_fill(draft, mr, conf);
 	if (ret == 0)
 		ret = replace(mr, draft);
-	draft->has_own_list = draft->buffers != mr->buffers;
+	draft->has_own_shape = !shares_shape(mr, draft);
 	rdma_object_retire(draft);
 	return ret;
 }

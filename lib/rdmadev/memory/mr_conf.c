@@ -11,7 +11,13 @@
 #define ACCESS_ALL \
 	(RTE_RDMA_ACCESS_READ_WRITE | RTE_RDMA_ACCESS_REMOTE_ATOMIC | RTE_RDMA_ACCESS_BIND)
 #define ACCESS_REMOTE_CHANGE (RTE_RDMA_ACCESS_REMOTE_WRITE | RTE_RDMA_ACCESS_REMOTE_ATOMIC)
-#define FLAGS_ALL (RTE_RDMA_MR_F_REMOTE_ADDR | RTE_RDMA_MR_F_ALL_MEMORY)
+#define FLAGS_ALL (RTE_RDMA_MR_F_REMOTE_ADDR | RTE_RDMA_MR_F_ALL_MEMORY | RTE_RDMA_MR_F_DMABUF)
+
+static bool
+names_dmabuf(const struct rte_rdma_mr_conf *conf)
+{
+	return (conf->flags & RTE_RDMA_MR_F_DMABUF) != 0;
+}
 
 int
 rdma_mr_conf_read(const struct rte_rdma_dev *dev, struct rte_rdma_mr_conf *ours,
@@ -21,14 +27,19 @@ rdma_mr_conf_read(const struct rte_rdma_dev *dev, struct rte_rdma_mr_conf *ours,
 
 	if (ret == 0 && (ours->flags & ~FLAGS_ALL) != 0)
 		return RDMA_REFUSE(dev, EINVAL, "unknown region flags in %#x", ours->flags);
+	if (ret == 0 && ours->reserved != 0)
+		return RDMA_REFUSE(dev, EINVAL, "rte_rdma_mr_conf::reserved is not zero");
+	if (ret == 0 && !names_dmabuf(ours) && (ours->dmabuf_fd != 0 || ours->dmabuf_offset != 0))
+		return RDMA_REFUSE(dev, EINVAL,
+				   "dmabuf_fd and dmabuf_offset need RTE_RDMA_MR_F_DMABUF");
 	return ret;
 }
 
 static unsigned int
 count_shapes(const struct rte_rdma_mr_conf *conf)
 {
-	return (conf->addr != NULL || conf->length != 0) +
-	       (conf->buffers != NULL || conf->nb_buffers != 0) +
+	return (conf->addr != NULL || (conf->length != 0 && !names_dmabuf(conf))) +
+	       names_dmabuf(conf) + (conf->buffers != NULL || conf->nb_buffers != 0) +
 	       ((conf->flags & RTE_RDMA_MR_F_ALL_MEMORY) != 0);
 }
 
@@ -38,14 +49,22 @@ rdma_mr_conf_names_memory(const struct rte_rdma_mr_conf *conf)
 	return count_shapes(conf) != 0;
 }
 
-/* `before` is how many bytes the region has ahead of this range. */
 static int
-range_check(const struct rte_rdma_dev *dev, const void *addr, uint64_t length, uint64_t before)
+length_check(const struct rte_rdma_dev *dev, uint64_t length)
 {
 	if (length == 0 || length > dev->info.max_mr_size)
 		return RDMA_REFUSE(dev, EINVAL,
 				   "a range of %" PRIu64 " bytes; 1 to %" PRIu64 " fit", length,
 				   dev->info.max_mr_size);
+	return 0;
+}
+
+/* `before` is how many bytes the region has ahead of this range. */
+static int
+range_check(const struct rte_rdma_dev *dev, const void *addr, uint64_t length, uint64_t before)
+{
+	if (length_check(dev, length) != 0)
+		return -EINVAL;
 	if (length > dev->info.max_mr_size - before)
 		return RDMA_REFUSE(dev, EINVAL, "the buffers add up to more than %" PRIu64 " bytes",
 				   dev->info.max_mr_size);
@@ -79,6 +98,22 @@ set_list(struct rte_rdma_mr *mr, const struct rte_rdma_range *buffers, uint32_t 
 	return ret;
 }
 
+static int
+set_dmabuf(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf)
+{
+	const struct rte_rdma_dev *dev = mr->pd->dev;
+	int ret = rdma_dev_require(dev, RTE_RDMA_CAPA_MR_DMABUF, "regions from a dma-buf");
+
+	if (ret == 0)
+		ret = length_check(dev, conf->length);
+	if (ret == 0)
+		ret = rdma_dmabuf_attach(mr, conf);
+	mr->flags = RTE_RDMA_MR_F_DMABUF;
+	mr->length = conf->length;
+	mr->remote_addr = (uintptr_t)mr->addr;
+	return ret;
+}
+
 int
 rdma_mr_set_memory(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf)
 {
@@ -86,7 +121,9 @@ rdma_mr_set_memory(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf)
 
 	if (count_shapes(conf) > 1)
 		return RDMA_REFUSE(dev, EINVAL,
-				   "a region is one of a range, a list and all memory");
+				   "a region is one of a range, a list, all memory and a dma-buf");
+	if (names_dmabuf(conf))
+		return set_dmabuf(mr, conf);
 	if ((conf->flags & RTE_RDMA_MR_F_ALL_MEMORY) != 0) {
 		mr->flags = RTE_RDMA_MR_F_ALL_MEMORY;
 		mr->length = UINT64_MAX;

@@ -201,6 +201,11 @@ rdma_pages_check_mr(const struct rte_rdma_mr *mr)
 	struct rdma_span one = span_of(mr->addr, mr->length), *spans;
 	int ret;
 
+	if (mr->dmabuf != NULL)
+		return writes && !mr->dmabuf->is_writable && rdma_library_picks_keys(mr->pd->dev) ?
+			       RDMA_REFUSE(mr->pd->dev, EFAULT,
+					   "the dma-buf cannot be written; export it with O_RDWR") :
+			       0;
 	if (mr->nb_buffers == 0)
 		return mr->addr != NULL ? rdma_pages_check(mr->pd, &one, 1, writes) : 0;
 	spans = calloc(mr->nb_buffers, sizeof(*spans));

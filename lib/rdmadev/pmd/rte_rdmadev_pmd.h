@@ -94,6 +94,20 @@ struct rte_rdma_pmd_buffer {
 	uint64_t offset; /* In the region. */
 };
 
+/* Set in the addresses of a dma-buf that the CPU cannot reach. Only a NIC's driver meets them. */
+#define RTE_RDMA_PMD_UNMAPPED (UINT64_C(1) << 63)
+
+/* The part of a dma-buf that a region covers. */
+struct rte_rdma_pmd_dmabuf {
+	int fd;
+	uint64_t offset;
+	/* The rest is the library's. */
+	uint8_t *pages; /* Or NULL. */
+	size_t pages_size;
+	bool is_writable;
+	bool is_synced; /* The exporter knows that the CPU uses it. */
+};
+
 /* rte_rdma_mr_modify() moves a region, the driver's part too, by copying its bytes. */
 struct rte_rdma_mr {
 	struct rte_rdma_pd *pd;
@@ -108,11 +122,12 @@ struct rte_rdma_mr {
 	uint32_t nb_buffers;
 	bool merged; /* Part of it lives on under another key, and requests may still use this one.
 		      */
-	/* The rest is the library's. */
-	bool automatic; /* Parts of its range may have been freed. */
+	bool automatic; /* Of the map. Parts of its range may have been freed. */
 	bool revoked;
+	struct rte_rdma_pmd_dmabuf *dmabuf; /* Or NULL. */
+	/* The rest is the library's. */
 	bool owns_memory;
-	bool has_own_list; /* For a retired draft: no region shares its buffers. */
+	bool has_own_shape; /* For a retired draft: no region shares its list or its dma-buf. */
 	/* Workers write this, so it is off the line that they read. */
 	uint32_t nb_windows __rte_cache_aligned;
 	LIST_ENTRY(rte_rdma_mr) link; /* Among its domain's exposed regions. */

@@ -107,6 +107,7 @@ verbs_recv_complete(struct verbs_qp *qp, uint32_t index, const struct rte_rdma_c
 		completion->imm = arrival->imm;
 		completion->source_qp_num = arrival->source_qp_num;
 		completion->lost_packets = arrival->lost_packets;
+		completion->timestamp_ns = arrival->timestamp_ns;
 		verbs_cq_commit(cq);
 	}
 	if (unlikely(arrival->status != RTE_RDMA_SUCCESS))

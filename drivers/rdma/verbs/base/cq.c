@@ -79,8 +79,16 @@ verbs_device_cq_create(struct verbs_dev *dev, struct ibv_pd *parent, uint32_t nb
 		.flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED,
 		.parent_domain = parent,
 	};
-	struct ibv_cq_ex *made = parent != NULL ? ibv_create_cq_ex(dev->context, &attr) : NULL;
+	const bool has_timestamps = hw_cq != NULL && hw_cq->has_timestamps;
+	struct ibv_cq_ex *made = NULL;
 
-	return made != NULL ? ibv_cq_ex_to_cq(made) :
-			      ibv_create_cq(dev->context, (int)nb_entries, hw_cq, attr.channel, 0);
+	if (has_timestamps)
+		attr.wc_flags |= IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
+	if (parent == NULL)
+		attr.comp_mask = 0;
+	if (parent != NULL || has_timestamps)
+		made = ibv_create_cq_ex(dev->context, &attr);
+	if (made != NULL || has_timestamps)
+		return ibv_cq_ex_to_cq(made);
+	return ibv_create_cq(dev->context, (int)nb_entries, hw_cq, attr.channel, 0);
 }

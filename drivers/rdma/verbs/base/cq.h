@@ -19,6 +19,7 @@ struct verbs_hw_cq {
 	struct ibv_pd *parent; /* Or NULL. */
 	uint32_t free; /* Entries not booked. Under the device's lock. */
 	uint32_t nb_events; /* Notifications that the event thread has read. */
+	bool has_timestamps; /* Its entries take the general path, which alone reads them. */
 };
 
 enum verbs_arm {

@@ -37,8 +37,12 @@ verbs_cq_poll_fast(struct rte_rdma_cq *base, struct rte_rdma_completion *complet
 	if (unlikely(head == NULL))
 		return 0;
 	cq->turn = first->next;
-	cq->fast_hw_cq = head->next == NULL ? head : NULL;
+	cq->fast_hw_cq = head->next == NULL && !head->has_timestamps ? head : NULL;
 	do {
+		if (unlikely(hw_cq->has_timestamps)) {
+			stopped = true;
+			break;
+		}
 		count += take_fast(hw_cq, completions + count, room - count, &stopped);
 		hw_cq = hw_cq->next != NULL ? hw_cq->next : head;
 	} while (hw_cq != first && count < room && !stopped);

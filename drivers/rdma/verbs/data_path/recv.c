@@ -106,7 +106,7 @@ verbs_data_path_post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_w
 		return post_burst(base, wrs, nb_wrs);
 	lkey = wrs->lkey;
 	if (unlikely(!verbs_recv_has_one_buffer(wrs) ||
-		     !verbs_queue_admits(queue, wrs->addr, wrs->length, &lkey)))
+		     !verbs_queue_admits(queue, wrs->addr, wrs->length, &lkey, true)))
 		return post_burst(base, wrs, 1);
 	record = verbs_record_at(queue, queue->taken);
 	single = (struct ibv_recv_wr){verbs_wr_id(queue, queue->taken++), NULL, &record->piece, 1};

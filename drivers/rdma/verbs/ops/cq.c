@@ -17,7 +17,7 @@ hw_cq_destroy(struct verbs_hw_cq *hw_cq)
 }
 
 static struct verbs_hw_cq *
-hw_cq_create(struct verbs_cq *cq, uint32_t nb_entries, int *error)
+hw_cq_create(struct verbs_cq *cq, uint32_t nb_entries, bool has_timestamps, int *error)
 {
 	struct verbs_worker *worker = verbs_worker_of(cq->base.worker);
 	const struct verbs_data_path *path = worker->dev->path;
@@ -28,6 +28,7 @@ hw_cq_create(struct verbs_cq *cq, uint32_t nb_entries, int *error)
 		return NULL;
 	}
 	hw_cq->owner = cq;
+	hw_cq->has_timestamps = has_timestamps;
 	hw_cq->parent = verbs_parent_domain(worker, worker->dev->cq_pd);
 	hw_cq->cq = verbs_device_cq_create(worker->dev, hw_cq->parent, nb_entries, hw_cq);
 	if (hw_cq->cq == NULL)
@@ -42,8 +43,8 @@ hw_cq_create(struct verbs_cq *cq, uint32_t nb_entries, int *error)
 	return hw_cq;
 }
 
-struct verbs_hw_cq *
-verbs_cq_book(struct verbs_cq *cq, uint32_t nb_entries, int *error)
+static struct verbs_hw_cq *
+book(struct verbs_cq *cq, uint32_t nb_entries, bool has_timestamps, int *error)
 {
 	struct verbs_dev *dev = verbs_dev_of(cq->base.worker->dev);
 	struct verbs_hw_cq *hw_cq;
@@ -51,15 +52,21 @@ verbs_cq_book(struct verbs_cq *cq, uint32_t nb_entries, int *error)
 	uint64_t size = RTE_MAX((uint64_t)cq->depth, UINT64_C(2) * nb_entries);
 
 	pthread_mutex_lock(&dev->lock);
-	for (hw_cq = cq->hw_cqs; hw_cq != NULL && hw_cq->free < nb_entries; hw_cq = hw_cq->next)
+	for (hw_cq = cq->hw_cqs; hw_cq != NULL; hw_cq = hw_cq->next) {
+		if (hw_cq->has_timestamps != has_timestamps)
+			continue;
+		if (hw_cq->free >= nb_entries)
+			break;
 		size = RTE_MAX(size, UINT64_C(4) * (uint32_t)hw_cq->cq->cqe);
+	}
 	if (hw_cq != NULL)
 		hw_cq->free -= nb_entries;
 	pthread_mutex_unlock(&dev->lock);
 	if (hw_cq != NULL)
 		return hw_cq;
 
-	hw_cq = hw_cq_create(cq, (uint32_t)RTE_MIN(size, (uint64_t)dev->max_hw_cq_depth), error);
+	hw_cq = hw_cq_create(cq, (uint32_t)RTE_MIN(size, (uint64_t)dev->max_hw_cq_depth),
+			     has_timestamps, error);
 	if (hw_cq == NULL)
 		return NULL;
 	hw_cq->free -= nb_entries;
@@ -70,6 +77,19 @@ verbs_cq_book(struct verbs_cq *cq, uint32_t nb_entries, int *error)
 	__atomic_store_n(&cq->hw_cqs, hw_cq, __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&dev->lock);
 	return hw_cq;
+}
+
+struct verbs_hw_cq *
+verbs_cq_book(struct verbs_cq *cq, uint32_t nb_entries, int *error)
+{
+	return book(cq, nb_entries, false, error);
+}
+
+struct verbs_hw_cq *
+verbs_cq_book_recvs(const struct verbs_qp *qp, int *error)
+{
+	return book(verbs_cq_of(qp->base.recv_cq), qp->rq->queue.depth,
+		    (qp->base.flags & RTE_RDMA_QP_F_TIMESTAMP) != 0, error);
 }
 
 void

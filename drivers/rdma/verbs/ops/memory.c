@@ -65,6 +65,11 @@ refuse_registration(const struct rte_rdma_mr *base, int error)
 	const struct verbs_dev *dev = verbs_dev_of(base->pd->dev);
 	struct rlimit limit;
 
+	if (base->dmabuf != NULL)
+		return VERBS_REFUSE(error, dev->base.name,
+				    "the NIC cannot take the dma-buf: %s; a device's memory needs "
+				    "PCI peer-to-peer between the two",
+				    strerror(error));
 	/* After ibv_fork_init(), that is how libibverbs reports unmapped memory. */
 	if (error == ENOMEM && has_hole(base))
 		error = EFAULT;
@@ -85,27 +90,53 @@ refuse_registration(const struct rte_rdma_mr *base, int error)
 	return verbs_fail(dev, "register memory", error);
 }
 
+/*
+ * PCIe may reorder the writes to a region whose data is announced by completions, which never pass
+ * them. Not so where peers write, directly or through a window: programs poll the last byte there.
+ * libibverbs drops the flag for a kernel that lacks it, and a device that lacks it ignores it.
+ */
+static unsigned int
+ordering_for(unsigned int access)
+{
+	const unsigned int polled =
+		IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND;
+
+	return (access & polled) == 0 ? IBV_ACCESS_RELAXED_ORDERING : 0;
+}
+
+static struct ibv_mr *
+register_at(const struct rte_rdma_mr *mr, uint64_t iova, unsigned int access)
+{
+	struct ibv_pd *pd = verbs_pd_of(mr->pd);
+
+	access |= ordering_for(access);
+	if (mr->dmabuf != NULL)
+		return ibv_reg_dmabuf_mr(pd, mr->dmabuf->offset, mr->length, iova, mr->dmabuf->fd,
+					 (int)access);
+	return ibv_reg_mr_iova2(pd, mr->addr, mr->length, iova, access);
+}
+
 int
 verbs_mr_register(struct rte_rdma_mr *base)
 {
 	struct verbs_mr *mr = container_of(base, struct verbs_mr, base);
-	struct ibv_pd *pd = verbs_pd_of(base->pd);
 	unsigned int access = verbs_access(base->access);
 	int error;
 
-	mr->mr = ibv_reg_mr_iova2(pd, base->addr, base->length, base->remote_addr, access);
+	mr->mr = register_at(base, base->remote_addr, access);
 	if (mr->mr == NULL)
 		return refuse_registration(base, errno);
 	mr->local_mr = mr->mr;
 	if (base->remote_addr != (uintptr_t)base->addr)
-		mr->local_mr = ibv_reg_mr_iova2(pd, base->addr, base->length, (uintptr_t)base->addr,
-						access & IBV_ACCESS_LOCAL_WRITE);
+		mr->local_mr =
+			register_at(base, (uintptr_t)base->addr, access & IBV_ACCESS_LOCAL_WRITE);
 	if (mr->local_mr == NULL) {
 		error = errno;
 		ibv_dereg_mr(mr->mr);
 		return refuse_registration(base, error);
 	}
-	keep_for_children(base);
+	if (base->dmabuf == NULL)
+		keep_for_children(base);
 	base->lkey = mr->local_mr->lkey;
 	base->rkey = mr->mr->rkey;
 	return 0;

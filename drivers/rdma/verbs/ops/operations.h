@@ -55,6 +55,8 @@ int verbs_cq_create(struct rte_rdma_cq *base, const struct rte_rdma_cq_conf *con
 int verbs_cq_destroy(struct rte_rdma_cq *base);
 /* Book entries in one of the device's CQs. Returns it; or NULL, logged, with *error set. */
 struct verbs_hw_cq *verbs_cq_book(struct verbs_cq *cq, uint32_t nb_entries, int *error);
+/* The same for a QP's receives, which may need a CQ with timestamps. */
+struct verbs_hw_cq *verbs_cq_book_recvs(const struct verbs_qp *qp, int *error);
 void verbs_cq_unbook(struct verbs_cq *cq, struct verbs_hw_cq *hw_cq, uint32_t nb_entries);
 
 /* notify.c, as the worker. */
