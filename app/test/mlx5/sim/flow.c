@@ -1,30 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Flow steering, with the habits of Linux's mlx5 driver. */
+/* The flows of plain verbs, as Linux's mlx5 driver reads them. */
 
-#include "raw.h"
+#include "flow.h"
 
-#define NB_PRIORITIES 16
 #define MAX_SPECS 10
-
-/* A flow whose first specification names a group comes after all others, whatever it asks. */
-#define GROUP_PRIORITY NB_PRIORITIES
-
-struct match {
-	struct fields value;
-	struct fields mask;
-};
-
-struct flow {
-	struct object base;
-	TAILQ_ENTRY(flow) link;
-	unsigned int priority;
-	struct match match;
-	struct object *target;
-};
-
-/* The oldest first. */
-static TAILQ_HEAD(, flow) tables[GROUP_PRIORITY + 1];
 
 #define TAKE(field, name) \
 	do { \
@@ -135,24 +115,12 @@ names_group(const union spec *spec)
 	       (spec->ethernet.val.dst_mac[0] & spec->ethernet.mask.dst_mac[0] & 1) != 0;
 }
 
-static bool
-matches(const struct match *match, const struct fields *fields)
-{
-	for (size_t i = 0; i < sizeof(*fields); i++)
-		if ((((const uint8_t *)fields)[i] & ((const uint8_t *)&match->mask)[i]) !=
-		    ((const uint8_t *)&match->value)[i])
-			return false;
-	return true;
-}
-
 static int
 check_match(const struct match *match)
 {
 	unsigned int type_mask = match->mask.ether_type[0] << 8 | match->mask.ether_type[1];
 	unsigned int type = match->value.ether_type[0] << 8 | match->value.ether_type[1];
 
-	if (!matches(match, &match->value))
-		return REFUSE(EINVAL, BAD_REQUEST, "a flow's value has bits outside its mask");
 	if (type_mask != 0 && match->value.ip_version != 0 &&
 	    (type_mask != UINT16_MAX ||
 	     type != (match->value.ip_version == 4 ? ETHERTYPE_IP : ETHERTYPE_IPV6)))
@@ -161,7 +129,7 @@ check_match(const struct match *match)
 }
 
 static int
-take_specs(const struct ib_uverbs_flow_attr *attr, struct match *match, unsigned int *priority)
+take_specs(const struct ib_uverbs_flow_attr *attr, struct match *match, bool *is_for_group)
 {
 	size_t offset = 0;
 
@@ -174,20 +142,10 @@ take_specs(const struct ib_uverbs_flow_attr *attr, struct match *match, unsigned
 		error = spec.size <= attr->size - offset ? take_spec(match, &spec) : EINVAL;
 		if (error != 0)
 			return error;
-		if (i == 0 && names_group(&spec))
-			*priority = GROUP_PRIORITY;
+		*is_for_group |= i == 0 && names_group(&spec);
 		offset += spec.size;
 	}
 	return offset == attr->size ? check_match(match) : EINVAL;
-}
-
-static void
-release(struct object *object)
-{
-	struct flow *flow = (struct flow *)object;
-
-	TAILQ_REMOVE(&tables[flow->priority], flow, link);
-	flow->target->nb_users--;
 }
 
 static struct object *
@@ -206,37 +164,23 @@ flow_create(const struct command *command)
 	const struct ib_uverbs_create_flow *request = command->in;
 	const struct ib_uverbs_flow_attr *attr = &request->flow_attr;
 	struct ib_uverbs_create_flow_resp *response = command->out;
-	struct object *target = find_target(command->context, request->qp_handle);
-	unsigned int priority = attr->priority;
-	struct match match = {0};
-	struct flow *flow;
+	struct flow_request flow = {
+		.action = attr->flags == IBV_FLOW_ATTR_FLAGS_DONT_TRAP ? FLOW_COPY : FLOW_TAKE,
+		.priority = attr->priority,
+		.used = find_target(command->context, request->qp_handle),
+	};
 	int error;
 
 	if (sim.raw.lacks_net_raw)
 		return EPERM;
-	if (attr->type != IBV_FLOW_ATTR_NORMAL || attr->flags != 0)
+	if (attr->type != IBV_FLOW_ATTR_NORMAL ||
+	    (attr->flags & ~(uint32_t)IBV_FLOW_ATTR_FLAGS_DONT_TRAP) != 0)
 		return EOPNOTSUPP;
-	if (target == NULL || attr->port > PORT_NUM || attr->num_of_specs > MAX_SPECS ||
+	if (flow.used == NULL || attr->port > PORT_NUM || attr->num_of_specs > MAX_SPECS ||
 	    attr->size > command->in_size - sizeof(*request))
 		return EINVAL;
-	if (priority >= (sim.raw.has_few_priorities ? NB_PRIORITIES / 2 : NB_PRIORITIES))
-		return ENOMEM;
-	error = take_specs(attr, &match, &priority);
-	if (error != 0)
-		return error;
-	flow = object_create(command->context, OBJECT_FLOW, sizeof(*flow), NULL);
-	if (flow == NULL)
-		return ENOMEM;
-	flow->base.release = release;
-	flow->priority = priority;
-	flow->match = match;
-	flow->target = target;
-	target->nb_users++;
-	if (TAILQ_EMPTY(&tables[priority]))
-		TAILQ_INIT(&tables[priority]);
-	TAILQ_INSERT_TAIL(&tables[priority], flow, link);
-	response->flow_handle = flow->base.handle;
-	return 0;
+	error = take_specs(attr, &flow.match, &flow.names_group);
+	return error != 0 ? error : flow_add(command->context, &flow, &response->flow_handle);
 }
 
 int
@@ -245,42 +189,4 @@ flow_destroy(const struct command *command)
 	const struct ib_uverbs_destroy_flow *request = command->in;
 
 	return object_destroy(command->context, OBJECT_FLOW, request->flow_handle, NULL);
-}
-
-static bool
-shares_entry(const struct flow *flow, const struct flow *other)
-{
-	return !flow->base.context->dead &&
-	       memcmp(&flow->match, &other->match, sizeof(flow->match)) == 0;
-}
-
-/* Flows with one match and priority are one entry, which gives a copy to each of its QPs. */
-static void
-deliver_by_entry(const struct flow *first, const struct frame *frame)
-{
-	for (const struct flow *flow = first; flow != NULL; flow = TAILQ_NEXT(flow, link)) {
-		const struct flow *twin = first;
-
-		if (!shares_entry(flow, first))
-			continue;
-		while (twin->target != flow->target || !shares_entry(twin, first))
-			twin = TAILQ_NEXT(twin, link);
-		if (twin == flow)
-			ethernet_deliver(flow->target, frame);
-	}
-}
-
-void
-flow_steer(const struct frame *frame)
-{
-	const struct flow *flow;
-
-	for (size_t priority = 0; priority < DIM(tables); priority++) {
-		TAILQ_FOREACH(flow, &tables[priority], link) {
-			if (!flow->base.context->dead && matches(&flow->match, &frame->fields)) {
-				deliver_by_entry(flow, frame);
-				return;
-			}
-		}
-	}
 }

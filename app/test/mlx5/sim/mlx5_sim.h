@@ -70,6 +70,7 @@ struct mlx5_sim_counters {
 	uint64_t scattered_64;
 	uint64_t frames_sent;
 	uint64_t frames_delivered; /* Each copy counts. */
+	uint64_t frames_to_kernel; /* No flow took them for itself. */
 	uint64_t failed_commands; /* By mlx5_sim_faults::command. */
 	uint64_t violations; /* Of all kinds. */
 	uint64_t violations_of[MLX5_SIM_NB_VIOLATION_KINDS];

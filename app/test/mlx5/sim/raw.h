@@ -54,7 +54,7 @@ struct frame_report frame_report(const struct frame *frame); /* Without the hash
 struct qp *rss_spread(const struct object *rss_qp, const struct frame *frame,
 		      struct frame_report *report);
 
-/* flow.c: call ethernet_deliver() for each QP that gets the frame. */
+/* steering.c: call ethernet_deliver() for each QP that gets the frame. */
 void flow_steer(const struct frame *frame);
 
 /* ethernet.c */

@@ -142,9 +142,11 @@ uverbs_ioctl(struct file *file, unsigned long request, void *arg)
 
 	if (request != RDMA_VERBS_IOCTL)
 		return ENOTTY;
-	if (header->object_id != MLX5_IB_OBJECT_UAR || file->owner == NULL)
+	if (file->owner == NULL)
 		return EPROTONOSUPPORT;
-	return uar_ioctl(file->owner, header);
+	if (header->object_id == MLX5_IB_OBJECT_UAR)
+		return uar_ioctl(file->owner, header);
+	return matcher_ioctl(file->owner, header);
 }
 
 const struct file_ops uverbs_ops = {uverbs_write, uverbs_ioctl, uar_mmap, context_close};

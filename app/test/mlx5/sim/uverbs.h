@@ -26,6 +26,7 @@
 /* An object uses only kinds below its own. */
 enum object_kind {
 	OBJECT_FLOW,
+	OBJECT_MATCHER,
 	OBJECT_RSS_QP,
 	OBJECT_RSS_TABLE,
 	OBJECT_WQ,
@@ -131,6 +132,7 @@ int rss_qp_create(const struct command *command);
 int flow_create(const struct command *command);
 int flow_destroy(const struct command *command);
 
+int matcher_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header);
 int uar_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header);
 int uar_mmap(struct file *file, off_t offset, int *fd);
 
