@@ -56,6 +56,43 @@ note_failure(struct verbs_qp *qp, enum rte_rdma_status status)
 	verbs_qp_fail(qp, status);
 }
 
+/* Whether the device could have refused the request before it sent anything. */
+static bool
+is_suspect(const struct verbs_qp *qp, uint32_t index)
+{
+	const struct verbs_record *record = verbs_record_at(&qp->sq, index);
+	struct verbs_list list;
+
+	if (record->opcode == RTE_RDMA_OP_BIND)
+		return verbs_mw_is_tied(qp->notice.worker->dev, record->rkey);
+	if (record->opcode == RTE_RDMA_OP_INVALIDATE)
+		return record->rkey == 0;
+	if ((record->flags & RTE_RDMA_WR_F_INLINE) != 0 || rte_rdma_pmd_op_fetches(record->opcode))
+		return false;
+	list = verbs_list_at(&qp->sq, index);
+	for (const struct ibv_sge *piece = list.sges; piece != list.sges + list.count; piece++) {
+		uint32_t lkey = 0;
+
+		if (rte_rdma_pmd_pd_translate(qp->base.pd, piece->addr, &lkey) < piece->length ||
+		    lkey != piece->lkey)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Linux 6.12's Soft-RoCE flushes the request that it refuses along with the rest. Where a QP has
+ * failed with no cause, the first request that can have been the cause gets an error.
+ */
+static enum rte_rdma_status
+status_of_flushed(struct verbs_qp *qp, uint32_t index)
+{
+	if (rte_rdma_pmd_qp_can(&qp->base, RTE_RDMA_CAPA_EXACT_STATUS))
+		return RTE_RDMA_FLUSHED;
+	verbs_qp_fail(qp, RTE_RDMA_FLUSHED);
+	return qp->owes_event && is_suspect(qp, index) ? RTE_RDMA_DEVICE_ERROR : RTE_RDMA_FLUSHED;
+}
+
 void
 verbs_send_complete(struct verbs_qp *qp, uint32_t index, enum rte_rdma_status status)
 {
@@ -75,6 +112,8 @@ verbs_send_complete(struct verbs_qp *qp, uint32_t index, enum rte_rdma_status st
 		verbs_send_retire(qp, lost && status != RTE_RDMA_SUCCESS ? RTE_RDMA_FLUSHED :
 									   RTE_RDMA_SUCCESS);
 	}
+	if (unlikely(status == RTE_RDMA_FLUSHED))
+		status = status_of_flushed(qp, index);
 	if (status == RTE_RDMA_SUCCESS &&
 	    (verbs_record_at(sq, index)->flags & VERBS_RECORD_F_WINDOW) == 0)
 		verbs_qp_hear(qp, qp->notice.worker);

@@ -66,6 +66,8 @@ bool verbs_mw_expect_invalidation(const struct rte_rdma_pd *pd, uint32_t rkey);
 void verbs_mw_changed(const struct rte_rdma_qp *qp, uint32_t rkey, struct rte_rdma_mr *mr);
 /* It has failed or was flushed. */
 void verbs_mw_unchanged(struct verbs_dev *dev, uint32_t rkey);
+/* Whether the key's window is of type 2 and bound, so that a bind would be refused. */
+bool verbs_mw_is_tied(struct verbs_dev *dev, uint32_t rkey);
 unsigned int verbs_mw_count_bound_through(const struct rte_rdma_qp *qp);
 
 #endif /* VERBS_MEMORY_H */

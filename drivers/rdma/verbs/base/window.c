@@ -124,6 +124,19 @@ verbs_mw_unchanged(struct verbs_dev *dev, uint32_t rkey)
 	rte_spinlock_unlock(&dev->window_lock);
 }
 
+bool
+verbs_mw_is_tied(struct verbs_dev *dev, uint32_t rkey)
+{
+	const struct verbs_mw *mw;
+	bool is_tied;
+
+	rte_spinlock_lock(&dev->window_lock);
+	mw = find(dev, rkey);
+	is_tied = mw != NULL && mw->binder != NULL;
+	rte_spinlock_unlock(&dev->window_lock);
+	return is_tied;
+}
+
 unsigned int
 verbs_mw_count_bound_through(const struct rte_rdma_qp *qp)
 {
