@@ -106,7 +106,7 @@ PortTest::make_mock(const mock_conf &conf)
 	for (const mock_queue &queue : mock->queues)
 		rings.push_back({queue.rx, queue.tx});
 	peer.emplace(rings, [this](uint16_t queue) { mock_port_notify(&*mock, queue); });
-	port_name = MOCK_NAME;
+	port_name = conf.name != nullptr ? conf.name : MOCK_NAME;
 }
 
 void
@@ -283,6 +283,15 @@ PortTest::datagram(const rte_rdma_path &path) const
 	wr.remote_qp_num = PEER_QP;
 	wr.remote_qkey = QKEY;
 	return wr;
+}
+
+bool
+PortTest::link_is_up() const
+{
+	rte_rdma_info info{};
+
+	MUST(rte_rdma_info_get(side.dev_id, &info));
+	return info.link_up != 0;
 }
 
 uint64_t

@@ -92,6 +92,7 @@ protected:
 	/* A signalled, empty datagram to PEER_QP. */
 	rte_rdma_send_wr datagram(const rte_rdma_path &path) const;
 
+	bool link_is_up() const;
 	uint64_t counter(const std::string &name) const;
 	void await_counter(const std::string &name, uint64_t value) const;
 

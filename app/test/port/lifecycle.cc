@@ -16,14 +16,6 @@ protected:
 		return rte_eth_find_next_owned_by(mock->id, RTE_ETH_DEV_NO_OWNER) == mock->id;
 	}
 
-	bool link_is_up() const
-	{
-		rte_rdma_info info{};
-
-		MUST(rte_rdma_info_get(side.dev_id, &info));
-		return info.link_up != 0;
-	}
-
 	testing::AssertionResult works()
 	{
 		rte_rdma_qp *qp = connect(RTE_RDMA_QP_UC);

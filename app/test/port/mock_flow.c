@@ -35,14 +35,19 @@ parse_pattern(const struct rte_flow_item *items, struct mock_rule *rule)
 		return false;
 	rule->is_ipv6 = matches_all(&items[1], RTE_FLOW_ITEM_TYPE_IPV6);
 	if ((!rule->is_ipv6 && !matches_all(&items[1], RTE_FLOW_ITEM_TYPE_IPV4)) ||
-	    !matches_only(&items[2], RTE_FLOW_ITEM_TYPE_UDP, udp_mask, sizeof(udp_mask)) ||
-	    !matches_only(&items[3], RTE_FLOW_ITEM_TYPE_IB_BTH, bth_mask, sizeof(bth_mask)) ||
-	    items[4].type != RTE_FLOW_ITEM_TYPE_END)
+	    !matches_only(&items[2], RTE_FLOW_ITEM_TYPE_UDP, udp_mask, sizeof(udp_mask)))
 		return false;
 	udp = items[2].spec;
+	if ((udp[2] << 8 | udp[3]) != RTE_ROCEV2_DEFAULT_PORT)
+		return false;
+	if (rule->fate != MOCK_TO_QUEUE)
+		return items[3].type == RTE_FLOW_ITEM_TYPE_END;
+	if (!matches_only(&items[3], RTE_FLOW_ITEM_TYPE_IB_BTH, bth_mask, sizeof(bth_mask)) ||
+	    items[4].type != RTE_FLOW_ITEM_TYPE_END)
+		return false;
 	bth = items[3].spec;
 	rule->qp_num = bth[5] << 16 | bth[6] << 8 | bth[7];
-	return (udp[2] << 8 | udp[3]) == RTE_ROCEV2_DEFAULT_PORT;
+	return true;
 }
 
 #else
@@ -59,8 +64,18 @@ static bool
 parse_actions(const struct rte_eth_dev *dev, const struct rte_flow_action *actions,
 	      struct mock_rule *rule)
 {
-	if (actions[0].type != RTE_FLOW_ACTION_TYPE_QUEUE ||
-	    actions[1].type != RTE_FLOW_ACTION_TYPE_END)
+	if (actions[1].type != RTE_FLOW_ACTION_TYPE_END)
+		return false;
+	if (actions[0].type == RTE_FLOW_ACTION_TYPE_JUMP) {
+		rule->fate = MOCK_JUMP;
+		return ((const struct rte_flow_action_jump *)actions[0].conf)->group == 1;
+	}
+	if (actions[0].type == RTE_FLOW_ACTION_TYPE_RSS) {
+		rule->fate = MOCK_SPREAD;
+		return ((const struct rte_flow_action_rss *)actions[0].conf)->queue_num ==
+		       dev->data->nb_rx_queues;
+	}
+	if (actions[0].type != RTE_FLOW_ACTION_TYPE_QUEUE)
 		return false;
 	rule->queue = ((const struct rte_flow_action_queue *)actions[0].conf)->index;
 	return rule->queue < dev->data->nb_rx_queues;
@@ -72,14 +87,17 @@ create_rule(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	    struct rte_flow_error *error)
 {
 	struct mock_port *port = mock_of(dev);
-	struct mock_rule rule = {.in_use = true};
+	struct mock_rule rule = {.in_use = true, .group = attr->group, .priority = attr->priority};
 
 	port->nb_rule_requests++;
-	if (!attr->ingress || attr->egress || !parse_pattern(items, &rule) ||
-	    !parse_actions(dev, actions, &rule) ||
-	    mock_port_steer(port, rule.is_ipv6, rule.qp_num) >= 0) {
+	if (!attr->ingress || attr->egress || !parse_actions(dev, actions, &rule) ||
+	    !parse_pattern(items, &rule) || mock_port_steer(port, rule.is_ipv6, rule.qp_num) >= 0) {
 		__atomic_fetch_add(&port->nb_misuses, 1, __ATOMIC_RELAXED);
 		rte_flow_error_set(error, EINVAL, RTE_FLOW_ERROR_TYPE_ITEM, NULL, "a wrong rule");
+		return NULL;
+	}
+	if (port->conf.matches_qps_after_a_jump && rule.fate == MOCK_TO_QUEUE && rule.group == 0) {
+		rte_flow_error_set(error, EINVAL, RTE_FLOW_ERROR_TYPE_ITEM, NULL, "not in group 0");
 		return NULL;
 	}
 	for (unsigned int i = 0; i < port->conf.max_rules; i++) {
@@ -105,19 +123,44 @@ destroy_rule(struct rte_eth_dev *dev, struct rte_flow *flow,
 	return 0;
 }
 
+static int
+flush_rules(struct rte_eth_dev *dev, struct rte_flow_error *error __rte_unused)
+{
+	memset(mock_of(dev)->rules, 0, sizeof(mock_of(dev)->rules));
+	return 0;
+}
+
 const struct rte_flow_ops mock_flow_ops = {
 	.create = create_rule,
 	.destroy = destroy_rule,
+	.flush = flush_rules,
 };
+
+static const struct mock_rule *
+best_rule(const struct mock_port *port, uint32_t group, bool is_ipv6, uint32_t qp_num)
+{
+	const struct mock_rule *best = NULL;
+
+	for (unsigned int i = 0; i < MOCK_MAX_RULES; i++) {
+		const struct mock_rule *rule = &port->rules[i];
+
+		if (rule->in_use && rule->group == group && rule->is_ipv6 == is_ipv6 &&
+		    (rule->fate != MOCK_TO_QUEUE || rule->qp_num == qp_num) &&
+		    (best == NULL || rule->priority < best->priority))
+			best = rule;
+	}
+	return best;
+}
 
 int
 mock_port_steer(const struct mock_port *port, bool is_ipv6, uint32_t qp_num)
 {
-	for (unsigned int i = 0; i < MOCK_MAX_RULES; i++) {
-		const struct mock_rule *rule = &port->rules[i];
+	const struct mock_rule *rule = best_rule(port, 0, is_ipv6, qp_num);
 
-		if (rule->in_use && rule->is_ipv6 == is_ipv6 && rule->qp_num == qp_num)
-			return rule->queue;
+	if (rule != NULL && rule->fate == MOCK_JUMP) {
+		rule = best_rule(port, 1, is_ipv6, qp_num);
+		if (rule == NULL)
+			return MOCK_LOST;
 	}
-	return -1;
+	return rule != NULL && rule->fate == MOCK_TO_QUEUE ? rule->queue : -1;
 }

@@ -8,9 +8,11 @@
 #include <rte_mbuf.h>
 
 #define MOCK_HOLD_SIZE 512
+#define MOCK_LARGEST_HOLD 4096
 
 struct mock_hold {
-	struct rte_mbuf *frames[MOCK_HOLD_SIZE];
+	struct rte_mbuf *frames[MOCK_LARGEST_HOLD];
+	unsigned int size; /* 0 for MOCK_HOLD_SIZE. */
 	unsigned int next;
 };
 
@@ -18,8 +20,10 @@ struct mock_hold {
 static inline void
 mock_hold_keep(struct mock_hold *hold, struct rte_mbuf *const *frames, uint16_t nb_frames)
 {
+	const unsigned int size = hold->size != 0 ? hold->size : MOCK_HOLD_SIZE;
+
 	for (uint16_t i = 0; i < nb_frames; i++) {
-		struct rte_mbuf **slot = &hold->frames[hold->next++ % MOCK_HOLD_SIZE];
+		struct rte_mbuf **slot = &hold->frames[hold->next++ % size];
 
 		rte_pktmbuf_refcnt_update(frames[i], 1);
 		rte_pktmbuf_free(*slot);
@@ -30,8 +34,8 @@ mock_hold_keep(struct mock_hold *hold, struct rte_mbuf *const *frames, uint16_t 
 static inline void
 mock_hold_release(struct mock_hold *hold)
 {
-	rte_pktmbuf_free_bulk(hold->frames, MOCK_HOLD_SIZE);
-	memset(hold, 0, sizeof(*hold));
+	rte_pktmbuf_free_bulk(hold->frames, MOCK_LARGEST_HOLD);
+	memset(hold->frames, 0, sizeof(hold->frames));
 }
 
 #endif /* TEST_PORT_MOCK_HOLD_H */

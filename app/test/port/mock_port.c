@@ -7,57 +7,22 @@
 #include <unistd.h>
 
 #include <ethdev_vdev.h>
+#include <rte_cycles.h>
 #include <rte_ring.h>
+#include <rte_string_fns.h>
 
 #include "mock_driver.h"
 #include "mock_hold.h"
 #include "mock_port.h"
 
 #define RING_SIZE 1024
+#define NB_MACS 2
 #define DEFAULT_MAX_MTU 9000
 #define FRAMING (RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN)
 
 const uint8_t mock_mac[6] = {0x02, 0x4d, 0x4f, 0x43, 0x4b, 0x01};
 
 static struct mock_port *being_plugged;
-
-static void
-enter(struct mock_queue *queue, bool *inside)
-{
-	if (__atomic_exchange_n(inside, true, __ATOMIC_ACQUIRE) ||
-	    !__atomic_load_n(&queue->port->started, __ATOMIC_RELAXED))
-		__atomic_fetch_add(&queue->port->nb_misuses, 1, __ATOMIC_RELAXED);
-}
-
-static uint16_t
-rx_burst(void *arg, struct rte_mbuf **frames, uint16_t room)
-{
-	struct mock_queue *queue = arg;
-	uint16_t nb_frames;
-
-	enter(queue, &queue->in_rx);
-	nb_frames = rte_ring_dequeue_burst(queue->rx, (void **)frames, room, NULL);
-	for (uint16_t i = 0; i < nb_frames; i++)
-		frames[i]->port = queue->port->id;
-	__atomic_store_n(&queue->in_rx, false, __ATOMIC_RELEASE);
-	return nb_frames;
-}
-
-static uint16_t
-tx_burst(void *arg, struct rte_mbuf **frames, uint16_t nb_frames)
-{
-	struct mock_queue *queue = arg;
-	uint16_t limit = __atomic_load_n(&queue->port->tx_limit, __ATOMIC_RELAXED);
-
-	enter(queue, &queue->in_tx);
-	nb_frames = RTE_MIN(nb_frames, limit);
-	nb_frames = RTE_MIN(nb_frames, (uint16_t)rte_ring_free_count(queue->tx));
-	if (queue->port->conf.frees_late)
-		mock_hold_keep(queue->hold, frames, nb_frames);
-	nb_frames = rte_ring_enqueue_burst(queue->tx, (void **)frames, nb_frames, NULL);
-	__atomic_store_n(&queue->in_tx, false, __ATOMIC_RELEASE);
-	return nb_frames;
-}
 
 static int
 step(const struct rte_eth_dev *dev, enum mock_step which)
@@ -68,11 +33,22 @@ step(const struct rte_eth_dev *dev, enum mock_step which)
 static int
 get_info(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
+	const struct mock_conf *conf = &mock_of(dev)->conf;
+
 	info->max_rx_queues = MOCK_MAX_QUEUES;
 	info->max_tx_queues = MOCK_MAX_QUEUES;
-	info->max_mac_addrs = 1;
-	info->max_mtu = mock_of(dev)->conf.max_mtu;
-	info->max_rx_pktlen = info->max_mtu + FRAMING;
+	info->max_mac_addrs = NB_MACS;
+	info->max_mtu = conf->max_mtu;
+	info->max_rx_pktlen = info->max_mtu + FRAMING - (conf->omits_crc ? RTE_ETHER_CRC_LEN : 0);
+	info->speed_capa =
+		conf->top_mbps != 0 ?
+			RTE_ETH_LINK_SPEED_1G |
+				rte_eth_speed_bitflag(conf->top_mbps, RTE_ETH_LINK_FULL_DUPLEX) :
+			0;
+	info->rx_desc_lim.nb_max = MOCK_LARGEST_HOLD;
+	if (conf->forced_ring_size != 0)
+		info->rx_desc_lim.nb_min = info->rx_desc_lim.nb_max = conf->forced_ring_size;
+	info->tx_desc_lim = info->rx_desc_lim;
 	return 0;
 }
 
@@ -83,21 +59,30 @@ configure(struct rte_eth_dev *dev)
 }
 
 static int
-set_up_rx(struct rte_eth_dev *dev, uint16_t queue, uint16_t nb_descriptors __rte_unused,
+set_up_rx(struct rte_eth_dev *dev, uint16_t queue, uint16_t nb_descriptors,
 	  unsigned int socket_id __rte_unused, const struct rte_eth_rxconf *conf __rte_unused,
 	  struct rte_mempool *pool)
 {
 	mock_of(dev)->pool = pool;
+	mock_of(dev)->queues[queue].nb_rx_descriptors = nb_descriptors;
 	dev->data->rx_queues[queue] = &mock_of(dev)->queues[queue];
 	return step(dev, MOCK_RX_SETUP);
 }
 
 static int
-set_up_tx(struct rte_eth_dev *dev, uint16_t queue, uint16_t nb_descriptors __rte_unused,
+set_up_tx(struct rte_eth_dev *dev, uint16_t queue, uint16_t nb_descriptors,
 	  unsigned int socket_id __rte_unused, const struct rte_eth_txconf *conf __rte_unused)
 {
+	mock_of(dev)->queues[queue].nb_tx_descriptors = nb_descriptors;
+	mock_of(dev)->queues[queue].hold->size = nb_descriptors;
 	dev->data->tx_queues[queue] = &mock_of(dev)->queues[queue];
 	return step(dev, MOCK_TX_SETUP);
+}
+
+static void
+get_tx_info(struct rte_eth_dev *dev, uint16_t queue, struct rte_eth_txq_info *info)
+{
+	info->nb_desc = mock_of(dev)->queues[queue].nb_tx_descriptors;
 }
 
 /* An eventfd for each queue, as VFIO gives a NIC. */
@@ -109,6 +94,8 @@ install_interrupts(struct rte_eth_dev *dev)
 
 	if (handle == NULL || mock_of(dev)->conf.starts_only_without_interrupts)
 		return -ENOTSUP;
+	if (mock_of(dev)->conf.has_one_vector)
+		return 0;
 	if (rte_intr_type_set(handle, RTE_INTR_HANDLE_VDEV) != 0 ||
 	    rte_intr_efd_counter_size_set(handle, sizeof(eventfd_t)) != 0 ||
 	    rte_intr_nb_efd_set(handle, nb_queues) != 0 ||
@@ -139,20 +126,47 @@ start(struct rte_eth_dev *dev)
 	if (ret == 0 && dev->data->dev_conf.intr_conf.rxq != 0)
 		ret = install_interrupts(dev);
 	if (ret == 0)
-		set_queue_states(dev, RTE_ETH_QUEUE_STATE_STARTED);
-	return ret;
+		ret = mock_rings_fill(mock_of(dev));
+	if (ret != 0)
+		return ret;
+	__atomic_store_n(&mock_of(dev)->started_at_tsc, rte_get_tsc_cycles(), __ATOMIC_RELAXED);
+	set_queue_states(dev, RTE_ETH_QUEUE_STATE_STARTED);
+	return 0;
 }
 
 static int
 stop(struct rte_eth_dev *dev)
 {
 	set_queue_states(dev, RTE_ETH_QUEUE_STATE_STOPPED);
-	for (unsigned int i = 0; i < MOCK_MAX_QUEUES; i++)
-		mock_hold_release(mock_of(dev)->queues[i].hold);
+	mock_rings_empty(mock_of(dev));
 	if (dev->intr_handle != NULL) {
 		rte_intr_free_epoll_fd(dev->intr_handle);
 		rte_intr_vec_list_free(dev->intr_handle);
 	}
+	return 0;
+}
+
+/* It forgets all that it was told. */
+static int
+reset(struct rte_eth_dev *dev)
+{
+	struct mock_port *port = mock_of(dev);
+
+	rte_delay_us_sleep(port->conf.reset_ms * 1000);
+	if (__atomic_load_n(&port->nb_resets_to_refuse, __ATOMIC_RELAXED) != 0) {
+		__atomic_fetch_sub(&port->nb_resets_to_refuse, 1, __ATOMIC_RELAXED);
+		return -EAGAIN;
+	}
+	port->promiscuous = port->all_multicast = false;
+	memset(port->addresses, 0, sizeof(port->addresses));
+	memset(&dev->data->mac_addrs[1], 0, sizeof(*dev->data->mac_addrs));
+	memset(port->rules, 0, sizeof(port->rules));
+	for (unsigned int i = 0; i < MOCK_MAX_QUEUES; i++)
+		port->queues[i].armed = false;
+	port->nb_missed = 0;
+	dev->data->dev_configured = 0;
+	__atomic_store_n(&port->is_dead, false, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&port->nb_resets, 1, __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -174,14 +188,14 @@ enable_interrupt(struct rte_eth_dev *dev, uint16_t queue)
 static int
 disable_interrupt(struct rte_eth_dev *dev, uint16_t queue)
 {
+	__atomic_store_n(&mock_of(dev)->queues[queue].writes_back_each, true, __ATOMIC_RELAXED);
 	return arm(dev, queue, false);
 }
 
 static int
 update_link(struct rte_eth_dev *dev, int wait __rte_unused)
 {
-	bool down = __atomic_load_n(&mock_of(dev)->conf.link_down, __ATOMIC_RELAXED);
-	const struct rte_eth_link link = {.link_status = !down};
+	const struct rte_eth_link link = {.link_status = mock_link_is_up(mock_of(dev))};
 
 	return rte_eth_linkstatus_set(dev, &link);
 }
@@ -193,30 +207,75 @@ set_mtu(struct rte_eth_dev *dev __rte_unused, uint16_t mtu __rte_unused)
 }
 
 static int
+set_mode(const struct rte_eth_dev *dev, bool *mode, bool on)
+{
+	if (mock_of(dev)->conf.lacks_modes)
+		return -ENOTSUP;
+	*mode = on;
+	return 0;
+}
+
+static int
 enable_promiscuous(struct rte_eth_dev *dev)
 {
-	mock_of(dev)->promiscuous = true;
-	return 0;
+	return set_mode(dev, &mock_of(dev)->promiscuous, true);
 }
 
 static int
 disable_promiscuous(struct rte_eth_dev *dev)
 {
-	mock_of(dev)->promiscuous = false;
-	return 0;
+	return set_mode(dev, &mock_of(dev)->promiscuous, false);
 }
 
 static int
 enable_all_multicast(struct rte_eth_dev *dev)
 {
-	mock_of(dev)->all_multicast = true;
-	return 0;
+	return set_mode(dev, &mock_of(dev)->all_multicast, true);
 }
 
 static int
 disable_all_multicast(struct rte_eth_dev *dev)
 {
-	mock_of(dev)->all_multicast = false;
+	return set_mode(dev, &mock_of(dev)->all_multicast, false);
+}
+
+static int
+add_mac(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t index,
+	uint32_t pool __rte_unused)
+{
+	if (index == 0)
+		return 0;
+	if (!mock_of(dev)->conf.has_address_lists)
+		return -ENOTSUP;
+	memcpy(mock_of(dev)->addresses[0], mac, sizeof(*mac));
+	return 0;
+}
+
+static void
+remove_mac(struct rte_eth_dev *dev, uint32_t index __rte_unused)
+{
+	memset(mock_of(dev)->addresses[0], 0, RTE_ETHER_ADDR_LEN);
+}
+
+static int
+set_groups(struct rte_eth_dev *dev, struct rte_ether_addr *groups, uint32_t nb_groups)
+{
+	struct mock_port *port = mock_of(dev);
+
+	if (!port->conf.has_address_lists || nb_groups >= MOCK_MAX_ADDRESSES)
+		return -ENOTSUP;
+	for (uint32_t i = 1; i < MOCK_MAX_ADDRESSES; i++)
+		memcpy(port->addresses[i],
+		       i <= nb_groups ? &groups[i - 1] : &(struct rte_ether_addr){0},
+		       RTE_ETHER_ADDR_LEN);
+	return 0;
+}
+
+static int
+get_stats(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+{
+	stats->imissed = __atomic_load_n(&mock_of(dev)->nb_missed, __ATOMIC_RELAXED);
+	stats->ierrors = __atomic_load_n(&mock_of(dev)->nb_errors, __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -245,6 +304,12 @@ static const struct eth_dev_ops ops = {
 	.tx_queue_setup = set_up_tx,
 	.dev_start = start,
 	.dev_stop = stop,
+	.dev_reset = reset,
+	.txq_info_get = get_tx_info,
+	.stats_get = get_stats,
+	.mac_addr_add = add_mac,
+	.mac_addr_remove = remove_mac,
+	.set_mc_addr_list = set_groups,
 	.dev_close = close_port,
 	.rx_queue_intr_enable = enable_interrupt,
 	.rx_queue_intr_disable = disable_interrupt,
@@ -257,59 +322,71 @@ static const struct eth_dev_ops ops = {
 	.flow_ops_get = get_flow_ops,
 };
 
-static int
-probe(struct rte_vdev_device *vdev)
+int
+mock_port_probe(struct mock_port *port, struct rte_vdev_device *vdev, uint8_t mac_offset)
 {
-	struct rte_eth_dev *dev = rte_eth_vdev_allocate(vdev, sizeof(being_plugged));
+	struct rte_eth_dev *dev = rte_eth_vdev_allocate(vdev, sizeof(void *));
 
 	if (dev == NULL)
 		return -ENOMEM;
-	dev->data->mac_addrs = rte_malloc(NULL, sizeof(mock_mac), 0);
+	dev->data->mac_addrs = rte_calloc(NULL, NB_MACS, sizeof(mock_mac), 0);
 	if (dev->data->mac_addrs == NULL) {
 		rte_eth_dev_release_port(dev);
 		return -ENOMEM;
 	}
 	memcpy(dev->data->mac_addrs, mock_mac, sizeof(mock_mac));
-	*(struct mock_port **)dev->data->dev_private = being_plugged;
-	if (being_plugged->conf.rx_interrupts)
+	dev->data->mac_addrs->addr_bytes[5] += mac_offset;
+	if (port->conf.can_be_removed)
+		dev->data->dev_flags |= RTE_ETH_DEV_INTR_RMV;
+	*(struct mock_port **)dev->data->dev_private = port;
+	if (port->conf.rx_interrupts)
 		dev->intr_handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
+	if (port->conf.name != NULL)
+		rte_strlcpy(dev->data->name, port->conf.name, sizeof(dev->data->name));
 	dev->dev_ops = &ops;
-	dev->rx_pkt_burst = rx_burst;
-	dev->tx_pkt_burst = tx_burst;
-	being_plugged->dev = dev;
-	being_plugged->id = dev->data->port_id;
+	dev->rx_pkt_burst = mock_rx_burst;
+	dev->tx_pkt_burst = mock_tx_burst;
+	port->dev = dev;
+	port->id = dev->data->port_id;
 	update_link(dev, 0);
 	rte_eth_dev_probing_finish(dev);
 	return 0;
 }
 
-/* As most drivers do, it closes and releases the port whether or not that was stopped. */
 static int
-remove_port(struct rte_vdev_device *vdev)
+probe(struct rte_vdev_device *vdev)
 {
-	struct rte_eth_dev *dev = rte_eth_dev_allocated(rte_vdev_device_name(vdev));
-
-	if (dev == NULL)
-		return 0;
-	close_port(dev);
-	return rte_eth_dev_release_port(dev);
+	return being_plugged != NULL ? mock_port_probe(being_plugged, vdev, 0) : -EINVAL;
 }
 
-static struct rte_vdev_driver driver = {.probe = probe, .remove = remove_port};
+/* As most drivers do, it closes and releases the port whether or not that was stopped. */
+int
+mock_port_remove(struct rte_vdev_device *vdev)
+{
+	const uint16_t id = rte_eth_find_next_of(0, &vdev->device);
+
+	if (id == RTE_MAX_ETHPORTS)
+		return 0;
+	close_port(&rte_eth_devices[id]);
+	return rte_eth_dev_release_port(&rte_eth_devices[id]);
+}
+
+static struct rte_vdev_driver driver = {.probe = probe, .remove = mock_port_remove};
 
 RTE_PMD_REGISTER_VDEV(net_mock, driver);
 
 static struct rte_ring *
-create_ring(const char *direction, unsigned int queue)
+create_ring(void)
 {
+	static unsigned int nb_made;
 	char name[RTE_RING_NAMESIZE];
 
-	snprintf(name, sizeof(name), "mock_%s%u", direction, queue);
+	snprintf(name, sizeof(name), "mock%u", nb_made++);
 	return rte_ring_create(name, RING_SIZE, SOCKET_ID_ANY, RING_F_EXACT_SZ);
 }
 
 int
-mock_port_create(struct mock_port *port, const struct mock_conf *conf)
+mock_port_init(struct mock_port *port, const struct mock_conf *conf)
 {
 	int ret = 0;
 
@@ -320,14 +397,22 @@ mock_port_create(struct mock_port *port, const struct mock_conf *conf)
 		struct mock_queue *queue = &port->queues[i];
 
 		queue->port = port;
-		queue->rx = create_ring("rx", i);
-		queue->tx = create_ring("tx", i);
+		queue->rx = create_ring();
+		queue->tx = create_ring();
 		queue->interrupt_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 		queue->hold = calloc(1, sizeof(*queue->hold));
 		if (queue->rx == NULL || queue->tx == NULL || queue->hold == NULL ||
 		    queue->interrupt_fd < 0)
 			ret = -ENOMEM;
 	}
+	return ret;
+}
+
+int
+mock_port_create(struct mock_port *port, const struct mock_conf *conf)
+{
+	int ret = mock_port_init(port, conf);
+
 	being_plugged = port;
 	if (ret == 0)
 		ret = rte_eal_hotplug_add("vdev", MOCK_NAME, "");
@@ -342,6 +427,12 @@ mock_port_destroy(struct mock_port *port)
 {
 	if (port->dev != NULL)
 		rte_eal_hotplug_remove("vdev", MOCK_NAME);
+	mock_port_free(port);
+}
+
+void
+mock_port_free(struct mock_port *port)
+{
 	for (unsigned int i = 0; i < MOCK_MAX_QUEUES; i++) {
 		rte_ring_free(port->queues[i].rx);
 		rte_ring_free(port->queues[i].tx);
@@ -351,16 +442,15 @@ mock_port_destroy(struct mock_port *port)
 }
 
 void
-mock_port_notify(struct mock_port *port, uint16_t queue)
-{
-	if (!__atomic_exchange_n(&port->queues[queue].armed, false, __ATOMIC_SEQ_CST))
-		return;
-	__atomic_fetch_add(&port->queues[queue].nb_interrupts, 1, __ATOMIC_RELAXED);
-	eventfd_write(port->queues[queue].interrupt_fd, 1);
-}
-
-void
 mock_port_set_link(struct mock_port *port, bool up)
 {
 	__atomic_store_n(&port->conf.link_down, !up, __ATOMIC_RELAXED);
+}
+
+void
+mock_port_raise(struct mock_port *port, int event)
+{
+	__atomic_store_n(&port->is_dead, event != RTE_ETH_EVENT_RECOVERY_SUCCESS, __ATOMIC_RELAXED);
+	if (event != RTE_ETH_EVENT_INTR_RMV || port->dev->data->dev_conf.intr_conf.rmv != 0)
+		rte_eth_dev_callback_process(port->dev, event, NULL);
 }

@@ -3,6 +3,7 @@
 /* Flow rules that bring a QP's frames in on its worker's queue. */
 
 #include <rte_dev.h>
+#include <rte_ethdev.h>
 
 #include "fixture.h"
 #include "rdma_config.h"
@@ -11,9 +12,9 @@ namespace rdma_test {
 
 class Steering : public PortTest {
 protected:
-	void open_workers(uint16_t nb_queues, uint16_t max_rules)
+	void open_workers(uint16_t nb_queues, uint16_t max_rules, bool needs_jump = false)
 	{
-		make_mock({.max_rules = max_rules});
+		make_mock({.max_rules = max_rules, .matches_qps_after_a_jump = needs_jump});
 		open("queues=" + std::to_string(nb_queues));
 		sides = {side, open_side(side.dev_id), open_side(side.dev_id)};
 		settle();
@@ -114,6 +115,41 @@ TEST_F(Steering, IsAskedForNoMoreOnceRefused)
 	EXPECT_TRUE(is_reached(sides[2], connect(sides[2], fixed_path_to(them))));
 	EXPECT_EQ(mock->nb_rule_requests, 4U);
 	EXPECT_EQ(counter("rx_forwarded"), 1U);
+}
+
+TEST_F(Steering, JumpsWhereTheFirstGroupCannotMatchAQp)
+{
+	open_workers(3, MOCK_MAX_RULES, true);
+	for (uint32_t index = 0; index < sides.size(); index++) {
+		rte_rdma_qp *qp = make_qp(sides[index]);
+
+		EXPECT_EQ(queue_of(qp, IPV4), index);
+		EXPECT_EQ(queue_of(qp, IPV6), index);
+	}
+	for (const bool is_ipv6 : {false, true})
+		EXPECT_EQ(mock_port_steer(&*mock, is_ipv6, 1), -1) << "the CM's frames are lost";
+	close();
+	for (const mock_rule &rule : mock->rules)
+		EXPECT_FALSE(rule.in_use);
+}
+
+TEST_F(Steering, LeavesNoHalfOfAJump)
+{
+	open_workers(3, 5, true);
+	make_qp(side);
+	for (const mock_rule &rule : mock->rules)
+		EXPECT_FALSE(rule.in_use);
+}
+
+TEST_F(Steering, IsBackAfterAReset)
+{
+	open_workers(3, MOCK_MAX_RULES, true);
+
+	rte_rdma_qp *qp = make_qp(sides[2]);
+
+	mock_port_raise(&*mock, RTE_ETH_EVENT_INTR_RESET);
+	poll_until([&] { return mock->nb_resets == 1 && link_is_up(); }, "the reset");
+	EXPECT_EQ(queue_of(qp), 2);
 }
 
 TEST_F(Steering, LeavesARemovedPortAlone)

@@ -82,6 +82,25 @@ append(char *text, size_t size, const char *separator, const char *words)
 		snprintf(text + used, size - used, "%s%s", used != 0 ? separator : "", words);
 }
 
+/* No QP can be named for a frame that the port never handed over. */
+static void
+tell_of_port(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explanation)
+{
+	struct roce_dev *dev = roce_worker_of(qp->base.worker)->dev;
+	const uint64_t nb_missed =
+		__atomic_load_n(&dev->host.own_counters.drop_port_full, __ATOMIC_RELAXED);
+	char fact[64];
+
+	roce_port_suspect_drops(&dev->port);
+	if (nb_missed == 0 || (qp->transport.service == ROCE_UC && qp->transport.lost_packets == 0))
+		return;
+	snprintf(fact, sizeof(fact), "The whole device's drop_port_full: %" PRIu64 ".", nb_missed);
+	append(explanation->facts, sizeof(explanation->facts), " ", fact);
+	if (qp->base.failure == RTE_RDMA_SUCCESS)
+		append(explanation->cause, sizeof(explanation->cause), "; ",
+		       "the port's receive ring has overflowed: poll more often, or raise rxd=");
+}
+
 void
 roce_drops_explain(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explanation)
 {
@@ -102,4 +121,5 @@ roce_drops_explain(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation
 			append(explanation->cause, sizeof(explanation->cause), "; ",
 			       findings[i].reason);
 	}
+	tell_of_port(qp, explanation);
 }

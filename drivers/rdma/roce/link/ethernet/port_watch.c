@@ -74,12 +74,12 @@ count_growth(uint64_t *ours, uint64_t *before, uint64_t now)
 }
 
 static void
-count_drops(struct roce_port *port, struct roce_counters *counters)
+read_drops(struct roce_port *port, struct roce_counters *counters)
 {
 	struct rte_eth_stats stats;
 
 	/* When its peer leaves, memif frees what its counters are in. It drops nothing. */
-	if (!roce_port_is_present(port) || port->is_shared || port->kind.is_memory_link ||
+	if (port->is_shared || port->kind.is_memory_link ||
 	    rte_eth_stats_get(port->id, &stats) != 0)
 		return;
 	count_growth(&counters->drop_port_full, &port->counted.missed, stats.imissed);
@@ -93,7 +93,8 @@ roce_port_count_drops(struct roce_port *port)
 {
 	if (port->nb_queues == 0 || pthread_mutex_trylock(&port->lock) != 0)
 		return;
-	count_drops(port, &port->host->own_counters);
+	if (roce_port_is_present(port))
+		read_drops(port, &port->host->own_counters);
 	pthread_mutex_unlock(&port->lock);
 }
 
@@ -106,7 +107,8 @@ check_overruns(struct roce_port *port)
 	if (__atomic_exchange_n(&port->wants_drops_read, false, __ATOMIC_RELAXED)) {
 		const uint64_t before = port->nb_overruns_checked;
 
-		count_drops(port, counters);
+		if (roce_port_is_present(port))
+			read_drops(port, counters);
 		port->nb_overruns_checked = counters->drop_port_full + counters->rx_no_mbuf;
 		nb_rounds = port->nb_overruns_checked != before ? ROUNDS_THAT_DROPS_COUNT : 0;
 	}
@@ -161,6 +163,10 @@ roce_port_suspend(struct roce_port *port)
 void
 roce_port_resume(struct roce_port *port)
 {
+	struct roce_counters of_the_reset = {0};
+
+	/* Its counters may or may not have been cleared. */
+	read_drops(port, &of_the_reset);
 	/* The link's time counts from the start, unless the reset alone has used it up. */
 	if (port->holds_traffic)
 		expect_link(port);
@@ -210,7 +216,7 @@ roce_port_attach(struct roce_port *port)
 	port->host->link_up = read_link(port);
 	if (!port->host->link_up && !port->is_shared && !port->kind.is_virtual)
 		expect_link(port);
-	count_drops(port, &before_us);
+	read_drops(port, &before_us);
 	/* One for our port alone could not be unregistered after the port has gone. */
 	return rte_eth_dev_callback_register(RTE_ETH_ALL, RTE_ETH_EVENT_DESTROY, take_destruction,
 					     port);
