@@ -7,6 +7,14 @@ testrdma = executable('dpdk-testrdma', sources, dependencies: deps, kwargs: inst
 subdir('rdma-run')
 rdma_run = executable('dpdk-rdma-run', sources, kwargs: options, install: true)
 
+configure_file(
+    copy: true,
+    input: 'report/report.py',
+    install_dir: get_option('bindir'),
+    install_mode: 'rwxr-xr-x',
+    output: 'dpdk-rdma-report',
+)
+
 subdir('bench')
 subdir('test')
 

@@ -48,6 +48,7 @@ sources = files(
     'doctor/doctor.c',
     'doctor/finding.c',
     'doctor/machine.c',
+    'doctor/nics.c',
     'commands/connections.c',
     'commands/create.c',
     'commands/inspect.c',

@@ -126,18 +126,31 @@ add_default_lcores(const struct eal_wishes *wishes)
 		ADD_ARG("--lcores=0@%d", cpus[0]);
 }
 
-/* Allow the PCI device that a --vdev has as its port=. */
-static void
-allow_port_of(const char *vdev)
+void
+eal_args_visit_values(int argc, char **argv, const char *prefix, const char *key,
+		      void (*visit)(const char *value_or_null))
 {
-	const char *comma = strchr(vdev, ',');
-	struct rte_kvargs *list = comma != NULL ? devargs_split(comma + 1) : NULL;
-	const char *port = list != NULL ? rte_kvargs_get(list, "port") : NULL;
+	for (int i = 1; i < argc; i++) {
+		const char *vdev = value_at(argc, argv, i, "--vdev");
+
+		if (vdev == NULL || strncmp(vdev, prefix, strlen(prefix)) != 0)
+			continue;
+
+		const char *comma = strchr(vdev, ',');
+		struct rte_kvargs *list = comma != NULL ? devargs_split(comma + 1) : NULL;
+
+		visit(list != NULL ? rte_kvargs_get(list, key) : NULL);
+		rte_kvargs_free(list);
+	}
+}
+
+static void
+allow_if_on_pci(const char *port)
+{
 	struct rte_pci_addr address;
 
 	if (port != NULL && rte_pci_addr_parse(port, &address) == 0)
 		ADD_ARG("--allow=%s", port);
-	rte_kvargs_free(list);
 }
 
 #define NAMES_PCI_DEVICES() HAS("-a", "--allow", "-b", "--block")
@@ -148,12 +161,7 @@ probe_only_what_is_named(void)
 {
 	if (NAMES_PCI_DEVICES() || HAS("--no-pci"))
 		return;
-	for (int i = 1; args.argv[i] != NULL; i++) {
-		const char *vdev = value_at(args.argc, args.argv, i, "--vdev");
-
-		if (vdev != NULL)
-			allow_port_of(vdev);
-	}
+	eal_args_visit_values(args.argc, args.argv, "", "port", allow_if_on_pci);
 	if (!NAMES_PCI_DEVICES())
 		ADD_ARG("--no-pci");
 }

@@ -33,6 +33,10 @@ bool eal_args_name_devices(int argc, char **argv);
 /* The first ports that they name, with -a or --vdev. Returns how many, or -1 if one is no port. */
 int eal_args_list_ports(int argc, char **argv, char (*names)[RTE_DEV_NAME_MAX_LEN], int room);
 
+/* What --vdev options have as @p key, where the device's name starts with @p prefix. */
+void eal_args_visit_values(int argc, char **argv, const char *prefix, const char *key,
+			   void (*visit)(const char *value_or_null));
+
 /* @p argv is as above. Call it once. */
 int eal_args_complete(int argc, char **argv, const struct eal_wishes *wishes,
 		      struct eal_args *whole);

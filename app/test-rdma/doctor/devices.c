@@ -71,6 +71,26 @@ check_link(const char *name, const struct carrier *carrier, const struct rte_rdm
 			   "needs a subnet manager");
 }
 
+/* A virtual port has no rings to tell of. */
+static void
+check_port(const char *name, const struct carrier *carrier)
+{
+	struct rte_eth_rxq_info rx = {0};
+	struct rte_eth_txq_info tx = {0};
+	struct rte_eth_link link = {0};
+	struct rte_eth_dev_info info;
+	uint16_t port;
+
+	if (carrier->port[0] == '\0' || rte_eth_dev_get_port_by_name(carrier->port, &port) != 0 ||
+	    rte_eth_dev_info_get(port, &info) != 0 || rte_eth_link_get_nowait(port, &link) != 0 ||
+	    rte_eth_rx_queue_info_get(port, 0, &rx) != 0 ||
+	    rte_eth_tx_queue_info_get(port, 0, &tx) != 0)
+		return;
+	finding(VERDICT_OK, "port", "%s: %s, speed %s, rxd=%u, txd=%u, MTUs up to %u", name,
+		info.driver_name, rte_eth_link_speed_to_str(link.link_speed), rx.nb_desc,
+		tx.nb_desc, info.max_mtu);
+}
+
 /* The kernel lowers the driver's socket buffers to these limits. */
 static void
 check_socket_buffers(const char *name)
@@ -204,6 +224,7 @@ check_device(const char *name, int16_t dev_id)
 	rte_rdma_info_get(dev_id, &info);
 	name = name != NULL ? name : info.name;
 	check_link(name, &carrier, &info);
+	check_port(name, &carrier);
 	if (carrier.link == LINK_SOCKET)
 		check_socket_buffers(name);
 	check_gids(name, &carrier, &info);

@@ -11,6 +11,7 @@
 #include "doctor/doctor.h"
 #include "doctor/finding.h"
 #include "doctor/machine.h"
+#include "doctor/nics.h"
 #include "modes/implied.h"
 
 static void
@@ -33,6 +34,20 @@ show_failed_start(void)
 	cure("mend the options, or the findings above; --log-level=debug before '--' says more");
 }
 
+static void
+check_nics(int argc, char **argv, struct eal_wishes *wishes)
+{
+	char option[] = "--vdev";
+	char *implied[] = {argv[0], option, wishes->vdevs[0], option, wishes->vdevs[1]};
+
+	eal_args_visit_values(argc, argv, "rdma_roce", "port", check_pci_port);
+	eal_args_visit_values(RTE_DIM(implied), implied, "rdma_roce", "port", check_pci_port);
+	eal_args_visit_values(argc, argv, "rdma_verbs", "ibdev", check_rdma_nic);
+	eal_args_visit_values(argc, argv, "rdma_mlx5", "ibdev", check_rdma_nic);
+	if (!eal_args_name_devices(argc, argv) && wishes->vdevs[0][0] == '\0')
+		check_rdma_nic(NULL);
+}
+
 int
 doctor_run(int nb_eal_args, char **argv, const struct options *options)
 {
@@ -40,10 +55,11 @@ doctor_run(int nb_eal_args, char **argv, const struct options *options)
 
 	sched_getaffinity(0, sizeof(wishes.cpus), &wishes.cpus);
 	check_machine();
-	fflush(stdout);
 
 	int status = imply_device(options, nb_eal_args, argv, &wishes);
 
+	check_nics(nb_eal_args, argv, &wishes);
+	fflush(stdout);
 	if (status == STATUS_OK)
 		status = eal_start(nb_eal_args, argv, &wishes);
 	if (status == STATUS_OK) {

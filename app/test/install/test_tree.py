@@ -26,6 +26,11 @@ class Tree(UserTest):
     def test_testrdma_runs(self):
         self.assert_testrdma_verifies(self.prefix / "bin/dpdk-testrdma")
 
+    def test_the_report_runs_and_names_what_is_not_installed(self):
+        report = self.start(self.prefix / "bin/dpdk-rdma-report", f"lo -o {self.folder}/report")
+        self.assertRegex(report.expect(0).out,
+                         "Doctor: passed\nBenchmark: passed\nConformance: not run: .*packages")
+
     def test_the_launcher_finds_its_libraries(self):
         self.assert_launcher_preloads_from(self.prefix / "bin/dpdk-rdma-run", self.libdir)
 

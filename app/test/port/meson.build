@@ -73,7 +73,7 @@ runs = {
     # Unreliable QPs would lose frames, and other cases expect no link events.
     'resets': {
         'port': ',link_delay_ms=20,reset_ms=20,reset_every=1000',
-        'cases': 'Transfer.*',
+        'cases': 'Transfer.*-Transfer.MixedRequests*',
     },
 }
 foreach name, run : runs

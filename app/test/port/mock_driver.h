@@ -20,8 +20,8 @@ int mock_port_probe(struct mock_port *port, struct rte_vdev_device *vdev, uint8_
 int mock_port_remove(struct rte_vdev_device *vdev);
 
 /* mock_wire.c */
-uint16_t mock_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t room);
-uint16_t mock_tx_burst(void *queue, struct rte_mbuf **frames, uint16_t nb_frames);
+uint16_t mock_rx_burst(void *arg, struct rte_mbuf **frames, uint16_t room);
+uint16_t mock_tx_burst(void *arg, struct rte_mbuf **frames, uint16_t nb_frames);
 bool mock_link_is_up(const struct mock_port *port);
 int mock_rings_fill(struct mock_port *port);
 void mock_rings_empty(struct mock_port *port);

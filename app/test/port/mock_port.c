@@ -80,6 +80,12 @@ set_up_tx(struct rte_eth_dev *dev, uint16_t queue, uint16_t nb_descriptors,
 }
 
 static void
+get_rx_info(struct rte_eth_dev *dev, uint16_t queue, struct rte_eth_rxq_info *info)
+{
+	info->nb_desc = mock_of(dev)->queues[queue].nb_rx_descriptors;
+}
+
+static void
 get_tx_info(struct rte_eth_dev *dev, uint16_t queue, struct rte_eth_txq_info *info)
 {
 	info->nb_desc = mock_of(dev)->queues[queue].nb_tx_descriptors;
@@ -305,6 +311,7 @@ static const struct eth_dev_ops ops = {
 	.dev_start = start,
 	.dev_stop = stop,
 	.dev_reset = reset,
+	.rxq_info_get = get_rx_info,
 	.txq_info_get = get_tx_info,
 	.stats_get = get_stats,
 	.mac_addr_add = add_mac,

@@ -124,7 +124,7 @@ int mock_port_create(struct mock_port *port, const struct mock_conf *conf);
 void mock_port_destroy(struct mock_port *port);
 
 /* A frame has been put in a receive ring. An armed queue interrupts, and is then masked. */
-void mock_port_notify(struct mock_port *port, uint16_t queue);
+void mock_port_notify(struct mock_port *port, uint16_t index);
 
 void mock_port_set_link(struct mock_port *port, bool up);
 

@@ -58,15 +58,16 @@ format_lcores(char *text, size_t size)
 int
 shim_eal_start(int argc, char **argv)
 {
-	static char common[][32] = {"--no-pci", "--no-telemetry", "--log-level=lib.eal:warning",
+	static char common[][32] = {"--no-telemetry", "--log-level=lib.eal:warning",
 				    "--log-level=lib.ethdev:warning"};
+	static char no_pci[] = "--no-pci";
 	static char in_memory[] = "--in-memory";
 	static char no_shconf[] = "--no-shconf";
 	static char memory[] = "-m" RTE_STR(MEMORY_MIB);
 	static char lcores[128];
 	char *args[MAX_EAL_ARGS] = {argv[0], lcores};
 	int nb_args = 2;
-	bool hugepages = true;
+	bool hugepages = true, names_pci_device = false;
 
 	if (argc > MAX_EAL_ARGS / 2) {
 		fprintf(stderr, "Too many arguments.\n");
@@ -78,9 +79,13 @@ shim_eal_start(int argc, char **argv)
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "--no-huge") == 0)
 			hugepages = false;
+		names_pci_device |= strncmp(argv[i], "-a", strlen("-a")) == 0 ||
+				    strncmp(argv[i], "--allow", strlen("--allow")) == 0;
 		if (strncmp(argv[i], "--gtest_", strlen("--gtest_")) != 0)
 			args[nb_args++] = argv[i];
 	}
+	if (!names_pci_device)
+		args[nb_args++] = no_pci;
 	if (hugepages) {
 		if (!hugepages_available())
 			return report_missing_hugepages();

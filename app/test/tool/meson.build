@@ -2,11 +2,11 @@
 
 foreach name : [
     'capture', 'devices', 'doctor', 'examples', 'interfaces', 'local', 'nics', 'options', 'processes',
-    'serve', 'shell', 'streams', 'testpmd', 'tunnels',
+    'report', 'serve', 'shell', 'streams', 'testpmd', 'tunnels',
 ]
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
-        depends: [examples['helloworld'], examples['rping'], mock_cable, testrdma],
+        depends: [examples['helloworld'], examples['rping'], conformance, mock_cable, testrdma],
         env: {'DPDK_RDMA_BUILD': meson.project_build_root()},
         # Two busy processes that share their CPUs with others get very little done.
         is_parallel: name != 'processes',

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """--doctor, on machines made up from files mounted over the kernel's, in a namespace."""
 
+import itertools
 import os
 import platform
 import re
@@ -8,27 +9,42 @@ import resource
 import shlex
 import socket
 import subprocess
+from pathlib import PurePath
 
 from network import LISTENER_IP, NetworkTest, af_packet, device, ip
 from programs import TESTRDMA, require, require_program
 
 HUGEPAGES = "/sys/kernel/mm/hugepages"
+PCI = "0000:fe:00.0"
 SOFTWARE = "--no-huge --no-pci --vdev rdma_roce0,ip=192.0.2.1/24"
 CARRYLESS_MULTIPLY = "pclmulqdq" if platform.machine() == "x86_64" else "pmull"
 
 
+def pci_function(vendor, driver, more):
+    """The files of /sys/bus for one NIC."""
+    files = {"vendor": vendor, "device": "0x1234", "driver": PurePath(f"../../drivers/{driver}"),
+             **more}
+    return {f"pci/drivers/{driver}/bind": "",
+            **{f"pci/devices/{PCI}/{path}": text for path, text in files.items()}}
+
+
 class Doctor(NetworkTest):
+    numbers = itertools.count()
+
     def doctor(self, eal, mounts, prefix="", **options):
-        """mounts gives a text for a file, or the texts by path for a folder."""
+        """mounts gives a text for a file, or the texts and links by path for a folder."""
         unshare = require_program("unshare")
         require(subprocess.run([unshare, "-m", "true"], capture_output=True).returncode == 0,
                 "root, to make a mount namespace")
         script = ""
-        for number, (target, content) in enumerate(mounts.items()):
-            source = self.folder / str(number)
+        for target, content in mounts.items():
+            source = self.folder / str(next(self.numbers))
             for path, text in content.items() if isinstance(content, dict) else [("", content)]:
                 (source / path).parent.mkdir(parents=True, exist_ok=True)
-                (source / path).write_text(text + "\n")
+                if isinstance(text, PurePath):
+                    (source / path).symlink_to(text)
+                else:
+                    (source / path).write_text(text + "\n")
             script += f"mount --bind {source} {target} && "
         script += f"exec {prefix} {TESTRDMA} {eal} -- --doctor"
         return self.start(unshare, f"-m sh -c {shlex.quote(script)}", **options)
@@ -69,6 +85,51 @@ class Doctor(NetworkTest):
     def test_a_kernel_device_that_cannot_be_opened(self):
         run = self.doctor("", {"/sys/class": {"infiniband/absent0/ports/1/state": "4: ACTIVE"}})
         self.assert_cured(run.expect(1), "FAIL +device +ibdev=absent0,port=1: ", "ib_uverbs")
+
+    def assert_traps(self, run, traps):
+        run.await_text("failures")
+        self.assertRegex(run.out, "(?m)^ok +nic .*: is [0-9a-f]{4}:1234")
+        self.assertEqual(len(re.findall("(?m)^(warn|FAIL) +nic ", run.out)), len(traps), run)
+        for verdict, what, cure in traps:
+            self.assert_cured(run, f"{verdict} +nic .*{what}", cure)
+
+    def test_the_traps_of_pci_ports(self):
+        for vendor, driver, more, *traps in (
+                ("0x8086", "vfio-pci", {}),
+                ("0x8086", "ice", {}, ("FAIL", "not bound", f"-b vfio-pci {PCI}")),
+                ("0x8086", "igb_uio", {"physfn/vendor": ""}, ("warn", "no receive int", "vfio"),
+                 ("warn", "a VF", "trust on")),
+                ("0x15b3", "mlx5_core", {"infiniband/mlx5_0/ports/1/state": ""}),
+                ("0x15b3", "mlx5_core", {"infiniband/mlx5_0/ports/1/gids/0": ""},
+                 ("FAIL", "4791", f"pci/{PCI} name enable_roce value false")),
+                ("0x15b3", "vfio-pci", {}, ("FAIL", "needs its RDMA device", "mlx5_ib")),
+                ("0x1d0f", "vfio-pci", {}, ("warn", "ena", "rte_timer_manage")),
+                ("0x1ae0", "vfio-pci", {}, ("warn", "1460", "no mac=")),
+                ("0x1414", "mana", {"infiniband/mana_0/node_type": ""}, ("warn", "mana", "mac="))):
+            with self.subTest(f"{vendor} {driver} {more}"):
+                self.assert_traps(self.doctor(f"{SOFTWARE},port={PCI[5:]}",
+                                              {"/sys/bus": pci_function(vendor, driver, more)}),
+                                  traps)
+
+    def test_the_traps_of_rdma_nics(self):
+        gids = {"ports/1/gids/0": ""}
+        denial = ("warn", "cannot deny", "regions")
+        for vendor, files, nb_mappings, *traps in (
+                ("0x15b3", gids, 1048576),
+                ("0x15b3", gids, 65530, ("warn", "max_map_count", "sysctl")),
+                ("0x15b3", {}, 1048576,
+                 ("FAIL", "RoCE is off", f"pci/{PCI} name enable_roce value true")),
+                ("0x8086", {"node_type": "1: CA"}, 65530, denial),
+                ("0x8086", {"node_type": "4: RNIC"}, 65530, denial, ("warn", "iWARP", PCI)),
+                ("0x14e4", {}, 65530, denial),
+                ("0x1414", {}, 65530, ("warn", "inline", "registered")),
+                ("0x1d0f", {}, 65530, ("warn", "no RC", "software driver"))):
+            with self.subTest(f"{vendor} {files}"):
+                files = {"device": PurePath(f"/sys/bus/pci/devices/{PCI}"), **files}
+                self.assert_traps(self.doctor("--no-huge --no-pci --vdev rdma_verbs0,ibdev=nic0", {
+                    "/sys/bus": pci_function(vendor, "its_own", {}),
+                    "/sys/class": {f"infiniband/nic0/{path}": text for path, text in files.items()},
+                    "/proc/sys/vm": {"max_map_count": str(nb_mappings)}}), traps)
 
     def test_lcores_on_another_node(self):
         cpus = sorted(os.sched_getaffinity(0))[:2]

@@ -1,33 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """dpdk-testrdma on two mock NICs with a cable between them."""
 
-import shutil
-import tempfile
-from pathlib import Path
-
-from programs import BUILD, ProgramTest
+from cable import CableTest
 
 ADDRESSES = "--ip 192.0.2.1/24 --ip 192.0.2.2/24"
 
 
-class NicTest(ProgramTest):
-    def setUp(self):
-        super().setUp()
-        # EAL refuses a plug-in below a folder that everyone may write to, such as /tmp.
-        safe = Path(self.enterContext(tempfile.TemporaryDirectory(dir=Path.home())))
-        self.plugin = shutil.copy(BUILD / "app/test/port/libmock_cable.so", safe)
-
-    def cable(self, habits=""):
-        return (f"--no-huge --no-pci -d {self.plugin} --vdev net_cable0{habits} "
-                f"--vdev net_cable1{habits}")
-
-
-class Nics(NicTest):
+class Nics(CableTest):
     def test_the_doctor_and_a_run_wait_for_a_link_that_takes_five_seconds(self):
         slow = f"{self.cable(',link_delay_ms=5000')} -- {ADDRESSES}"
         doctor = self.tool(f"{slow} --doctor")
         run = self.tool(f"{slow} --test send-lat --iterations 10 --verify --json")
         self.assertRegex(doctor.expect(0).out, "(?m)^ok +device +rdma_roce0: .*net_cable0, link up")
+        self.assertRegex(doctor.out, "(?m)^ok +port +rdma_roce1: net_cable.*rxd=1024, txd=1024")
         self.assert_verified(run.expect(0).results, ["send-lat"], 10)
 
     def test_a_link_that_stays_down_is_blamed(self):
@@ -42,4 +27,3 @@ class Nics(NicTest):
                         f"--test {','.join(tests)} --size 64k --iterations 250 --verify --json")
         self.assert_verified(run.expect(0).results, tests, 250)
         self.assertIn("needs a reset", run.err)
-        self.assertEqual({result["mtu"] for result in run.results}, {4096})

@@ -28,7 +28,8 @@ struct rte_rdma_worker;
  * @param queue_id A queue that is set up, of a port that is started. It will carry mbufs of the
  *   device's pool, so it must not have RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE.
  * @return 0; -ENOTSUP without `shared=1`; -EINVAL for no such queue; -EBUSY if the worker has one,
- *   or another worker has this one; or a common error.
+ *   or another worker has this one; -ENOBUFS if the lent rings could keep the whole of the
+ *   device's pool (see `mbufs=`); or a common error.
  */
 int rte_pmd_rdma_roce_queue_lend(struct rte_rdma_worker *worker, uint16_t queue_id);
 
