@@ -88,7 +88,8 @@ def sharing(build: Path) -> bool:
     if platform.machine() != "x86_64":
         raise BenchError("tracing each access needs x86-64")
     with memif(build) as link:
-        lines = link.engine("sharing", SMALL_MEMORY, ",queues=2")
+        # Single steps can take so long that ARP would refresh the neighbour, for all workers.
+        lines = link.engine("sharing", SMALL_MEMORY, ",queues=2,neighbour_ms=600000")
     table.add("Written by either", lines["written"], "some", met=lines["written"] > 0)
     table.add("Used by both", lines["shared"], "some", met=lines["shared"] > 0)
     table.add("Used by both, and written", lines["shared_and_written"], "none",

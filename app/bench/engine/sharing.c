@@ -7,6 +7,7 @@
  */
 
 #include <link.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -228,6 +229,17 @@ park_interrupt_thread(void)
 	sem_init(&parked, 0, 0);
 	sem_init(&unparked, 0, 0);
 	check(rte_eal_alarm_set(1, park, &parked) == 0 && sem_wait(&parked) == 0, "park a thread");
+}
+
+/*
+ * Likewise the driver's watchdog, which waits for its next round here. It would also take the
+ * queues of whichever worker is not being traced.
+ */
+__attribute__((visibility("default"))) int
+pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
+		       clockid_t clock_id __rte_unused, const struct timespec *abstime __rte_unused)
+{
+	return pthread_cond_wait(cond, mutex);
 }
 
 void

@@ -8,15 +8,17 @@ import random
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import roce
 from hosts import (HERE, HERE6, LIBC, NOBODY, PORT, RC, THERE, THERE6, UC, UD, HostTest, eventually,
                    pair)
-from programs import BUILD, CAPTURES
+from programs import BUILD, CAPTURES, require_program
 from roce import Frame
 from tunnel import Tunnel
 
 SYS_PIDFD_GETFD, SO_NO_CHECK = 438, 11
+IP_MTU_DISCOVER, IP_PMTUDISC_DO, UDP_SEGMENT = 10, 2, 103
 MACS = "02:00:00:00:00:02", "02:00:00:00:00:01"
 QKEY = 0x01234567
 
@@ -136,6 +138,69 @@ class Veth(SocketTest):
                    "each packet to be accounted for")
         self.assertLess(node.state()["received"], 100)
         self.assertLess(node.state()["drop_socket_full"], 210)
+
+    def test_receive_buffers_are_as_large_as_allowed(self):
+        self.join()
+        limit = int(Path("/proc/sys/net/core/rmem_max").read_text())
+        for node, least in ((self.here.node(), max(limit, 16 << 20)),
+                            (self.there.node(user=NOBODY), limit)):
+            sizes = [copy.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
+                     for copy in self.udp_sockets(node) if copy.getsockname()[1] == 4791]
+            self.assertGreaterEqual(min(sizes), min(2 * least, 2 ** 31 - 2))
+
+    def limit_queue(self, size):
+        """The bucket takes any train whole, so a packet is refused or else sent."""
+        with self.here.entered():
+            subprocess.run([require_program("tc"), *"qdisc add dev eth0 root tbf rate 100mbit "
+                            f"burst 128k limit {size}".split()], check=True)
+
+    def test_a_send_waits_for_room_in_the_interfaces_queue(self):
+        self.join()
+        self.limit_queue("150k")
+        sender, receiver = self.here.node(), self.there.node()
+        sender.deliver(pair(UC, (sender, receiver), (HERE, THERE)), receiver, 300, 8192)
+        self.assertEqual(sender.drops(), {})
+
+    def test_a_send_that_the_queue_will_never_take_is_dropped(self):
+        self.join()
+        self.limit_queue(500)
+        sender, receiver = self.here.node(), self.there.node()
+        channel = pair(UC, (sender, receiver), (HERE, THERE))
+        sender.deliver(channel, receiver, 1, 100)
+        sender.send(channel, 300, 1000)
+        sender.reach("drop_tx_full", 300)
+
+    def test_strays_wait_for_a_slow_owner_and_not_for_one_that_is_stopped(self):
+        self.join()
+        nodes = self.here.node(), self.here.node()
+        finder, owner = nodes
+        packets = [datagram(node.aimed_qp(UD, THERE, 2)[1], 0, 1024) for node in nodes]
+        first, stray = (packet.data[packet.bth:] for packet in packets)
+        with self.there.entered():
+            sender = self.enterContext(socket.socket(type=socket.SOCK_DGRAM))
+        sender.setsockopt(socket.SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
+        sender.setsockopt(socket.SOL_UDP, UDP_SEGMENT, len(first))
+        sender.bind((THERE, 49152))
+
+        def tally():
+            state = finder.state()
+            return state["received"] + state["rx_forwarded"] + state["drop_worker_full"]
+
+        def nb_strays_lost():
+            """The kernel steers a train by its first packet. These are four ringfuls."""
+            nb_seen, nb_lost = tally(), finder.state()["drop_worker_full"]
+            finder.stop()
+            for _ in range(20):
+                sender.sendto(first + 49 * stray, (HERE, 4791))
+            finder.resume()
+            eventually(lambda: tally() == nb_seen + 1000, "the trains")
+            return finder.state()["drop_worker_full"] - nb_lost
+
+        owner.ask("pause", 1)
+        # On a loaded machine the owner may be too slow in some rounds.
+        eventually(lambda: nb_strays_lost() == 0, "a round with no loss")
+        owner.stop()
+        self.assertGreater(nb_strays_lost(), 0)
 
     def test_port_unreachable_refuses_a_connect_and_ends_a_connection(self):
         self.join()

@@ -2,9 +2,11 @@
 
 sources = files(
     '../wire/capture.cc',
+    'absence.cc',
     'addresses.cc',
     'answers.cc',
     'arguments.cc',
+    'back_pressure.cc',
     'capture_files.cc',
     'dozing.cc',
     'drops.cc',

@@ -93,13 +93,22 @@ TEST_F(Sleep, IsUnbrokenWhileAnotherWorkerWatchesThePort)
 
 	const Side sleeper = open_side(side.dev_id);
 	rte_rdma_qp *qp = connect(sleeper, fixed_path_to(them));
+	uint64_t nb_absences;
+	bool was_woken;
 
 	settle();
 	forget(sleeper.worker);
-	put_to_sleep(sleeper.worker);
-	ping(1);
-	EXPECT_TRUE(icmp_in(peer->next()));
-	EXPECT_FALSE(is_woken(sleeper.worker, 20ms));
+	/* If this thread loses its core for long, the sleeper is rightly called to stand in. */
+	do {
+		nb_absences = counter("absent_workers");
+		poll_held();
+		put_to_sleep(sleeper.worker);
+		ping(1);
+		ASSERT_TRUE(icmp_in(peer->next()));
+		poll_for(20ms);
+		was_woken = is_woken(sleeper.worker);
+	} while (counter("absent_workers") != nb_absences && nb_absences < 100);
+	EXPECT_FALSE(was_woken);
 
 	peer->send(incoming(message(qp)), 1);
 	await_counter("rx_forwarded", 1);

@@ -41,6 +41,7 @@
 	X(uc_lost_messages) \
 	X(uc_sequence_jumps) \
 	X(tx_no_mbuf) \
+	X(absent_workers) \
 	X(rx_no_mbuf) \
 	X(neighbour_probes) \
 	X(neighbour_replies) \

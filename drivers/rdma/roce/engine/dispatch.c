@@ -7,6 +7,7 @@
 #include "engine/conn.h"
 #include "engine/dispatch.h"
 #include "link/frames.h"
+#include "link/inbox.h"
 
 #define PKEY_PARTITION_MASK 0x7fffU
 
@@ -206,7 +207,7 @@ static void
 take_burst(struct roce_worker *worker, struct roce_origin origin, struct rte_mbuf **frames,
 	   uint16_t nb_frames)
 {
-	uint64_t to_wake = 0;
+	uint64_t targets = 0;
 	uint16_t nb_done = 0;
 
 	for (uint16_t i = 0; i < nb_frames; i++) {
@@ -228,13 +229,13 @@ take_burst(struct roce_worker *worker, struct roce_origin origin, struct rte_mbu
 			i += count - 1;
 			continue;
 		}
-		to_wake |= RTE_BIT64(target->index);
-		if (!roce_station_pass(&worker->station, target, origin, mbuf))
+		targets |= RTE_BIT64(target->index);
+		if (!roce_inbox_pass(&worker->station, target, origin, mbuf))
 			frames[nb_done++] = mbuf;
 	}
 	rte_pktmbuf_free_bulk(frames, nb_done);
-	if (unlikely(to_wake != 0))
-		roce_station_wake_others(&worker->station, to_wake);
+	if (unlikely(targets != 0))
+		roce_inbox_announce(&worker->station, targets);
 }
 
 /* Start all the cache misses of a burst at once. Returns its bytes. */
@@ -334,6 +335,7 @@ roce_dispatch_inbox(struct roce_worker *worker)
 
 	if (count == 0)
 		return 0;
+	__atomic_store_n(&station->nb_taken, station->nb_taken + count, __ATOMIC_RELAXED);
 	station->backlog -= RTE_MIN(station->backlog, (uint32_t)count);
 	prepare_burst(worker, frames, count);
 	for (uint16_t first = 0, end = 1; first < count; end++) {
@@ -345,4 +347,13 @@ roce_dispatch_inbox(struct roce_worker *worker)
 		}
 	}
 	return count;
+}
+
+void
+roce_dispatch_aim(struct roce_worker *worker, struct roce_route *route, uint32_t qp_num)
+{
+	const struct rte_rdma_qp *qp = rte_rdma_pmd_qp_find(&worker->dev->base, qp_num);
+
+	route->is_aimed = true;
+	route->block = qp != NULL ? qp->worker->index : worker->base.index;
 }

@@ -17,4 +17,7 @@ bool roce_dispatch_bare(struct roce_station *station, const struct roce_bare_bur
 /* Take a burst of what other workers have passed on. Returns how many frames. */
 int roce_dispatch_inbox(struct roce_worker *worker);
 
+/* Before a route on the loop is used: tell it which worker has that QP now. */
+void roce_dispatch_aim(struct roce_worker *worker, struct roce_route *route, uint32_t qp_num);
+
 #endif /* ROCE_ENGINE_DISPATCH_H */

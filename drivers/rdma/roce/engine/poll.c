@@ -9,6 +9,7 @@
 #include "engine/poll.h"
 #include "engine/schedule.h"
 #include "link/frames.h"
+#include "link/inbox.h"
 
 #define MAX_NAP_ON_DESCRIPTORS_NS UINT64_C(1000000000)
 
@@ -109,6 +110,9 @@ roce_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns)
 		station->busy_at_ns = station->now_ns;
 		return -EAGAIN;
 	}
+	/* Frames wait in the links, whose descriptors would end the sleep at once, or never. */
+	if (roce_inbox_holds_up(station))
+		return -EAGAIN;
 	ROCE_FOREACH_LINK(link, station) {
 		const enum roce_rest allowed = link->ops->rest(link);
 

@@ -77,6 +77,8 @@ enum roce_link_fault {
 	ROCE_FAULT_STALLED = 1 << 1,
 	ROCE_FAULT_NEXT_HOP_SILENT = 1 << 2,
 	ROCE_FAULT_REFUSED = 1 << 3, /* Nobody is there to take the packets. */
+	/* Bits 4 to 7 are the engine's. */
+	ROCE_FAULT_PORT_OVERRUN = 1 << 8, /* Our own port has lately missed frames. */
 };
 
 /* How a station may sleep, from the most restful on. */
@@ -114,6 +116,12 @@ struct roce_link_ops {
 
 	/* How many packets, up to a burst, send() would take. Urgent ones may use a reserve. */
 	uint16_t (*room)(struct roce_link *link, const struct roce_route *route, bool is_urgent);
+	/*
+	 * Optional, where one route may have room while another has none: room() has returned 0, so
+	 * wake the waiter when it is worth asking again.
+	 */
+	void (*await_room)(struct roce_link *link, const struct roce_route *route,
+			   struct roce_waiter *waiter);
 	/* Queue packets that there is room for. Their payloads are not used afterwards. */
 	void (*send)(struct roce_link *link, const struct roce_route *route,
 		     const struct roce_packet *packets, uint16_t count);

@@ -6,11 +6,8 @@
 
 #include <rte_malloc.h>
 
+#include "link/inbox.h"
 #include "link/pool.h"
-#include "link/station.h"
-
-#define INBOX_SIZE 1023U
-#define INBOX_ALLOWANCE 64U
 
 static void
 seed_loss(struct roce_station *station)
@@ -46,8 +43,7 @@ roce_station_init(struct roce_station *station, int socket_id)
 	roce_wheel_init(&station->wheel, station->now_ns);
 	roce_host_settings_get(host, &station->settings);
 	seed_loss(station);
-	station->inbox = roce_frame_ring_create(INBOX_SIZE, socket_id);
-	ret = station->inbox != NULL ? 0 : -ENOMEM;
+	ret = roce_inbox_create(station, socket_id);
 	for (unsigned int id = 0; id < ROCE_NB_LINKS && ret == 0; id++) {
 		if (host->media[id].ops != NULL)
 			ret = add_link(station, id, socket_id);
@@ -120,79 +116,6 @@ roce_station_renew_settings(struct roce_station *station)
 	}
 }
 
-/*
- * Stations that are not being polled must not end up with all the mbufs. The pool's driver is asked
- * for its count, as rte_mempool_avail_count() would read every lcore's cache.
- */
-static bool
-enqueue(struct roce_station *target, struct roce_origin origin, struct rte_mbuf *mbuf)
-{
-	const struct rte_mempool *pool = target->host->pool;
-
-	memcpy(&mbuf->hash.usr, &origin, sizeof(origin));
-	return (rte_ring_count(target->inbox) < INBOX_ALLOWANCE ||
-		rte_mempool_get_ops(pool->ops_index)->get_count(pool) >= pool->size / 8) &&
-	       rte_ring_enqueue(target->inbox, mbuf) == 0;
-}
-
-static bool
-put_in_inbox(struct roce_station *station, struct roce_station *target, struct roce_origin origin,
-	     struct rte_mbuf *mbuf)
-{
-	if (mbuf == NULL || !enqueue(target, origin, mbuf)) {
-		station->counters->drop_worker_full++;
-		return false;
-	}
-	station->counters->rx_forwarded++;
-	return true;
-}
-
-void
-roce_station_hand_in(struct roce_station *station, struct roce_origin origin, struct rte_mbuf *mbuf)
-{
-	origin.is_new = true;
-	if (!enqueue(station, origin, mbuf)) {
-		ROCE_HOST_COUNT(station->host, drop_worker_full);
-		rte_pktmbuf_free(mbuf);
-	}
-	station->host->hooks->wake(station);
-}
-
-static void
-put_copy_in_inbox(struct roce_station *station, struct roce_station *target,
-		  struct roce_origin origin, const struct rte_mbuf *mbuf)
-{
-	struct rte_mbuf *copy = rte_pktmbuf_copy(mbuf, station->host->pool, 0, UINT32_MAX);
-
-	if (!put_in_inbox(station, target, origin, copy))
-		rte_pktmbuf_free(copy);
-}
-
-bool
-roce_station_pass(struct roce_station *station, struct roce_station *target,
-		  struct roce_origin origin, struct rte_mbuf *mbuf)
-{
-	if (!station->host->borrows_mbufs || mbuf->pool == station->host->pool)
-		return put_in_inbox(station, target, origin, mbuf);
-	put_copy_in_inbox(station, target, origin, mbuf);
-	return false;
-}
-
-void
-roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
-		       const struct rte_mbuf *mbuf)
-{
-	origin.is_copy = true;
-	for (unsigned int index = 0; index < ROCE_MAX_STATIONS; index++) {
-		struct roce_station *other = roce_station_at(station->host, index);
-
-		if (other == NULL || other == station)
-			continue;
-		put_copy_in_inbox(station, other, origin, mbuf);
-		station->host->hooks->wake(other);
-	}
-}
-
 enum roce_route_state
 roce_route_resolve(struct roce_station *station, struct roce_route *route,
 		   struct roce_waiter *waiter)
@@ -207,6 +130,18 @@ roce_route_resolve(struct roce_station *station, struct roce_route *route,
 	if (state == ROCE_ROUTE_READY)
 		route->epoch = station->route_epoch;
 	return state;
+}
+
+bool
+roce_route_await(struct roce_station *station, struct roce_route *route, struct roce_waiter *waiter)
+{
+	const enum roce_route_state state = roce_route_resolve(station, route, waiter);
+	struct roce_link *link = station->links[route->link];
+
+	if (state != ROCE_ROUTE_READY || link->ops->await_room == NULL)
+		return roce_route_state_waits(state);
+	link->ops->await_room(link, route, waiter);
+	return true;
 }
 
 void

@@ -107,7 +107,12 @@ struct roce_spares {
 	struct rte_mbuf *mbufs[2 * ROCE_BURST + ROCE_SPARES_AHEAD];
 };
 
-/* Other threads use the first fields, and no others. */
+struct roce_patience {
+	uint64_t at_ns;
+	uint64_t spent_ns;
+};
+
+/* Other threads use the first fields, and only in a jam nb_taken. */
 struct roce_station {
 	struct roce_host *host;
 	struct rte_ring *inbox; /* Frames that came in at other stations. */
@@ -120,6 +125,11 @@ struct roce_station {
 	struct roce_link *links[ROCE_NB_LINKS]; /* NULL for one that the host does without. */
 	uint32_t route_epoch; /* Never 0, which a new route has. */
 	uint32_t backlog; /* Frames of the inbox that must be taken before any more of a link's. */
+	uint32_t nb_taken; /* From the inbox, ever. */
+	uint64_t
+		crowded; /* The stations whose inboxes it has filled, and that have yet to drain. */
+	uint64_t given_up; /* Those of them that it no longer waits for. */
+	struct roce_patience patience;
 	bool is_intermittent; /* No next poll can be counted on. */
 	uint64_t loss_state;
 	struct roce_spares spares;
@@ -155,25 +165,9 @@ void roce_host_publish_and_unlock(struct roce_host *host);
 void roce_host_settings_get(struct roce_host *host, struct roce_settings *settings);
 void roce_station_renew_settings(struct roce_station *station);
 
-/* Give a frame to another station, which must then be woken. Returns whether it kept the mbuf. */
-bool roce_station_pass(struct roce_station *station, struct roce_station *target,
-		       struct roce_origin origin, struct rte_mbuf *mbuf);
-/* From a thread that is no station: give it a frame that has just come, and wake it. */
-void roce_station_hand_in(struct roce_station *station, struct roce_origin origin,
-			  struct rte_mbuf *mbuf);
-/* Give a copy of a frame to every other station. */
+/* inbox.c: give a copy of a frame to every other station. */
 void roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
 			    const struct rte_mbuf *mbuf);
-
-/* Of a frame in an inbox. */
-static inline struct roce_origin
-roce_origin_of(const struct rte_mbuf *mbuf)
-{
-	struct roce_origin origin;
-
-	memcpy(&origin, &mbuf->hash.usr, sizeof(origin));
-	return origin;
-}
 
 static inline bool
 roce_is_capturing(const struct roce_host *host)
@@ -199,6 +193,12 @@ roce_station_doubt_routes(struct roce_station *station)
 /* As roce_link_ops::resolve. */
 enum roce_route_state roce_route_resolve(struct roce_station *station, struct roce_route *route,
 					 struct roce_waiter *waiter);
+/*
+ * Have a waiter woken when its route, which was not ready or had no room, may take packets. Returns
+ * false if nothing would tell.
+ */
+bool roce_route_await(struct roce_station *station, struct roce_route *route,
+		      struct roce_waiter *waiter);
 void roce_route_doubt(struct roce_station *station, const struct roce_route *route);
 
 /* Can packets go this way now? */

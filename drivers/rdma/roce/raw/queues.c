@@ -70,18 +70,15 @@ count_sent(struct roce_share *share, struct rte_rdma_raw_qp *qp, uint16_t nb_fra
 	counters->tx_bytes += nb_bytes;
 }
 
-/* The queue that would be done with a frame when its burst returns, or NULL. */
-static __rte_always_inline const struct roce_port_queue *
-prompt_queue(const struct roce_share *share)
+/* Would the station's queue be done with a frame when its burst returns? */
+static __rte_always_inline bool
+has_prompt_queue(const struct roce_share *share)
 {
 	const struct roce_port *port = share->port;
 	const uint16_t index = share->tx_queue;
 
-	if (!port->kind.frees_at_once || (share->queues >> index & 1) == 0 ||
-	    !rte_ring_empty(port->queues[index].outbox) ||
-	    __atomic_load_n(&share->port->host->capture, __ATOMIC_RELAXED) != NULL)
-		return NULL;
-	return &port->queues[index];
+	return port->kind.frees_at_once && (share->queues >> index & 1) != 0 &&
+	       rte_ring_empty(port->queues[index].outbox) && !roce_is_capturing(port->host);
 }
 
 /* Returns how many of the frames now have room in `copies`. */
@@ -165,12 +162,11 @@ static __rte_always_inline uint16_t
 send_whole(struct roce_share *share, struct rte_rdma_raw_qp *qp, struct rte_mbuf **frames,
 	   uint16_t nb_frames, uint64_t nb_bytes)
 {
-	const struct roce_port_queue *queue = prompt_queue(share);
 	uint16_t count;
 
-	if (queue == NULL)
+	if (!has_prompt_queue(share))
 		return send_copies(share, qp, frames, nb_frames);
-	count = rte_eth_tx_burst(share->port->id, queue->id, frames, nb_frames);
+	count = roce_share_transmit(share, share->tx_queue, frames, nb_frames);
 	for (uint16_t i = count; i < nb_frames; i++)
 		nb_bytes -= frames[i]->pkt_len;
 	count_sent(share, qp, count, nb_bytes);

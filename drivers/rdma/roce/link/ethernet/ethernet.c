@@ -5,6 +5,7 @@
 #include "link/ethernet/ethernet.h"
 #include "link/ethernet/control.h"
 #include "link/frames.h"
+#include "link/inbox.h"
 
 static const struct roce_origin from_port = {ROCE_LINK_NETWORK};
 
@@ -16,7 +17,7 @@ attach(struct roce_link *link, void *port)
 	roce_share_init(&ethernet->share, port, link->station);
 	ethernet->tx.share = &ethernet->share;
 	roce_neighbours_init(&ethernet->neighbours, &ethernet->tx);
-	return 0;
+	return roce_watchdog_add(&ethernet->share);
 }
 
 static void
@@ -30,6 +31,7 @@ detach(struct roce_link *link)
 {
 	struct roce_ethernet *ethernet = roce_ethernet_of(link);
 
+	roce_watchdog_remove(&ethernet->share);
 	roce_share_end_loan(&ethernet->share);
 	roce_tx_drop_all(&ethernet->tx);
 	roce_neighbours_free(&ethernet->neighbours);
@@ -38,16 +40,13 @@ detach(struct roce_link *link)
 static enum roce_route_state
 resolve(struct roce_link *link, struct roce_route *route, struct roce_waiter *waiter)
 {
-	if (route->fixed_mac)
-		return ROCE_ROUTE_READY;
 	return roce_neighbours_resolve(&roce_ethernet_of(link)->neighbours, route, waiter);
 }
 
 static void
 doubt(struct roce_link *link, const struct roce_route *route)
 {
-	if (!route->fixed_mac)
-		roce_neighbours_doubt(&roce_ethernet_of(link)->neighbours, route);
+	roce_neighbours_doubt(&roce_ethernet_of(link)->neighbours, route);
 }
 
 static unsigned int
@@ -63,6 +62,8 @@ faults(struct roce_link *link, const struct roce_route *route, uint64_t patience
 		found |= ROCE_FAULT_STALLED;
 	if (!route->fixed_mac && roce_neighbours_is_silent(&ethernet->neighbours, route))
 		found |= ROCE_FAULT_NEXT_HOP_SILENT;
+	if (roce_port_is_overrun(ethernet->share.port))
+		found |= ROCE_FAULT_PORT_OVERRUN;
 	return found;
 }
 
@@ -95,6 +96,40 @@ roce_ethernet_take(struct roce_ethernet *ethernet, struct rte_mbuf **frames, uin
 	station->host->hooks->take(station, from_port, frames, nb_frames);
 }
 
+/* Once a NIC's ring overflows, it drops the frames of all stations alike. */
+static bool
+is_half_full(const struct roce_port *port, uint16_t queue)
+{
+	return rte_eth_rx_descriptor_status(port->id, queue, port->nb_rx_descriptors / 2) ==
+	       RTE_ETH_RX_DESC_DONE;
+}
+
+static __rte_always_inline uint16_t
+poll_queue(struct roce_ethernet *ethernet, uint16_t queue)
+{
+	struct roce_share *share = &ethernet->share;
+	struct roce_station *station = share->station;
+	bool waits = roce_inbox_holds_up(station);
+	struct rte_mbuf *frames[ROCE_BURST];
+	uint16_t count;
+
+	if (unlikely(roce_share_enter(share, queue) == NULL))
+		return 0;
+	if (unlikely(waits) && is_half_full(share->port, queue)) {
+		roce_inbox_give_up(station);
+		waits = false;
+	}
+	count = waits ? 0 : rte_eth_rx_burst(share->port->id, queue, frames, ROCE_BURST);
+	if (count == 0) {
+		roce_share_exit(share, queue, station);
+		return 0;
+	}
+	roce_share_exit(share, queue, roce_owner_word(station, ROCE_OWNER_HOLDS_FRAMES));
+	roce_ethernet_take(ethernet, frames, count);
+	roce_share_put_frames_down(share, queue);
+	return count;
+}
+
 static int
 poll_queues(struct roce_ethernet *ethernet)
 {
@@ -104,15 +139,8 @@ poll_queues(struct roce_ethernet *ethernet)
 	/* What a queue's last owner passed on to us comes before what is in the queue now. */
 	if (unlikely(ethernet->base.station->backlog != 0 || share->port->is_shared))
 		return 0;
-	for (uint64_t left = share->queues; left != 0; left &= left - 1) {
-		struct rte_mbuf *frames[ROCE_BURST];
-		const uint16_t count = rte_eth_rx_burst(share->port->id, (uint16_t)rte_bsf64(left),
-							frames, ROCE_BURST);
-
-		if (count != 0)
-			roce_ethernet_take(ethernet, frames, count);
-		total += count;
-	}
+	for (uint64_t left = share->queues; left != 0; left &= left - 1)
+		total += poll_queue(ethernet, (uint16_t)rte_bsf64(left));
 	return total;
 }
 

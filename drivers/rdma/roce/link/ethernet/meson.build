@@ -16,4 +16,5 @@ sources += files(
     'share.c',
     'steering.c',
     'tx.c',
+    'watchdog.c',
 )

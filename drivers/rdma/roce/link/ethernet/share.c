@@ -55,10 +55,17 @@ disarm(const struct roce_port *port, uint16_t queue)
 static void
 disarm_all(struct roce_share *share)
 {
-	for (; share->armed != 0; share->armed &= share->armed - 1) {
+	while (share->armed != 0) {
+		const uint16_t queue = (uint16_t)rte_bsf64(share->armed);
+		struct roce_station *word = roce_share_enter(share, queue);
+
+		if (word == NULL)
+			continue;
+		share->armed &= ~RTE_BIT64(queue);
 		/* The frame may lag behind its interrupt, so look again soon. */
-		if (disarm(share->port, (uint16_t)rte_bsf64(share->armed)))
+		if (disarm(share->port, queue))
 			share->station->busy_at_ns = share->station->now_ns;
+		roce_share_exit(share, queue, word);
 	}
 }
 
@@ -67,31 +74,47 @@ arm(struct roce_share *share, uint16_t queue)
 {
 	const struct roce_port *port = share->port;
 	int fd = port->queues[queue].interrupt_fd;
+	struct roce_station *word;
 	int ret;
 
 	if (fd < 0 || ((share->watched & RTE_BIT64(queue)) == 0 &&
 		       share->port->host->hooks->watch(share->station, fd, true) != 0))
 		return false;
 	share->watched |= RTE_BIT64(queue);
+	word = roce_share_enter(share, queue);
+	if (word == NULL)
+		return false;
 	share->armed |= RTE_BIT64(queue);
-	/* A port whose descriptor is always live, as TAP's is, has nothing to enable. */
 	ret = rte_eth_dev_rx_intr_enable(port->id, queue);
+	roce_share_exit(share, queue, word);
+	/* A port whose descriptor is always live, as TAP's is, has nothing to enable. */
 	return ret == 0 || ret == -ENOTSUP;
+}
+
+void
+roce_share_forget(struct roce_share *share, uint16_t index)
+{
+	const struct roce_port *port = share->port;
+
+	if ((share->watched & RTE_BIT64(index)) != 0)
+		port->host->hooks->watch(share->station, port->queues[index].interrupt_fd, false);
+	share->watched &= ~RTE_BIT64(index);
+	share->armed &= ~RTE_BIT64(index);
+	share->queues &= ~RTE_BIT64(index);
+	share->settled = false;
 }
 
 static void
 give_up(struct roce_share *share, uint64_t queues)
 {
-	for (uint64_t left = queues; left != 0; left &= left - 1) {
-		struct roce_port_queue *queue = &share->port->queues[rte_bsf64(left)];
+	for (; queues != 0; queues &= queues - 1) {
+		const uint16_t queue = (uint16_t)rte_bsf64(queues);
 
-		if ((share->watched & RTE_BIT64(rte_bsf64(left))) != 0)
-			share->port->host->hooks->watch(share->station, queue->interrupt_fd, false);
-		/* Our use of the queue comes before that of the next station to claim() it. */
-		__atomic_store_n(&queue->owner, NULL, __ATOMIC_RELEASE);
+		if (roce_share_enter(share, queue) != NULL) {
+			roce_share_forget(share, queue);
+			roce_share_exit(share, queue, NULL);
+		}
 	}
-	share->watched &= ~queues;
-	share->queues &= ~queues;
 }
 
 static void
@@ -107,7 +130,7 @@ claim(struct roce_share *share, uint64_t queues)
 			share->queues |= RTE_BIT64(queue);
 			share->station->backlog = rte_ring_count(share->station->inbox);
 		} else {
-			share->port->host->hooks->wake(owner);
+			share->port->host->hooks->wake(roce_owner_of_word(owner));
 		}
 	}
 }
@@ -175,6 +198,12 @@ follow_loans(struct roce_share *share, uint64_t lent)
 	share->settled = true;
 }
 
+static void
+set_posture(struct roce_share *share, enum roce_posture posture)
+{
+	__atomic_store_n(&share->posture, posture, __ATOMIC_RELAXED);
+}
+
 void
 roce_share_update(struct roce_share *share)
 {
@@ -187,6 +216,7 @@ roce_share_update(struct roce_share *share)
 		follow_loans(share, polling);
 		return;
 	}
+	set_posture(share, ROCE_AWAKE);
 	disarm_all(share);
 	if ((polling & self) == 0)
 		polling = __atomic_or_fetch(&port->polling, self, __ATOMIC_SEQ_CST);
@@ -202,19 +232,25 @@ roce_share_update(struct roce_share *share)
 }
 
 static uint16_t
-relay(struct roce_port *port, uint16_t queue)
+relay(struct roce_share *share, uint16_t queue)
 {
+	struct roce_port *port = share->port;
 	struct rte_ring *outbox = port->queues[queue].outbox;
 	struct rte_mbuf *frames[RELAY_BURST];
+	struct roce_station *word;
 	uint16_t count;
 
 	if (likely(rte_ring_empty(outbox)))
+		return 0;
+	word = roce_share_enter(share, queue);
+	if (word == NULL)
 		return 0;
 	count = (uint16_t)rte_ring_dequeue_burst_start(outbox, (void **)frames, RELAY_BURST, NULL);
 	count = rte_eth_tx_burst(port->id, port->queues[queue].id, frames, count);
 	rte_ring_dequeue_finish(outbox, count);
 	__atomic_store_n(&port->queues[queue].nb_relayed, port->queues[queue].nb_relayed + count,
 			 __ATOMIC_RELAXED);
+	roce_share_exit(share, queue, word);
 	return count;
 }
 
@@ -224,7 +260,7 @@ roce_share_relay(struct roce_share *share)
 	int count = 0;
 
 	for (uint64_t left = share->queues; left != 0; left &= left - 1)
-		count += relay(share->port, (uint16_t)rte_bsf64(left));
+		count += relay(share, (uint16_t)rte_bsf64(left));
 	return count;
 }
 
@@ -241,12 +277,15 @@ roce_share_hand_over(struct roce_share *share, struct rte_mbuf **frames, uint16_
 		return 0;
 	queue = &port->queues[index];
 	/* Frames that wait in the outbox may be earlier ones of ours, and nobody may starve. */
-	if (likely((share->queues >> index & 1) != 0 && rte_ring_empty(queue->outbox)))
-		return rte_eth_tx_burst(port->id, queue->id, frames, nb_frames);
+	if (likely((share->queues >> index & 1) != 0 && rte_ring_empty(queue->outbox))) {
+		count = roce_share_transmit(share, index, frames, nb_frames);
+		if (likely((share->queues >> index & 1) != 0))
+			return count;
+	}
 	count = (uint16_t)rte_ring_enqueue_burst(queue->outbox, (void **)frames, nb_frames, NULL);
 	/* The frames before the owner; a new owner claims the queue, then looks in the outbox. */
 	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
-	owner = __atomic_load_n(&queue->owner, __ATOMIC_ACQUIRE);
+	owner = roce_owner_of_word(__atomic_load_n(&queue->owner, __ATOMIC_ACQUIRE));
 	if (owner != NULL && owner != share->station)
 		share->port->host->hooks->wake(owner);
 	return count;
@@ -306,10 +345,8 @@ leave_and_look(struct roce_share *share, uint16_t index)
 	struct roce_port_queue *queue = &share->port->queues[index];
 
 	if (share->queues != 0) {
-		share->queues = 0;
-		/* The release before the look; its partner is the fence in roce_share_hand_over().
-		 */
-		__atomic_store_n(&queue->owner, NULL, __ATOMIC_RELEASE);
+		give_up(share, share->queues);
+		/* The release before the look; pairs with roce_share_hand_over(). */
 		rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
 	}
 	return !rte_ring_empty(queue->outbox);
@@ -356,6 +393,7 @@ roce_share_leave(struct roce_share *share)
 
 	if (share->port->is_shared)
 		return;
+	set_posture(share, ROCE_AWAKE);
 	polling = __atomic_fetch_and(&share->port->polling, ~self, __ATOMIC_SEQ_CST);
 	if ((polling & self) != 0 || share->queues != 0)
 		step_down(share, polling & ~self);
@@ -379,8 +417,9 @@ roce_share_rest(struct roce_share *share)
 	while ((polling & ~self) != 0) {
 		if (__atomic_compare_exchange_n(&port->polling, &polling, polling & ~self, false,
 						__ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
-			if ((polling & self) != 0)
+			if ((polling & self) != 0 || share->queues != 0)
 				step_down(share, polling & ~self);
+			set_posture(share, ROCE_ASLEEP);
 			return ROCE_REST_FREE;
 		}
 	}
@@ -390,5 +429,6 @@ roce_share_rest(struct roce_share *share)
 	share->settled = false;
 	for (uint64_t left = share->queues; left != 0; left &= left - 1)
 		armed &= arm(share, (uint16_t)rte_bsf64(left));
+	set_posture(share, armed ? ROCE_ASLEEP_ON_WATCH : ROCE_ASLEEP);
 	return armed ? ROCE_REST_ON_DESCRIPTORS : ROCE_REST_ON_TIMER;
 }

@@ -2,8 +2,9 @@
 
 /* Queues a station's frames for the port, and gives up on a port that takes none. */
 
-#include "link/ethernet/tx.h"
+#include "link/ethernet/ethernet.h"
 #include "link/frames.h"
+#include "link/lane.h"
 
 /* A port that takes nothing for this long is dead: frames are dropped, so that timers run. */
 #define STALL_NS UINT64_C(100000000)
@@ -57,21 +58,43 @@ roce_tx_drop_all(struct roce_tx *tx)
 	tx->nb_frames = 0;
 }
 
-/* Others may take all the room in an outbox. While it drains, the port has not stalled. */
+/* Returns the pulse of the station that has the queue, or our own. */
+static uint32_t
+pulse_at(const struct roce_share *share)
+{
+	const struct roce_station *owner = NULL;
+
+	if (share->tx_queue != ROCE_NO_QUEUE)
+		owner = roce_owner_of_word(__atomic_load_n(
+			&share->port->queues[share->tx_queue].owner, __ATOMIC_ACQUIRE));
+	if (owner != NULL)
+		share = &roce_ethernet_of(owner->links[ROCE_LINK_NETWORK])->share;
+	return __atomic_load_n(&share->pulse, __ATOMIC_RELAXED);
+}
+
+/*
+ * Others may take all the room in an outbox. While it drains, the port has not stalled. Nor has it
+ * while the queue's owner offers it nothing, though that cannot be waited out for ever either.
+ */
 static void
 note_blocked(struct roce_tx *tx)
 {
 	const struct roce_share *share = tx->share;
 	const uint64_t now_ns = share->station->now_ns;
+	const uint32_t pulse = pulse_at(share);
+	const bool has_been_offered = pulse - tx->pulse_seen > 1;
 	uint32_t nb_relayed = tx->relayed_seen;
 
 	if (share->tx_queue != ROCE_NO_QUEUE)
 		nb_relayed = __atomic_load_n(&share->port->queues[share->tx_queue].nb_relayed,
 					     __ATOMIC_RELAXED);
-	if (tx->blocked_at_ns == 0 || nb_relayed != tx->relayed_seen)
+	if (tx->blocked_at_ns == 0 || nb_relayed != tx->relayed_seen) {
 		tx->blocked_at_ns = now_ns;
-	else if (now_ns > tx->blocked_at_ns + STALL_NS)
+		tx->pulse_seen = pulse;
+	} else if (now_ns >
+		   tx->blocked_at_ns + (has_been_offered ? STALL_NS : ROCE_LANE_STALL_NS)) {
 		roce_tx_drop_all(tx);
+	}
 	tx->relayed_seen = nb_relayed;
 }
 

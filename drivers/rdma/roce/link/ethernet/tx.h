@@ -14,6 +14,7 @@ struct roce_tx {
 	uint16_t nb_frames;
 	bool is_full; /* Somebody has found no room in this poll, and is next in line. */
 	uint32_t relayed_seen; /* Of roce_port_queue::nb_relayed. */
+	uint32_t pulse_seen; /* That of the queue's owner, when it became blocked. */
 	uint64_t blocked_at_ns; /* Since when the port has taken nothing, or 0. */
 	struct rte_mbuf *frames[ROCE_TX_QUEUE];
 };

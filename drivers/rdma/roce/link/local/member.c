@@ -4,6 +4,7 @@
 
 #include <sys/eventfd.h>
 
+#include "link/inbox.h"
 #include "link/local/fds.h"
 #include "link/local/member.h"
 
@@ -102,7 +103,7 @@ roce_member_hand_in(struct roce_member *member, uint64_t stations, struct roce_o
 		const uint32_t index = member->next_station++ % ROCE_MAX_STATIONS;
 
 		if (member->stations[index] != NULL && (stations & RTE_BIT64(index)) != 0) {
-			roce_station_hand_in(member->stations[index], origin, mbuf);
+			roce_inbox_hand_in(member->stations[index], origin, mbuf);
 			return;
 		}
 	}

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "link/frames.h"
+#include "link/inbox.h"
 #include "link/shm/shm.h"
 
 #define PACKETS_AT_ONCE (2 * (int)ROCE_BURST)
@@ -106,7 +107,7 @@ roce_inlets_take_letter(struct roce_shm *shm, struct roce_letter *letter)
 
 enum outcome {
 	TAKEN,
-	NO_MBUFS, /* The record stays for a later poll. */
+	NO_ROOM, /* In the pool or an inbox. The record stays for a later poll. */
 	MALFORMED,
 };
 
@@ -136,8 +137,8 @@ take_relayed(struct roce_shm *shm, union roce_heading heading, const uint8_t *it
 		station->counters->drop_not_for_us++;
 		return TAKEN;
 	}
-	if (roce_frames_room(station, 1) == 0)
-		return NO_MBUFS;
+	if (roce_inbox_holds_up(station) || roce_frames_room(station, 1) == 0)
+		return NO_ROOM;
 	memcpy(roce_frames_next_bytes(station), item, heading.length);
 	frame = roce_frames_claim_next(station, heading.length);
 	take_frames(station, (struct roce_origin){ROCE_LINK_NETWORK}, &frame, 1);
@@ -150,8 +151,8 @@ take_as_frames(struct roce_station *station, const struct roce_bare_burst *bare)
 {
 	struct rte_mbuf *frames[ROCE_BURST];
 
-	if (roce_frames_room(station, bare->count) < bare->count)
-		return NO_MBUFS;
+	if (roce_inbox_holds_up(station) || roce_frames_room(station, bare->count) < bare->count)
+		return NO_ROOM;
 	for (uint16_t i = 0; i < bare->count; i++) {
 		uint8_t *bytes = roce_frames_next_bytes(station);
 		const uint32_t length = bare->prefix->bth_offset + bare->length + ROCE_ICRC_SIZE;

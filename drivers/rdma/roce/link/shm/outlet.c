@@ -4,17 +4,15 @@
 
 #include <stdlib.h>
 
-#include <rte_time.h>
-
 #include "link/frames.h"
+#include "link/inbox.h"
+#include "link/lane.h"
 #include "link/local/fds.h"
 #include "link/shm/shm.h"
 
 /* What a packet may take of a ring, and what is kept back for a flow and for urgent packets. */
 #define LONGEST RTE_ALIGN_CEIL(ROCE_MAX_FRAME + 16, ROCE_RING_LINE)
 #define RESERVE (4 * LONGEST)
-/* After this long with a full ring, packets are dropped: they may hold up those to others. */
-#define STALL_NS NSEC_PER_SEC
 
 struct roce_outlet {
 	struct roce_ring_end writer;
@@ -22,7 +20,10 @@ struct roce_outlet {
 	bool is_written;
 	uint16_t block;
 	int file; /* The ring's, until it has been handed over; then -1. */
-	uint64_t full_at_ns; /* Or 0 if it has had room since. */
+	bool is_awaited;
+	bool is_given_up; /* As in roce_station::given_up. */
+	struct roce_lane lane;
+	LIST_ENTRY(roce_outlet) awaited_link;
 	SLIST_ENTRY(roce_outlet) written_link;
 	SLIST_ENTRY(roce_outlet) parted_link;
 	struct roce_shm *shm;
@@ -30,8 +31,20 @@ struct roce_outlet {
 };
 
 static void
+stop_awaiting(struct roce_outlet *outlet)
+{
+	if (outlet->is_awaited)
+		LIST_REMOVE(outlet, awaited_link);
+	outlet->is_awaited = false;
+}
+
+static void
 close_outlet(struct roce_outlet *outlet)
 {
+	if (outlet->shm->outlets.crowded == outlet)
+		outlet->shm->outlets.crowded = NULL;
+	roce_lane_wake_all(&outlet->lane);
+	stop_awaiting(outlet);
 	roce_errand_close(&outlet->hang_up, roce_shm_errands(outlet->shm));
 	roce_ring_unmap(&outlet->writer);
 	roce_fd_close(outlet->file);
@@ -84,6 +97,7 @@ open_outlet(struct roce_shm *shm, uint16_t block)
 	outlet->shm = shm;
 	outlet->block = block;
 	outlet->file = -1;
+	roce_lane_init(&outlet->lane);
 	if (roce_errand_open(&outlet->hang_up, roce_shm_errands(shm), connection, EPOLLRDHUP,
 			     hear_hang_up) == 0)
 		outlet->file = roce_ring_create(&outlet->writer);
@@ -105,8 +119,7 @@ reach(struct roce_shm *shm, uint16_t block)
 static bool
 is_full_for(const struct roce_outlet *outlet, uint64_t time_ns)
 {
-	return outlet->full_at_ns != 0 &&
-	       outlet->shm->base.station->now_ns - outlet->full_at_ns > time_ns;
+	return roce_lane_is_full_for(&outlet->lane, time_ns, outlet->shm->base.station->now_ns);
 }
 
 /* Where nobody reads there is always room, and the packets are dropped. */
@@ -120,14 +133,54 @@ roce_outlets_room(struct roce_link *link, const struct roce_route *route, bool i
 		return ROCE_BURST;
 	room = room_in(outlet, ROCE_BURST * LONGEST + RESERVE);
 	if (likely(room >= LONGEST + RESERVE)) {
-		outlet->full_at_ns = 0;
+		roce_lane_note_room(&outlet->lane, true, 0);
 		return (uint16_t)RTE_MIN((room - RESERVE) / LONGEST, ROCE_BURST);
 	}
-	if (outlet->full_at_ns == 0)
-		outlet->full_at_ns = link->station->now_ns;
-	if (is_full_for(outlet, STALL_NS) && !route->can_wait)
+	roce_lane_note_room(&outlet->lane, false, link->station->now_ns);
+	if (is_full_for(outlet, ROCE_LANE_STALL_NS) && !route->can_wait)
 		return ROCE_BURST;
 	return is_urgent && room >= 2 * LONGEST;
+}
+
+void
+roce_outlets_await_room(struct roce_link *link, const struct roce_route *route,
+			struct roce_waiter *waiter)
+{
+	struct roce_outlets *outlets = &roce_shm_of(link)->outlets;
+	struct roce_outlet *outlet = outlets->by_block[route->block];
+
+	roce_lane_join(&outlet->lane, waiter);
+	if (!outlet->is_awaited)
+		LIST_INSERT_HEAD(&outlets->awaited, outlet, awaited_link);
+	outlet->is_awaited = true;
+}
+
+void
+roce_outlets_wake_all(struct roce_link *link)
+{
+	struct roce_outlet *outlet;
+
+	LIST_FOREACH(outlet, &roce_shm_of(link)->outlets.awaited, awaited_link)
+		roce_lane_wake_all(&outlet->lane);
+}
+
+static __rte_noinline int
+call_waiters(struct roce_shm *shm)
+{
+	const uint64_t now_ns = shm->base.station->now_ns;
+	int count = 0;
+
+	for (struct roce_outlet *outlet = LIST_FIRST(&shm->outlets.awaited), *next; outlet != NULL;
+	     outlet = next) {
+		next = LIST_NEXT(outlet, awaited_link);
+		roce_lane_note_room(&outlet->lane,
+				    room_in(outlet, LONGEST + RESERVE) >= LONGEST + RESERVE,
+				    now_ns);
+		count += roce_lane_call(&outlet->lane, now_ns);
+		if (!roce_lane_has_waiters(&outlet->lane))
+			stop_awaiting(outlet);
+	}
+	return count;
 }
 
 static __rte_always_inline void
@@ -193,7 +246,7 @@ roce_outlets_send(struct roce_link *link, const struct roce_route *route,
 		counters->drop_no_neighbour += count;
 		return;
 	}
-	if (unlikely(is_full_for(outlet, STALL_NS))) {
+	if (unlikely(is_full_for(outlet, ROCE_LANE_STALL_NS))) {
 		counters->drop_tx_stalled += count;
 		return;
 	}
@@ -210,21 +263,52 @@ roce_outlets_send(struct roce_link *link, const struct roce_route *route,
 		roce_frames_capture(link->station, prefix, packets, count);
 }
 
+static bool
+has_drained(struct roce_outlet *outlet)
+{
+	return room_in(outlet, ROCE_RING_SIZE / 2) >= ROCE_RING_SIZE / 2;
+}
+
+/* The frame is here already, so it may use the reserve. */
 bool
 roce_outlets_relay(struct roce_shm *shm, uint16_t block, const uint8_t *frame, uint32_t length)
 {
-	struct roce_counters *counters = shm->base.station->counters;
+	struct roce_station *station = shm->base.station;
 	struct roce_outlet *outlet = reach(shm, block);
+	uint32_t room;
 
 	if (outlet == NULL)
 		return false;
-	if (room_in(outlet, LONGEST + RESERVE) < LONGEST + RESERVE) {
-		counters->drop_worker_full++;
+	room = room_in(outlet, LONGEST + RESERVE);
+	if (outlet->is_given_up) {
+		outlet->is_given_up = !has_drained(outlet);
+	} else if (room < LONGEST + RESERVE) {
+		shm->outlets.crowded = outlet;
+		shm->outlets.patience = (struct roce_patience){station->now_ns};
+	}
+	if (room < (outlet->is_given_up ? LONGEST + RESERVE : LONGEST)) {
+		station->counters->drop_worker_full++;
 	} else {
-		counters->rx_forwarded++;
+		station->counters->rx_forwarded++;
 		write_one(outlet, ROCE_RECORD_FRAME, frame, length);
 	}
 	return true;
+}
+
+bool
+roce_outlets_hold_up(struct roce_shm *shm)
+{
+	struct roce_outlets *outlets = &shm->outlets;
+
+	if (likely(outlets->crowded == NULL))
+		return false;
+	if (!has_drained(outlets->crowded)) {
+		if (roce_patience_lasts(&outlets->patience, shm->base.station->now_ns))
+			return true;
+		outlets->crowded->is_given_up = true;
+	}
+	outlets->crowded = NULL;
+	return false;
 }
 
 unsigned int
@@ -241,10 +325,12 @@ int
 roce_outlets_flush(struct roce_link *link)
 {
 	struct roce_outlets *outlets = &roce_shm_of(link)->outlets;
+	const int work =
+		unlikely(!LIST_EMPTY(&outlets->awaited)) ? call_waiters(roce_shm_of(link)) : 0;
 	struct roce_outlet *outlet;
 
 	if (SLIST_EMPTY(&outlets->written))
-		return 0;
+		return work;
 	/* Pairs with roce_inlets_sleep(). */
 	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
 	SLIST_FOREACH(outlet, &outlets->written, written_link) {
@@ -256,7 +342,7 @@ roce_outlets_flush(struct roce_link *link)
 			roce_letter_send(outlet->hang_up.fd, "", 1, -1);
 	}
 	SLIST_INIT(&outlets->written);
-	return 0;
+	return work;
 }
 
 void

@@ -4,6 +4,7 @@
 
 #include "link/shm/shm.h"
 #include "link/frames.h"
+#include "link/inbox.h"
 #include "link/local/fds.h"
 
 #define ERRANDS_AT_ONCE 32
@@ -74,6 +75,7 @@ take_news(struct roce_shm *shm)
 	if (roce_notice_is_due(&shm->news))
 		roce_notice_renew(&shm->news);
 	if (!SLIST_EMPTY(&shm->outlets.parted)) {
+		roce_inbox_give_up(shm->base.station);
 		work += roce_inlets_read(shm, true);
 		roce_outlets_tell_partings(shm);
 	}
@@ -114,17 +116,21 @@ rest(struct roce_link *link)
 {
 	struct roce_shm *shm = roce_shm_of(link);
 
-	roce_outlets_flush(link);
-	return roce_inlets_sleep(shm) && !roce_notice_is_due(&shm->news) ? ROCE_REST_FREE :
-									   ROCE_REST_NOT_YET;
+	if (roce_outlets_flush(link) != 0 || !roce_inlets_sleep(shm) ||
+	    roce_notice_is_due(&shm->news))
+		return ROCE_REST_NOT_YET;
+	/* Nothing announces room in a ring. */
+	return LIST_EMPTY(&shm->outlets.awaited) ? ROCE_REST_FREE : ROCE_REST_ON_TIMER;
 }
 
 const struct roce_link_ops roce_shm_ops = {
 	.size = sizeof(struct roce_shm),
 	.attach = attach,
+	.renew = roce_outlets_wake_all,
 	.detach = detach,
 	.faults = roce_outlets_faults,
 	.room = roce_outlets_room,
+	.await_room = roce_outlets_await_room,
 	.send = roce_outlets_send,
 	.post = post,
 	.receive = receive,

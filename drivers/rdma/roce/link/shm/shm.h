@@ -24,6 +24,9 @@ struct roce_inlets {
 struct roce_outlets {
 	SLIST_HEAD(, roce_outlet) written; /* In this poll. */
 	SLIST_HEAD(, roce_outlet) parted; /* Their readers have gone, which has yet to be told. */
+	LIST_HEAD(, roce_outlet) awaited; /* Their lanes may have waiters. */
+	struct roce_outlet *crowded; /* By frames from the network, which wait for it to drain. */
+	struct roce_patience patience;
 	struct roce_outlet *by_block[ROCE_NB_BLOCKS];
 };
 
@@ -83,6 +86,9 @@ void roce_inlets_close(struct roce_shm *shm);
 
 /* outlet.c */
 uint16_t roce_outlets_room(struct roce_link *link, const struct roce_route *route, bool is_urgent);
+void roce_outlets_await_room(struct roce_link *link, const struct roce_route *route,
+			     struct roce_waiter *waiter);
+void roce_outlets_wake_all(struct roce_link *link);
 void roce_outlets_send(struct roce_link *link, const struct roce_route *route,
 		       const struct roce_packet *packets, uint16_t count);
 unsigned int roce_outlets_faults(struct roce_link *link, const struct roce_route *route,
@@ -91,6 +97,8 @@ int roce_outlets_flush(struct roce_link *link);
 /* Pass on a frame from the network. Returns false if the block has no owner. */
 bool roce_outlets_relay(struct roce_shm *shm, uint16_t block, const uint8_t *frame,
 			uint32_t length);
+/* As roce_inbox_holds_up(), for the rings that those go to. */
+bool roce_outlets_hold_up(struct roce_shm *shm);
 /* Call roce_host_hooks::part for those that have parted. */
 void roce_outlets_tell_partings(struct roce_shm *shm);
 void roce_outlets_close(struct roce_shm *shm);

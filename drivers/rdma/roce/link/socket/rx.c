@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "link/frames.h"
+#include "link/inbox.h"
 #include "link/shm/shm.h"
 #include "link/socket/rx.h"
 #include "wire/cm_message.h"
@@ -184,7 +185,7 @@ take_packet(struct roce_socket_rx *rx, uint32_t length, struct burst *burst)
 	if (unlikely(qp_num == ROCE_GSI_QP_NUM ||
 		     !roce_host_owns(station->host, roce_block_of_qp(qp_num))) &&
 	    pass_on(rx, frame, length))
-		return true;
+		return shm_of(rx)->outlets.crowded == NULL;
 	burst->frames[burst->count++] = roce_frames_claim_next(station, length);
 	/* Whether a wrong ICRC matters is for its QP to say. */
 	burst->is_intact = verdict != ROCE_UDP_BAD_ICRC;
@@ -233,7 +234,10 @@ roce_socket_rx_poll(struct roce_socket_rx *rx)
 	rx->is_quiet = false;
 	if (!roce_socket_rx_has_more(rx))
 		read_socket(rx);
-	for (int left = BURSTS_AT_ONCE; left != 0 && roce_socket_rx_has_more(rx); left--)
+	for (int left = BURSTS_AT_ONCE; left != 0 && roce_socket_rx_has_more(rx); left--) {
+		if (roce_inbox_holds_up(rx->station) || roce_outlets_hold_up(shm_of(rx)))
+			break;
 		count += take_burst(rx);
+	}
 	return count;
 }

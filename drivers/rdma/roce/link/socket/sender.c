@@ -14,6 +14,7 @@
 #define MESSAGES_AT_ONCE 32
 #define ERROR_LIFE_NS UINT64_C(5000000000)
 #define CLOG_NS UINT64_C(10000000)
+#define QUEUE_CLOG_NS UINT64_C(200000000) /* A train leaves as one: 64 KiB at 3 Mb/s. */
 #define CM_PACKET_SIZE (ROCE_MAD_OFFSET + ROCE_MAD_SIZE + ROCE_ICRC_SIZE)
 
 int
@@ -28,25 +29,31 @@ roce_sender_open(struct roce_sender *sender, struct roce_porter *porter,
 /*
  * Packets that wait for a silent neighbour count against their socket, for seconds. So a full
  * socket from which nothing leaves is left to them.
+ *
+ * ENOBUFS is from the interface's queue. Unless packets of ours are in that, it may as well be a
+ * filter's verdict or a train longer than the queue, which no wait would change.
  */
-void
-roce_sender_unclog(struct roce_sender *sender)
+bool
+roce_sender_awaits_room(struct roce_sender *sender, int error)
 {
 	struct roce_notice *socket = &sender->socket;
 	const uint64_t now_ns = socket->station->now_ns;
 	int held_bytes = 0, fd;
 
 	ioctl(socket->errand.fd, SIOCOUTQ, &held_bytes);
+	if (error == ENOBUFS && held_bytes == 0)
+		return false;
 	if (held_bytes != sender->held_bytes || sender->held_since_ns == 0) {
 		sender->held_bytes = held_bytes;
 		sender->held_since_ns = now_ns;
 	}
-	if (now_ns - sender->held_since_ns < CLOG_NS)
-		return;
+	if (now_ns - sender->held_since_ns < (error == ENOBUFS ? QUEUE_CLOG_NS : CLOG_NS))
+		return true;
 	sender->held_since_ns = 0;
 	fd = roce_udp_open_successor(socket->errand.fd, sender->is_ipv6, sender->port);
 	if (fd >= 0)
 		roce_notice_replace(socket, fd);
+	return true;
 }
 
 /* Whoever did not see the packet cannot name its connection ID, and hardly its QP. */

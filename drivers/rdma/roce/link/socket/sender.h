@@ -27,8 +27,8 @@ struct roce_sender {
 int roce_sender_open(struct roce_sender *sender, struct roce_porter *porter,
 		     struct roce_station *station, bool is_ipv6);
 
-/* The socket has been found to be full. */
-void roce_sender_unclog(struct roce_sender *sender);
+/* A send has met EAGAIN or ENOBUFS. Returns whether there is room to wait for. */
+bool roce_sender_awaits_room(struct roce_sender *sender, int error);
 
 /* Read what has come back, once the notice is due. Returns the work done. */
 int roce_sender_listen(struct roce_sender *sender);

@@ -224,7 +224,13 @@ give_up(struct roce_socket_tx *tx, struct roce_sender *sender, const struct trai
 	}
 }
 
-/* Returns false if the socket is full. */
+static bool
+has_to_wait(struct roce_sender *sender, int error)
+{
+	return (error == EAGAIN || error == ENOBUFS) && roce_sender_awaits_room(sender, error);
+}
+
+/* Returns false if the socket or the interface's queue is full. */
 static bool
 send_some(struct roce_socket_tx *tx)
 {
@@ -233,22 +239,27 @@ send_some(struct roce_socket_tx *tx)
 	struct roce_sender *sender = &tx->senders[trains->prefix.is_ipv6];
 	const int fd = sender->socket.errand.fd;
 	unsigned int count = 1;
-	int nb_sent;
+	int nb_sent, error = 0;
 
 	while (tx->nb_sent + count < tx->nb_messages &&
 	       trains[count].prefix.is_ipv6 == trains->prefix.is_ipv6)
 		count++;
 	nb_sent = sendmmsg(fd, messages, count, 0);
-	/* Word about an earlier packet fails the next send, whoever that is for. */
-	if (nb_sent < 0 && errno != EAGAIN && errno != ENOBUFS)
+	if (nb_sent < 0) {
+		if (has_to_wait(sender, errno))
+			return false;
+		/*
+		 * Word about an earlier packet fails the next send, whoever that is for. Or the
+		 * queue has emptied since it refused this one.
+		 */
 		nb_sent = sendmmsg(fd, messages, count, 0);
-	if (nb_sent < 0 && errno == EAGAIN) {
-		roce_sender_unclog(sender);
-		return false;
+		error = errno;
 	}
+	if (nb_sent < 0 && has_to_wait(sender, error))
+		return false;
 	sender->held_since_ns = 0;
 	if (nb_sent < 0)
-		give_up(tx, sender, trains, errno);
+		give_up(tx, sender, trains, error);
 	tx->nb_sent += RTE_MAX(nb_sent, 1);
 	return true;
 }

@@ -3,6 +3,7 @@
 /* Opens sockets, and turns flows into control messages and back. */
 
 #include <errno.h>
+#include <limits.h>
 #include <netinet/udp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,8 @@
 #include "link/socket/udp.h"
 #include "wire/ip_id.h"
 
-#define BUFFER_SIZE (4 << 20) /* The kernel lowers it to net.core.rmem_max or wmem_max. */
+#define SEND_BUFFER_SIZE (4 << 20) /* The kernel lowers it to net.core.wmem_max. */
+#define FORCED_BUFFER_SIZE (16 << 20)
 
 static bool
 set(int fd, int level, int name, int value)
@@ -50,6 +52,24 @@ bind_or_close(int fd, bool is_set_up, bool is_ipv6, uint16_t port)
 	return -error;
 }
 
+/*
+ * The kernel lowers the request to net.core.rmem_max, which only the administrator may pass. It
+ * reports twice what it has granted, and takes memory only for packets that wait.
+ */
+static bool
+widen_receive_buffer(int fd)
+{
+	socklen_t length = sizeof(int);
+	int size;
+
+	if (!set(fd, SOL_SOCKET, SO_RCVBUF, INT_MAX) ||
+	    getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, &length) != 0)
+		return false;
+	if (size / 2 < FORCED_BUFFER_SIZE)
+		set(fd, SOL_SOCKET, SO_RCVBUFFORCE, FORCED_BUFFER_SIZE);
+	return true;
+}
+
 /* One socket takes both IP versions, unless the kernel has been told to do without IPv6. */
 int
 roce_udp_open_receiver(bool coalesces)
@@ -65,9 +85,9 @@ roce_udp_open_receiver(bool coalesces)
 	set(fd, SOL_UDP, UDP_GRO, coalesces);
 	set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
 	is_set_up = set(fd, SOL_SOCKET, SO_REUSEPORT, 1) &&
-		    set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) &&
-		    set(fd, SOL_SOCKET, SO_RCVBUF, BUFFER_SIZE) && set(fd, SOL_IP, IP_PKTINFO, 1) &&
-		    set(fd, SOL_IP, IP_RECVTOS, 1) && set(fd, SOL_IP, IP_RECVTTL, 1);
+		    set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) && widen_receive_buffer(fd) &&
+		    set(fd, SOL_IP, IP_PKTINFO, 1) && set(fd, SOL_IP, IP_RECVTOS, 1) &&
+		    set(fd, SOL_IP, IP_RECVTTL, 1);
 	/* NICs send no UDP checksum, even on IPv6. */
 	if (has_ipv6)
 		is_set_up = is_set_up && set(fd, SOL_IPV6, IPV6_V6ONLY, 0) &&
@@ -91,7 +111,7 @@ open_sender(bool is_ipv6, uint16_t port)
 				      set(fd, SOL_IPV6, IPV6_RECVERR, 1) :
 			      set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) &&
 				      set(fd, SOL_IP, IP_RECVERR, 1);
-	is_set_up = is_set_up && set(fd, SOL_SOCKET, SO_SNDBUF, BUFFER_SIZE) &&
+	is_set_up = is_set_up && set(fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER_SIZE) &&
 		    set(fd, SOL_SOCKET, SO_REUSEPORT, port != 0);
 	return bind_or_close(fd, is_set_up, is_ipv6, port);
 }
