@@ -170,11 +170,11 @@ make_queue(int16_t dev_id, const struct rte_rdma_info *info, unsigned int lcore)
 }
 
 static struct rte_rdma_rss_table *
-start_spreading(const uint8_t *mac)
+start_spreading(const uint8_t *mac, uint32_t rule_flags)
 {
 	struct rte_rdma_wq *wqs[TABLE_SIZE];
 	struct rte_rdma_rss_qp_conf rss = {0};
-	struct rte_rdma_flow_conf rule = {0};
+	struct rte_rdma_flow_conf rule = {.flags = rule_flags};
 
 	for (unsigned int entry = 0; entry < TABLE_SIZE; entry++)
 		queue_of_entry[entry] = entry % nb_queues;
@@ -204,7 +204,7 @@ stop_queue(unsigned int index)
 int
 main(int argc, char **argv)
 {
-	uint32_t period_ms = DEFAULT_PERIOD_MS;
+	uint32_t period_ms = DEFAULT_PERIOD_MS, rule_flags = 0;
 	char mac[RTE_ETHER_ADDR_FMT_SIZE];
 	struct rte_ether_addr address;
 	struct rte_rdma_info info;
@@ -212,10 +212,15 @@ main(int argc, char **argv)
 	int letter, error = 0;
 
 	start_example(&argc, &argv);
-	while ((letter = getopt(argc, argv, "t:")) == 't')
-		period_ms = number_option(letter, 1, 60000);
+	while ((letter = getopt(argc, argv, "t:x")) == 't' || letter == 'x') {
+		if (letter == 't')
+			period_ms = number_option(letter, 1, 60000);
+		else /* On a NIC, take the kernel's frames too. */
+			rule_flags = RTE_RDMA_FLOW_F_EXCLUSIVE;
+	}
 	if (letter != -1 || optind != argc)
-		rte_exit(EXIT_USAGE, "usage: dpdk-rss-fwd [EAL options] [-- -t MILLISECONDS]\n");
+		rte_exit(EXIT_USAGE,
+			 "usage: dpdk-rss-fwd [EAL options] [-- [-t MILLISECONDS] [-x]]\n");
 	if (rte_lcore_count() < 2)
 		rte_exit(EXIT_USAGE, "it needs an lcore for each queue and one more: try -l 0-2\n");
 
@@ -227,7 +232,7 @@ main(int argc, char **argv)
 	RTE_LCORE_FOREACH_WORKER(lcore)
 		make_queue(dev_id, &info, lcore);
 
-	struct rte_rdma_rss_table *table = start_spreading(info.mac);
+	struct rte_rdma_rss_table *table = start_spreading(info.mac, rule_flags);
 
 	for (struct queue *queue = queues; queue < queues + nb_queues; queue++)
 		check(rte_rdma_worker_launch(queue->worker, queue->lcore, forward, queue),

@@ -159,6 +159,7 @@ TEST_P(Connect, ReadDepthsAreBoundsInEachDirection)
 
 TEST_P(Connect, AttributesReplaceThoseChosen)
 {
+	SKIP_WITHOUT_DENIAL();
 	const rte_rdma_qp_attr attr = {
 		.mask = RTE_RDMA_QP_ATTR_ACCESS | RTE_RDMA_QP_ATTR_PATH | RTE_RDMA_QP_ATTR_TIMEOUT |
 			RTE_RDMA_QP_ATTR_RETRY_COUNT,

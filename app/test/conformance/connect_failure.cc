@@ -312,7 +312,10 @@ TEST_P(ConnectFailure, RefusedAcceptLeavesTheRequestUnanswered)
 	EXPECT_EQ(rte_rdma_accept(nullptr, pair.b, nullptr), -EINVAL);
 	EXPECT_EQ(rte_rdma_accept(request, make_qp(open_side(b.dev_id)), nullptr), -EINVAL);
 	EXPECT_EQ(rte_rdma_accept(request, make_pair().b, nullptr), -EINVAL);
-	EXPECT_EQ(rte_rdma_accept(request, make_qp(b, {.type = RTE_RDMA_QP_UD}), nullptr), -EINVAL);
+	if (capable(RTE_RDMA_CAPA_UD)) {
+		EXPECT_EQ(rte_rdma_accept(request, make_qp(b, {.type = RTE_RDMA_QP_UD}), nullptr),
+			  -EINVAL);
+	}
 	ASSERT_EQ(rte_rdma_accept(request, pair.b, nullptr), 0);
 	EXPECT_EQ(rte_rdma_accept(request, make_qp(b), nullptr), -EINVAL);
 	EXPECT_EQ(rte_rdma_reject(request, nullptr, 0), -EINVAL);

@@ -24,7 +24,8 @@ TEST_P(Listener, PortHasOneListenerOfEachType)
 	EXPECT_NE(port, other_port);
 	EXPECT_EQ(listen_error({.port = port}), EADDRINUSE);
 	EXPECT_EQ(listen_error({.addr = b.addr, .port = port}), EADDRINUSE);
-	EXPECT_EQ(listen_error({.port = port, .qp_type = RTE_RDMA_QP_UD}), 0);
+	EXPECT_EQ(listen_error({.port = port, .qp_type = RTE_RDMA_QP_UD}),
+		  capable(RTE_RDMA_CAPA_UD) ? 0 : ENOTSUP);
 	MUST(rte_rdma_listener_destroy(listener));
 	listen({.addr = b.addr, .port = port});
 	EXPECT_EQ(listen_error({.port = port}), EADDRINUSE);

@@ -66,6 +66,7 @@ TEST_P(DeadPeer, IsFoundWithNoTrafficAndIsTold)
 
 TEST_P(DeadPeer, LiveOneNoticesNothingEvenIfItDeniesAllAccess)
 {
+	SKIP_WITHOUT_DENIAL();
 	const Pair pair = join_watched(short_timeout_ms(), {}, {.mask = RTE_RDMA_QP_ATTR_ACCESS});
 
 	poll_for(std::chrono::milliseconds(3 * short_timeout_ms() / 2));

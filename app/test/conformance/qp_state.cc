@@ -23,7 +23,7 @@ protected:
 					REQUIRED_FOR_RTR :
 					0,
 			.path = {.dest = b.addr},
-			.access = RTE_RDMA_ACCESS_REMOTE_READ,
+			.access = RTE_RDMA_ACCESS_REMOTE_READ | RTE_RDMA_ACCESS_REMOTE_WRITE,
 			.qkey = 0x11,
 			.dest_qp_num = 0x22,
 			.recv_psn = 0x33,
@@ -341,7 +341,11 @@ TEST_P(QpState, QpIsReusedAfterAResetInMidMessage)
 		EXPECT_EQ(late_completions(a.cq).size(), 1U);
 		EXPECT_EQ(late_completions(b.cq).size(), 1U);
 	}
-	EXPECT_EQ(rte_rdma_qp_num(pair.a), qp_num);
+	EXPECT_EQ(rte_rdma_qp_lookup(a.dev_id, rte_rdma_qp_num(pair.a)), pair.a);
+	/* A NIC that numbers QPs itself may need a new one after a reset. */
+	if (capable(RTE_RDMA_CAPA_CHOOSE_NUMBERS)) {
+		EXPECT_EQ(rte_rdma_qp_num(pair.a), qp_num);
+	}
 }
 
 TEST_P(QpState, QpCanBeItsOwnPeer)

@@ -133,4 +133,16 @@ inject_loss(const Side &side, double fraction, uint64_t seed)
 	return ret != -ENOTSUP && MUST(ret) == 0;
 }
 
+bool
+can_deny_access(const Side &side)
+{
+	const rte_rdma_qp_attr closed = {.state = RTE_RDMA_QP_INIT,
+					 .mask = RTE_RDMA_QP_ATTR_ACCESS};
+	rte_rdma_qp *qp = make_qp(side, {.send_depth = 1, .recv_depth = 1});
+	const int ret = rte_rdma_qp_modify(qp, &closed);
+
+	MUST(rte_rdma_qp_destroy(qp));
+	return ret != -ENOTSUP;
+}
+
 } // namespace rdma_test

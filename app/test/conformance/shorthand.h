@@ -84,7 +84,14 @@ void await_drop(const Side &side, const std::function<bool(uint64_t)> &is_wanted
 /* Have the device drop that share of the frames it sends. False if its driver cannot. */
 bool inject_loss(const Side &side, double fraction, uint64_t seed = 1);
 
+/* Some NICs let every QP be read and written, and their driver refuses to pretend otherwise. */
+bool can_deny_access(const Side &side);
+
 } // namespace rdma_test
+
+#define SKIP_WITHOUT_DENIAL() \
+	if (!can_deny_access(a) || !can_deny_access(b)) \
+	GTEST_SKIP() << "needs QPs that can deny remote access"
 
 #define SKIP_WITHOUT_LOSS_INJECTION() \
 	if (!inject_loss(a, 0) || !inject_loss(b, 0)) \

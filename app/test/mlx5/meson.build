@@ -64,6 +64,28 @@ on_each_driver = {
     'memory': memory_test,
 }
 
+as_vendor = files('vendors/as-vendor')
+vendor_habits = shared_library('vendor_habits', 'vendors/habits.c',
+    dependencies: [
+        cc.find_library('dl', required: false),
+        libmlx5.partial_dependency(compile_args: true, includes: true),
+    ],
+)
+vendors = executable('test-mlx5-vendors',
+    files(
+        '../conformance/connect_fixture.cc',
+        '../conformance/shorthand.cc',
+        '../raw/fixture.cc',
+        '../raw/frames.cc',
+        '../raw/port_fixture.cc',
+        'vendors/quirks.cc',
+        'vendors/shared_port.cc',
+    ),
+    dependencies: [mlx5_sim, test_support],
+    kwargs: quick_to_compile,
+    link_with: vendor_habits,
+)
+
 # Whatever a case does, no driver may ring a wrong doorbell, write a bad WQE or overrun a queue.
 on_driver = on_gtest + {'env': simulated['env'] + {'MLX5_SIM_ABORT': '1'}}
 vdevs = {'verbs': 'rdma_verbs0'}
@@ -81,6 +103,14 @@ foreach driver, vdev : vdevs
     endforeach
     raw_args = ['--looped', raw, '--no-huge', '--vdev', vdev + ',ibdev=mlx5_0']
     test('raw-on-' + driver, on_simulator, args: raw_args, kwargs: on_driver + {'suite': 'raw'})
+    test('vendors-on-' + driver, on_simulator,
+        args: [
+            '--looped', as_vendor, 'connectx', vendors, '--no-huge', '--no-pci',
+            '--vdev', vdev + ',ibdev=mlx5_0',
+            '--gtest_filter=' + (driver == 'mlx5' ? 'Shared*:*.AllLimits*:*.QpsShare*' : '*'),
+        ],
+        kwargs: on_driver + {'depends': [mlx5_sim_library, vendor_habits]},
+    )
     if driver == 'mlx5'
         test('raw-on-connectx4', on_simulator,
             args: ['--inline-header', raw_args, '--gtest_filter=*Send*:*Checksum*'],
@@ -88,3 +118,17 @@ foreach driver, vdev : vdevs
         )
     endif
 endforeach
+
+# The conformance cases that a vendor's habits touch. The others pass too, and take longer.
+foreach vendor : ['broadcom', 'e810', 'mana']
+    test('conformance-as-' + vendor, on_simulator,
+        args: [
+            as_vendor, vendor, conformance, '--no-huge', '--no-pci',
+            '--vdev', 'rdma_verbs0,ibdev=mlx5_0',
+            '--gtest_filter=Capability.*:Connect.*:Device.*:Disconnect.*:Post.*:QpState.*',
+        ],
+        kwargs: on_driver + {'depends': [mlx5_sim_library, vendor_habits]},
+    )
+endforeach
+
+subdir('optional')

@@ -31,8 +31,7 @@ protected:
 			pass_burst(is_right);
 		changer.join();
 		count(late_arrivals(), is_right);
-		/* On the fixture's own link all steering is software's. A NIC may match twice. */
-		for (size_t number = 0; link() != nullptr && number < nb_copies_.size(); number++)
+		for (size_t number = 0; number < nb_copies_.size(); number++)
 			ASSERT_EQ(nb_copies_[number], 1U) << "frame " << number;
 	}
 
@@ -75,7 +74,7 @@ RUN_ON_TARGETS(Change);
 
 } // namespace
 
-TEST_P(Change, OfATableLosesNoFrame)
+TEST_P(Change, OfATableLosesAndDoublesNoFrame)
 {
 	rte_rdma_rss_table *table = make_table(4, 4);
 

@@ -128,7 +128,7 @@ TEST_P(Object, RulesRefuseABadConf)
 	EXPECT_NOT_MADE(try_flow({}), EINVAL, "either");
 	EXPECT_NOT_MADE(try_flow({MUST(rte_rdma_rss_qp_create(&rss)), wq}), EINVAL, "either");
 	EXPECT_NOT_MADE(try_flow({nullptr, wq, b.info.nb_flow_priorities}), EINVAL, "priority");
-	EXPECT_NOT_MADE(try_flow({.wq = wq, .flags = 1}), EINVAL, "flags");
+	EXPECT_NOT_MADE(try_flow({.wq = wq, .flags = 2}), EINVAL, "flags");
 	expect_refused({.reserved = {1}}, {}, "reserved");
 	expect_refused({.vlan = 4096}, {.vlan = 0xfff}, "12 bits");
 	expect_refused({}, {.dest = {{1}}}, "need all of ether_type");

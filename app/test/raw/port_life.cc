@@ -56,6 +56,8 @@ TEST_P(PortLife, ProbeSaysWhatIsWrong)
 		{"rdma", "rdma is missing"},
 		{good + ",colour=red", "colour: unknown argument"},
 		{good + "," + good, "expected it once"},
+		{good + ",exclusive=maybe", "expected 0 or 1"},
+		{"exclusive=on", "rdma is missing"},
 		{"rdma=rdma_nothing", "no such RDMA device"},
 		{"RDMA = rdma_nothing", "rdma=rdma_nothing: no such RDMA device"},
 	};

@@ -80,6 +80,13 @@ struct net_rdma_port {
 	struct rte_rdma_info info; /* As at the probe. Its pointers die with the device. */
 	int16_t dev_id; /* -1 once the device is closed. */
 	bool running;
+	uint32_t rule_flags; /* RTE_RDMA_FLOW_F_* bits. */
+	/* A NIC counts the frames that found a queue full for all queues at once. */
+	struct {
+		int xstat; /* Its place among the device's, or -1. */
+		uint64_t last_read;
+		uint64_t total;
+	} nic_missed;
 	uint16_t nb_spread_queues; /* How many the RSS table was dealt round. */
 	struct net_rdma_rss rss;
 	struct net_rdma_filters filters;
@@ -169,6 +176,9 @@ int net_rdma_pattern_parse(const struct rte_flow_item *items, struct rte_rdma_fl
 			   struct rte_flow_error *error);
 
 /* net_rdma_stats.c */
+void net_rdma_nic_missed_find(struct net_rdma_port *port);
+/* Before the port starts or stops. */
+void net_rdma_nic_missed_update(struct net_rdma_port *port);
 /* Before a queue's WQ or QP goes. */
 void net_rdma_stats_keep(struct net_rdma_queue *queue);
 int net_rdma_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);

@@ -60,6 +60,7 @@ plan(struct rule_set *set, const struct net_rdma_port *port, const struct net_rd
 		.rss_qp = filters->spread ? port->rss.qp : NULL,
 		.wq = filters->spread ? NULL : port->rx[0].wq,
 		.priority = port->info.nb_flow_priorities - 1,
+		.flags = port->rule_flags,
 	};
 	if (filters->promiscuous) {
 		add(set, &ANY, &ANY);

@@ -30,6 +30,7 @@ parse_attributes(const struct net_rdma_port *port, const struct rte_flow_attr *a
 		return rte_flow_error_set(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ATTR_PRIORITY, attr,
 					  "the device has fewer priorities");
 	flow->rule.conf.priority = attr->priority;
+	flow->rule.conf.flags = port->rule_flags;
 	return 0;
 }
 

@@ -112,6 +112,7 @@ stop(struct rte_eth_dev *dev)
 {
 	struct net_rdma_port *port = net_rdma_port_of(dev);
 
+	net_rdma_nic_missed_update(port);
 	port->running = false;
 	net_rdma_filters_set(port, &port->filters);
 	net_rdma_flows_stop(port);
@@ -129,6 +130,7 @@ start(struct rte_eth_dev *dev)
 
 	if (is_removed(dev))
 		return NET_RDMA_REFUSE(ENODEV, dev->data->name, "its RDMA device is closed");
+	net_rdma_nic_missed_update(port);
 	port->running = true;
 	ret = net_rdma_queues_start(dev);
 	if (ret == 0 && dev->data->nb_rx_queues != 0 &&

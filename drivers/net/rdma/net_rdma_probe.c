@@ -12,29 +12,41 @@
 #include "net_rdma.h"
 
 #define RDMA_KEY "rdma"
+#define EXCLUSIVE_KEY "exclusive"
+#define KEYS RDMA_KEY " and " EXCLUSIVE_KEY
+
+struct settings {
+	struct rte_rdma_info info; /* Of the device. */
+	uint32_t is_exclusive;
+};
 
 static int
-check_keys(const char *name, const struct rte_kvargs *list)
+read_pair(const char *name, const struct rte_kvargs *list, const struct rte_kvargs_pair *pair,
+	  struct settings *settings)
 {
-	for (unsigned int i = 0; i < list->count; i++)
-		if (strcmp(list->pairs[i].key, RDMA_KEY) != 0)
-			return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_UNKNOWN RDMA_KEY " alone",
-					       list->pairs[i].key);
-	if (list->count > 1)
-		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_EXPECTED, RDMA_KEY,
-				       list->pairs[1].value, "it once");
-	if (list->count == 0 || list->pairs[0].value[0] == '\0')
-		return NET_RDMA_REFUSE(EINVAL, name,
-				       RDMA_KEY " is missing; give a device, such as " RDMA_KEY
-						"=rdma_roce0");
+	const bool is_switch = strcmp(pair->key, EXCLUSIVE_KEY) == 0;
+
+	if (!is_switch && strcmp(pair->key, RDMA_KEY) != 0)
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_UNKNOWN KEYS, pair->key);
+	if (rte_kvargs_count(list, pair->key) > 1)
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_EXPECTED, pair->key, pair->value,
+				       "it once");
+	if (is_switch && !devargs_read(pair->value, DEVARGS_SWITCH, 0, 1, &settings->is_exclusive))
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_EXPECTED, pair->key, pair->value,
+				       "0 or 1");
 	return 0;
 }
 
 static int
 look_up(const char *name, const char *wanted, struct rte_rdma_info *info)
 {
-	int dev_id = rte_rdma_get_dev_id_by_name(wanted);
+	int dev_id;
 
+	if (wanted == NULL || wanted[0] == '\0')
+		return NET_RDMA_REFUSE(EINVAL, name,
+				       RDMA_KEY " is missing; give a device, such as " RDMA_KEY
+						"=rdma_roce0");
+	dev_id = rte_rdma_get_dev_id_by_name(wanted);
 	if (dev_id < 0 || rte_rdma_info_get((int16_t)dev_id, info) != 0)
 		return NET_RDMA_REFUSE(
 			ENODEV, name,
@@ -47,24 +59,26 @@ look_up(const char *name, const char *wanted, struct rte_rdma_info *info)
 
 /* Returns the device's ID. */
 static int
-find_device(const char *name, const char *args, struct rte_rdma_info *info)
+read_args(const char *name, const char *args, struct settings *settings)
 {
 	struct rte_kvargs *list = devargs_split(args);
-	int ret;
+	int ret = 0;
 
 	if (list == NULL)
-		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_MALFORMED RDMA_KEY,
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_MALFORMED KEYS,
 				       args != NULL ? args : "");
-	ret = check_keys(name, list);
+	for (unsigned int i = 0; ret == 0 && i < list->count; i++)
+		ret = read_pair(name, list, &list->pairs[i], settings);
 	if (ret == 0)
-		ret = look_up(name, list->pairs[0].value, info);
+		ret = look_up(name, rte_kvargs_get(list, RDMA_KEY), &settings->info);
 	rte_kvargs_free(list);
 	return ret;
 }
 
 static int
-set_up(struct rte_eth_dev *dev, int16_t dev_id, const struct rte_rdma_info *info)
+set_up(struct rte_eth_dev *dev, int16_t dev_id, const struct settings *settings)
 {
+	const struct rte_rdma_info *info = &settings->info;
 	struct net_rdma_port *port = net_rdma_port_of(dev);
 	struct rte_eth_dev_data *data = dev->data;
 
@@ -81,6 +95,8 @@ set_up(struct rte_eth_dev *dev, int16_t dev_id, const struct rte_rdma_info *info
 	port->data = data;
 	port->info = *info;
 	port->dev_id = dev_id;
+	port->rule_flags = settings->is_exclusive != 0 ? RTE_RDMA_FLOW_F_EXCLUSIVE : 0;
+	net_rdma_nic_missed_find(port);
 	port->filters.macs[0] = data->mac_addrs[0];
 	memcpy(port->rss.key, rte_rdma_rss_default_key, sizeof(port->rss.key));
 	TAILQ_INIT(&port->flows);
@@ -92,18 +108,18 @@ probe(struct rte_vdev_device *vdev)
 {
 	const char *name = rte_vdev_device_name(vdev);
 	int ret = rte_rdma_pmd_vdev_admit(name, net_rdma_logtype);
-	struct rte_rdma_info info;
+	struct settings settings = {0};
 	struct rte_eth_dev *dev;
 
 	if (ret <= 0)
 		return ret;
-	ret = find_device(name, rte_vdev_device_args(vdev), &info);
+	ret = read_args(name, rte_vdev_device_args(vdev), &settings);
 	if (ret < 0)
 		return ret;
 	dev = rte_eth_vdev_allocate(vdev, sizeof(struct net_rdma_port));
 	if (dev == NULL)
 		return NET_RDMA_REFUSE(ENOMEM, name, "no room for another port");
-	ret = set_up(dev, (int16_t)ret, &info);
+	ret = set_up(dev, (int16_t)ret, &settings);
 	if (ret == 0)
 		rte_eth_dev_probing_finish(dev);
 	else
@@ -132,5 +148,5 @@ static struct rte_vdev_driver driver = {
 };
 
 RTE_PMD_REGISTER_VDEV(net_rdma, driver);
-RTE_PMD_REGISTER_PARAM_STRING(net_rdma, RDMA_KEY "=<name>");
+RTE_PMD_REGISTER_PARAM_STRING(net_rdma, RDMA_KEY "=<name> " EXCLUSIVE_KEY "=<0|1>");
 RTE_LOG_REGISTER(net_rdma_logtype, pmd.net.rdma, NOTICE);

@@ -3,8 +3,12 @@
 /* Counters. They last across stops and changes of configuration. */
 
 #include <stdio.h>
+#include <string.h>
 
 #include "net_rdma.h"
+
+#define NIC_MISSED "nic_out_of_buffer"
+#define MAX_DEVICE_XSTATS 256
 
 static const struct {
 	const char *name;
@@ -66,11 +70,43 @@ net_rdma_stats_keep(struct net_rdma_queue *queue)
 	add(&queue->offset, &live);
 }
 
+void
+net_rdma_nic_missed_find(struct net_rdma_port *port)
+{
+	struct rte_rdma_xstat xstats[MAX_DEVICE_XSTATS];
+	const int count = rte_rdma_xstats_get(port->dev_id, xstats, RTE_DIM(xstats));
+
+	port->nic_missed.xstat = -1;
+	for (int i = 0; i < RTE_MIN(count, MAX_DEVICE_XSTATS); i++)
+		if (strcmp(xstats[i].name, NIC_MISSED) == 0)
+			port->nic_missed.xstat = i;
+}
+
+void
+net_rdma_nic_missed_update(struct net_rdma_port *port)
+{
+	const int index = port->nic_missed.xstat;
+	const uint64_t last = port->nic_missed.last_read;
+	struct rte_rdma_xstat xstats[MAX_DEVICE_XSTATS];
+	uint64_t value;
+
+	if (index < 0 || port->dev_id < 0 ||
+	    rte_rdma_xstats_get(port->dev_id, xstats, (unsigned int)index + 1) <= index)
+		return;
+	value = xstats[index].value;
+	/* It starts again when the device's counters are reset. */
+	if (port->running)
+		port->nic_missed.total += value >= last ? value - last : value;
+	port->nic_missed.last_read = value;
+}
+
 int
 net_rdma_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
 	struct net_rdma_port *port = net_rdma_port_of(dev);
 
+	net_rdma_nic_missed_update(port);
+	stats->imissed = port->nic_missed.total;
 	for (unsigned int id = 0; id < NET_RDMA_MAX_QUEUES; id++) {
 		const struct rte_rdma_raw_stats rx = read_total(&port->rx[id]);
 		const struct rte_rdma_raw_stats tx = read_total(&port->tx[id]);
@@ -108,6 +144,8 @@ net_rdma_stats_reset(struct rte_eth_dev *dev)
 {
 	struct net_rdma_port *port = net_rdma_port_of(dev);
 
+	net_rdma_nic_missed_update(port);
+	port->nic_missed.total = 0;
 	for (unsigned int id = 0; id < NET_RDMA_MAX_QUEUES; id++) {
 		reset(&port->rx[id]);
 		reset(&port->tx[id]);

@@ -2,6 +2,7 @@
 
 deps = [dependency('libibverbs', include_type: 'system'), driver_sdk, lib_rdmadev, numa, threads]
 deps += dependency('librdmacm', include_type: 'system')
+deps += dependency('libmlx5', include_type: 'system')
 headers = files('rte_pmd_rdma_verbs.h')
 sources = files(
     'base/complete.c',
@@ -37,6 +38,7 @@ sources = files(
     'device/info.c',
     'device/port.c',
     'device/select.c',
+    'device/trial.c',
     'ops/cq.c',
     'ops/device.c',
     'ops/event.c',
@@ -46,13 +48,18 @@ sources = files(
     'ops/qp.c',
     'ops/retired.c',
     'ops/srq.c',
+    'ops/staging.c',
     'ops/stats.c',
     'ops/worker.c',
     'raw/discover.c',
     'raw/flow.c',
     'raw/hash.c',
+    'raw/host.c',
+    'raw/interface.c',
+    'raw/pass.c',
     'raw/qp.c',
     'raw/ring.c',
     'raw/rss.c',
+    'raw/spec.c',
     'raw/wq.c',
 )

@@ -5,6 +5,8 @@
 #include <rte_debug.h>
 #include <rte_memory.h>
 
+#include <rte_rdmadev_pmd_number.h>
+
 #include "core/device.h"
 #include "core/table.h"
 
@@ -156,6 +158,17 @@ rdma_table_renumber(struct rte_rdma_dev *dev, struct rte_rdma_pmd_table **root, 
 	rdma_dev_lock(dev);
 	table_remove(*root, from, NULL);
 	table_insert(*root, to);
+	rdma_dev_unlock(dev);
+}
+
+void
+rte_rdma_pmd_qp_renumbered(struct rte_rdma_qp *qp, uint32_t former_qp_num)
+{
+	struct rte_rdma_dev *dev = qp->worker->dev;
+
+	rdma_dev_lock(dev);
+	table_remove(dev->qps, former_qp_num, qp);
+	__atomic_store_n(&table_insert(dev->qps, qp->qp_num)->object, qp, __ATOMIC_RELEASE);
 	rdma_dev_unlock(dev);
 }
 

@@ -10,8 +10,8 @@
  * A **flow** rule gives the frames that it matches to a **WQ**, a receive work queue, or to an
  * **RSS QP**. That hashes each frame and picks its WQ from an **RSS table**. A **raw QP** sends.
  * WQs and raw QPs belong to a worker; the others to the device. The device's own RoCE traffic is
- * not for rules to take. A NIC may also keep other frames for RoCE's UDP port. It takes a rule's
- * frames from the kernel, which needs ARP and neighbour discovery to find new RDMA peers.
+ * not for rules to take. A NIC may also keep other frames for RoCE's UDP port. It leaves the kernel
+ * its own traffic too; see RTE_RDMA_FLOW_F_EXCLUSIVE.
  *
  * Frames are mbufs, without the FCS, and with their VLAN tags in place.
  */
@@ -115,9 +115,8 @@ rte_rdma_wq_stats_get(const struct rte_rdma_wq *wq, struct rte_rdma_raw_stats *s
 struct rte_rdma_rss_table *rte_rdma_rss_table_create(struct rte_rdma_wq *const *wqs, uint32_t size);
 
 /**
- * Replace a table's entries, and maybe its size, under traffic. No frame finds no table; on a NIC
- * one may match the old and the new. Frames that wait in a WQ stay there, so those of a flow that
- * moves can overtake them.
+ * Replace a table's entries, and maybe its size, under traffic. No frame is lost or doubled.
+ * Frames that wait in a WQ stay there, so those of a flow that moves can overtake them.
  *
  * @return 0 or a common error.
  */
@@ -202,17 +201,24 @@ struct rte_rdma_flow_fields {
 	uint8_t reserved[11]; /**< Zero. */
 };
 
+/**
+ * The rule takes the kernel's frames too. Without it, on a NIC that the kernel shares, a rule that
+ * matches no TCP or UDP port leaves out the packets for the kernel's IP addresses, and gets only a
+ * copy of ARP, multicast ICMPv6, and frames for the bridge addresses, such as LACP and LLDP.
+ */
+#define RTE_RDMA_FLOW_F_EXCLUSIVE (1U << 0)
+
 /** A rule. One with no mask matches every frame. */
 struct rte_rdma_flow_conf {
 	struct rte_rdma_rss_qp *rss_qp; /**< Where its frames go; or NULL, with wq. */
 	struct rte_rdma_wq *wq; /**< Where its frames go; or NULL, with rss_qp. */
 	/**
 	 * Below rte_rdma_info::nb_flow_priorities. A frame goes by the lowest that matches. Which
-	 * of several at that priority takes it is not defined, and on a NIC equal rules may each
+	 * of several at that priority takes it is not defined, and on a NIC more than one may
 	 * get it.
 	 */
 	uint32_t priority;
-	uint32_t flags; /**< None is defined; zero. */
+	uint32_t flags; /**< RTE_RDMA_FLOW_F_* bits. */
 	struct rte_rdma_flow_fields value; /**< What a frame must have, in the bits of the mask. */
 	struct rte_rdma_flow_fields mask; /**< The bits that count. */
 };
@@ -221,7 +227,11 @@ struct rte_rdma_flow_conf {
 struct rte_rdma_flow *rte_rdma_flow_create_sized(const struct rte_rdma_flow_conf *conf,
 						 size_t size);
 
-/** Add a rule. It applies once this returns. @return The rule, or NULL. */
+/**
+ * Add a rule. It applies once this returns.
+ *
+ * @return The rule, or NULL; ENOTSUP if the NIC cannot leave the kernel's frames out of it.
+ */
 static inline struct rte_rdma_flow *
 rte_rdma_flow_create(const struct rte_rdma_flow_conf *conf)
 {

@@ -80,7 +80,7 @@ conf_complete(struct rte_rdma_flow_conf *conf)
 	if ((conf->wq == NULL) == (conf->rss_qp == NULL))
 		return RDMA_REFUSE(NULL, EINVAL, "a flow rule needs either a WQ or an RSS QP");
 	dev = rdma_header_of(target_of(conf))->dev;
-	if (conf->flags != 0)
+	if ((conf->flags & ~RTE_RDMA_FLOW_F_EXCLUSIVE) != 0)
 		return RDMA_REFUSE(dev, EINVAL, "unknown flow flags %#x", conf->flags);
 	if (conf->priority >= dev->info.nb_flow_priorities)
 		return RDMA_REFUSE(dev, EINVAL, "the rule's priority is %u; the last is %u",

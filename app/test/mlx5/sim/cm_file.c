@@ -88,6 +88,8 @@ start_listening(struct cm_id *id, uint32_t backlog)
 static int
 resolve_route(struct cm_id *id, const struct ibv_path_record *path)
 {
+	const char *default_tos = getenv("MLX5_SIM_ROCE_TOS");
+
 	if (id->state != CM_ADDR_RESOLVED)
 		return EINVAL;
 	if (path != NULL)
@@ -99,6 +101,8 @@ resolve_route(struct cm_id *id, const struct ibv_path_record *path)
 			.ack_timeout = MIN((path->packetlifetime & 0x3f) + 1, 31),
 			.flow_label = be32toh(path->flowlabel_hoplimit) >> 8 & 0xfffff,
 		};
+	else if (id->path.traffic_class == 0 && default_tos != NULL)
+		id->path.traffic_class = (uint8_t)strtoul(default_tos, NULL, 0);
 	id->state = CM_ROUTE_RESOLVED;
 	cm_id_tell(id, CM_EVENT_ROUTE_RESOLVED, 0);
 	return 0;

@@ -2,6 +2,7 @@
 
 /* What the device says of itself: a ConnectX-5 with one Ethernet port. */
 
+#include "clock.h"
 #include "raw.h"
 
 #define MELLANOX_OUI 0x2c9
@@ -60,6 +61,8 @@ device_query_ex(const struct command *command)
 	if (command->out_size >= offsetof(struct ib_uverbs_ex_query_device_resp, raw_packet_caps)) {
 		response->rss_caps = (struct ib_uverbs_rss_caps){
 			1U << IBV_QPT_RAW_PACKET, MAX_OBJECTS_OF_A_KIND, MAX_RSS_TABLE_SIZE};
+		response->timestamp_mask = CLOCK_MASK;
+		response->hca_core_clock = CLOCK_KHZ;
 		response->max_wq_type_rq = MAX_OBJECTS_OF_A_KIND;
 	}
 	driver_response->response_length = sizeof(*driver_response);

@@ -2,6 +2,7 @@
 
 sources = files(
     'access.c',
+    'clock.c',
     'cm_address.c',
     'cm_exchange.c',
     'cm_file.c',

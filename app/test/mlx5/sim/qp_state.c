@@ -163,6 +163,9 @@ qp_modify(const struct command *command)
 		return REFUSE(EINVAL, BAD_STATE,
 			      "QP %#x cannot go from state %u to %u with mask %#x", qp->num,
 			      qp->state, to, attr->attr_mask);
+	/* A raw QP's SQ is told its present state, as the kernel last set or queried it. */
+	if (qp->type == IBV_QPT_RAW_PACKET && qp->attr.qp_state != qp->state)
+		return REFUSE(EINVAL, BAD_STATE, "QP %#x is not in the state named", qp->num);
 	if ((attr->attr_mask & IBV_QP_AV) != 0) {
 		error = port_resolve(attr->dest.sgid_index, attr->dest.dgid);
 		if (error != 0)
@@ -174,6 +177,7 @@ qp_modify(const struct command *command)
 	if (to == IBV_QPS_ERR)
 		qp_enter_error(qp);
 	qp->state = to;
+	qp->attr.qp_state = to;
 	return 0;
 }
 
@@ -181,10 +185,11 @@ int
 qp_query(const struct command *command)
 {
 	const struct ib_uverbs_query_qp *request = command->in;
-	const struct qp *qp = object_find(command->context, OBJECT_QP, request->qp_handle);
+	struct qp *qp = object_find(command->context, OBJECT_QP, request->qp_handle);
 
 	if (qp == NULL)
 		return EINVAL;
+	qp->attr.qp_state = qp->state;
 	*(struct ib_uverbs_query_qp_resp *)command->out = (struct ib_uverbs_query_qp_resp){
 		.dest = qp->attr.dest,
 		.max_recv_wr = qp->rq.nb_wqes,

@@ -60,6 +60,21 @@ wq_create(const struct command *command)
 	return 0;
 }
 
+/* The NIC is told the present state. The kernel knows only the one that it last set. */
+static bool
+names_true_state(const struct qp *wq, const struct ib_uverbs_ex_modify_wq *request)
+{
+	static const enum ibv_qp_state states[] = {
+		[IBV_WQS_RESET] = IBV_QPS_RESET,
+		[IBV_WQS_RDY] = IBV_QPS_RTR,
+		[IBV_WQS_ERR] = IBV_QPS_ERR,
+	};
+
+	if ((request->attr_mask & IBV_WQ_ATTR_CURR_STATE) == 0)
+		return wq->attr.qp_state == wq->state;
+	return request->curr_wq_state < DIM(states) && states[request->curr_wq_state] == wq->state;
+}
+
 int
 wq_modify(const struct command *command)
 {
@@ -70,6 +85,8 @@ wq_modify(const struct command *command)
 		return EOPNOTSUPP;
 	if (wq == NULL)
 		return EINVAL;
+	if (!names_true_state(wq, request))
+		return REFUSE(EINVAL, BAD_STATE, "WQ %#x is not in the state named", wq->num);
 	if (request->wq_state == IBV_WQS_RESET) {
 		nic_deactivate(wq);
 		wq->state = IBV_QPS_RESET;
@@ -82,6 +99,7 @@ wq_modify(const struct command *command)
 		return REFUSE(EINVAL, BAD_STATE, "WQ %#x cannot go to state %u", wq->num,
 			      request->wq_state);
 	}
+	wq->attr.qp_state = wq->state;
 	return 0;
 }
 

@@ -8,7 +8,11 @@
 
 #include "base/worker.h"
 
-/* Providers do not tell the size when they free, so a page in front keeps it. */
+/*
+ * Providers do not tell the size when they free, so a page in front keeps it. The device writes
+ * these, so a fork must not copy them (ibv_alloc_parent_domain(3)). All get the same flags before
+ * they are touched: the kernel then joins neighbours, and vm.max_map_count is no limit.
+ */
 void *
 verbs_alloc_on_node(size_t size, int node)
 {
@@ -18,6 +22,7 @@ verbs_alloc_on_node(size_t size, int node)
 
 	if (start == MAP_FAILED)
 		return NULL;
+	madvise(start, total, MADV_DONTFORK);
 	if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0)
 		numa_tonode_memory(start, total, node);
 	*start = total;
@@ -40,15 +45,11 @@ provider_alloc(struct ibv_pd *pd __rte_unused, void *arg, size_t size, size_t al
 	       uint64_t resource_type __rte_unused)
 {
 	const struct verbs_worker *worker = arg;
-	void *memory;
 
-	if (alignment > (size_t)getpagesize())
+	/* A provider packs its doorbell records into pages of its own. */
+	if (alignment > (size_t)getpagesize() || RTE_MAX(size, alignment) < RTE_CACHE_LINE_SIZE)
 		return IBV_ALLOCATOR_USE_DEFAULT;
-	memory = verbs_alloc_on_node(size, worker->base.conf.socket_id);
-	/* The device writes these, so a fork must not copy them (ibv_alloc_parent_domain(3)). */
-	if (memory != NULL)
-		madvise(memory, size, MADV_DONTFORK);
-	return memory;
+	return verbs_alloc_on_node(size, worker->base.conf.socket_id);
 }
 
 static void

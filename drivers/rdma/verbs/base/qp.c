@@ -31,8 +31,12 @@ verbs_qp_enlist_failing(struct verbs_qp *qp)
 void
 verbs_qp_stop(struct verbs_qp *qp)
 {
+	const struct verbs_data_path *path = qp->notice.worker->dev->path;
+
 	if (qp->base.state == RTE_RDMA_QP_ERR)
 		return;
+	if (path->qp_confirm != NULL)
+		path->qp_confirm(qp);
 	qp->awaits_last_wqe = qp->base.srq != NULL && qp->base.state >= RTE_RDMA_QP_RTR &&
 			      qp->rq->queue.posted != qp->rq->queue.retired;
 	qp->base.state = RTE_RDMA_QP_ERR;

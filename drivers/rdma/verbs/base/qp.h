@@ -52,6 +52,7 @@ struct verbs_qp {
 	struct verbs_hw_cq *send_hw_cq;
 	struct verbs_hw_cq *recv_hw_cq;
 	struct verbs_notice notice;
+	struct ibv_mr *staging; /* See ops/staging.h. Or NULL. */
 };
 
 static inline struct verbs_qp *
@@ -81,7 +82,7 @@ verbs_qp_find(const struct verbs_worker *worker, uint32_t qp_num)
 static inline void
 verbs_qp_hear(struct verbs_qp *qp, const struct verbs_worker *worker)
 {
-	qp->heard_at = worker->now;
+	__atomic_store_n(&qp->heard_at, worker->now, __ATOMIC_RELAXED); /* The CM thread looks. */
 }
 
 /* A probe has a place of its own in the device's send queue. */
@@ -152,7 +153,7 @@ void verbs_recipes_forget(struct verbs_qp *qp);
 /* Go to ERR by the application's wish. The caller tells the device. */
 void verbs_qp_stop(struct verbs_qp *qp);
 /* Go to ERR by ourselves. RTE_RDMA_FLUSHED stands for a cause that may yet be told. */
-void verbs_qp_fail(struct verbs_qp *qp, enum rte_rdma_status status);
+__rte_internal void verbs_qp_fail(struct verbs_qp *qp, enum rte_rdma_status status);
 /* Raise the event that it owes, if any. */
 void verbs_qp_report(struct verbs_qp *qp, enum rte_rdma_status status);
 __rte_internal void verbs_qp_enlist_failing(struct verbs_qp *qp);

@@ -164,7 +164,5 @@ verbs_qp_advance(struct verbs_qp *qp, enum rte_rdma_qp_state from,
 		ret = step(qp, &native, attr->state);
 	while (ret == 0 && qp->device_state < attr->state)
 		ret = step(qp, &native, qp->device_state + 1U);
-	if (ret != 0 && from == RTE_RDMA_QP_RESET)
-		verbs_qp_reset_device(qp);
 	return ret;
 }

@@ -6,8 +6,6 @@
 
 #include "cm/conn.h"
 
-#define IWARP_ACCESS (RTE_RDMA_ACCESS_REMOTE_READ | RTE_RDMA_ACCESS_REMOTE_WRITE)
-
 struct opening {
 	struct verbs_conn *conn;
 	const struct rte_rdma_conn_call *call;
@@ -19,11 +17,7 @@ check_attr(const struct verbs_dev *dev, const struct rte_rdma_conn_call *call)
 	if (call->qp->type == RTE_RDMA_QP_RC && (call->attr.mask & RTE_RDMA_QP_ATTR_RECV_PSN) != 0)
 		return VERBS_REFUSE(ENOTSUP, dev->base.name,
 				    "the kernel's CM chooses recv_psn; leave it out of the mask");
-	if (dev->is_iwarp && (~call->attr.access & IWARP_ACCESS) != 0)
-		return VERBS_REFUSE(
-			ENOTSUP, dev->base.name,
-			"an iWARP QP always allows reads and writes; limit its regions");
-	return 0;
+	return verbs_access_check(dev, call->attr.access);
 }
 
 /* So that it takes receives. Until the worker follows, this shows nowhere. */

@@ -82,6 +82,8 @@ struct verbs_conn {
 	struct rdma_cm_id *id; /* Or NULL. */
 	enum verbs_conn_phase phase;
 	bool owes_rtu;
+	bool knows_route;
+	struct ibv_sa_path_rec route; /* The kernel's choice, if its MTU is to be lowered. */
 	uint64_t give_up_ms;
 	struct verbs_timer wake;
 	struct rte_rdma_conn_info learned;
@@ -163,6 +165,8 @@ void verbs_conn_expire(struct verbs_conn *conn);
 bool verbs_id_is_on_port(const struct verbs_dev *dev, const struct rdma_cm_id *id);
 int verbs_conn_resolve_addr(struct verbs_conn *conn);
 int verbs_conn_resolve_route(struct verbs_conn *conn);
+/* The route is resolved. Returns false if it was only to learn from, and takes a new ID. */
+bool verbs_conn_take_route(struct verbs_conn *conn);
 void verbs_conn_note_ends(struct verbs_conn *conn);
 /* Keep what the peer's request or reply says. */
 void verbs_conn_note_offer(struct verbs_conn *conn, const struct rdma_cm_event *event);

@@ -236,7 +236,10 @@ follow_event(struct verbs_conn *conn, const struct rdma_cm_event *event)
 		verbs_conn_note_ends(conn);
 		return verbs_conn_resolve_route(conn);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return ask(conn);
+		if (verbs_conn_take_route(conn))
+			return ask(conn);
+		verbs_conn_hang_up(conn);
+		return resolve(conn);
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 		/* So the kernel also reports a lookup's answer whose Q_Key it dislikes. */

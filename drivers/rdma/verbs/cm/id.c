@@ -74,7 +74,10 @@ static int
 set_narrow_path(const struct verbs_conn *conn)
 {
 	const struct rdma_ib_addr *gids = &conn->id->route.addr.addr.ibaddr;
+	const struct ibv_sa_path_rec *route = &conn->route;
 	const struct rte_rdma_path *path = &conn->attr.path;
+	const uint32_t flow_label =
+		path->flow_label != 0 ? path->flow_label : be32toh(route->flow_label);
 	uint8_t timeout = rte_rdma_pmd_ack_timeout_from_us(conn->attr.timeout_us);
 	struct ibv_path_data data = {
 		.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
@@ -84,11 +87,11 @@ set_narrow_path(const struct verbs_conn *conn)
 		.dgid = gids->dgid,
 		.sgid = gids->sgid,
 		.flowlabel_hoplimit =
-			htobe32(path->flow_label << PATH_FLOW_LABEL_SHIFT | path->hop_limit),
-		.tclass = path->traffic_class,
+			htobe32(flow_label << PATH_FLOW_LABEL_SHIFT | path->hop_limit),
+		.tclass = route->traffic_class,
 		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
 		.pkey = htobe16(UINT16_MAX),
-		.qosclass_sl = htobe16(path->priority),
+		.qosclass_sl = htobe16(path->priority != 0 ? path->priority : route->sl),
 		.mtu = (uint8_t)(PATH_EXACTLY | (IBV_MTU_256 + rte_bsf32(conn->attr.mtu / 256))),
 		.rate = PATH_EXACTLY, /* With no rate, which is no limit. */
 		/* The peer's ACK timeout is twice this. */
@@ -97,12 +100,20 @@ set_narrow_path(const struct verbs_conn *conn)
 	return rdma_set_option(conn->id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &data, sizeof(data));
 }
 
+static bool
+needs_narrow_path(const struct verbs_conn *conn)
+{
+	const struct verbs_dev *dev = conn->cm->dev;
+
+	return !conn->is_lookup && dev->is_ethernet && !dev->is_iwarp &&
+	       conn->attr.mtu < dev->base.info.max_mtu;
+}
+
 int
 verbs_conn_resolve_route(struct verbs_conn *conn)
 {
 	const struct verbs_dev *dev = conn->cm->dev;
-	bool narrows = !conn->is_lookup && dev->is_ethernet && !dev->is_iwarp &&
-		       conn->attr.mtu < dev->base.info.max_mtu;
+	const bool narrows = conn->knows_route && needs_narrow_path(conn);
 
 	if (!verbs_id_is_on_port(dev, conn->id))
 		return VERBS_REFUSE(ENETUNREACH, dev->base.name,
@@ -111,6 +122,18 @@ verbs_conn_resolve_route(struct verbs_conn *conn)
 		      rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS) == 0)
 		return 0;
 	return verbs_fail(dev, "resolve the route to the peer", errno);
+}
+
+/* Only the kernel knows the administrator's traffic class, and the priority that goes with it. */
+bool
+verbs_conn_take_route(struct verbs_conn *conn)
+{
+	if (conn->knows_route)
+		return true;
+	if (conn->id->route.num_paths != 0)
+		conn->route = conn->id->route.path_rec[0];
+	conn->knows_route = true;
+	return !needs_narrow_path(conn);
 }
 
 void

@@ -55,10 +55,13 @@ agree_on_path(struct verbs_conn *conn, struct ibv_ah_attr *route)
 
 	/* On InfiniBand the subnet manager chooses all this. */
 	if ((conn->attr.mask & RTE_RDMA_QP_ATTR_PATH) != 0 && conn->cm->dev->is_ethernet) {
-		route->grh.flow_label = path->flow_label;
-		route->grh.traffic_class = path->traffic_class;
 		route->grh.hop_limit = path->hop_limit;
-		route->sl = path->priority;
+		if (path->flow_label != 0)
+			route->grh.flow_label = path->flow_label;
+		if (path->traffic_class != 0)
+			route->grh.traffic_class = path->traffic_class;
+		if (path->priority != 0)
+			route->sl = path->priority;
 	}
 	path->flow_label = route->grh.flow_label;
 	path->traffic_class = route->grh.traffic_class;
@@ -181,8 +184,12 @@ verbs_conn_has_received(const struct verbs_conn *conn)
 	struct ibv_qp_init_attr made;
 	struct ibv_qp_attr attr;
 
-	return conn->qp != NULL && !conn->cm->dev->is_iwarp &&
-	       ibv_query_qp(conn->qp->qp, &attr, IBV_QP_STATE | IBV_QP_RQ_PSN, &made) == 0 &&
+	if (conn->qp == NULL || conn->cm->dev->is_iwarp)
+		return false;
+	/* On irdma the PSN never moves, and MANA has no query. There it takes a completion. */
+	if (__atomic_load_n(&conn->qp->heard_at, __ATOMIC_RELAXED) != 0)
+		return true;
+	return ibv_query_qp(conn->qp->qp, &attr, IBV_QP_STATE | IBV_QP_RQ_PSN, &made) == 0 &&
 	       attr.qp_state == IBV_QPS_RTS && (attr.rq_psn & PSN_MASK) != conn->attr.recv_psn;
 }
 

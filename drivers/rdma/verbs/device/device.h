@@ -18,6 +18,7 @@
 #define VERBS_MAX_GIDS 64U
 #define VERBS_WINDOW_BUCKETS 1024U
 #define VERBS_MAX_NIC_COUNTERS 128U
+#define VERBS_CONNECTX_VENDOR_ID 0x2c9U
 
 /* Gather entries kept back for buffers that span regions. */
 #define VERBS_SPARE_SGES 4U
@@ -31,6 +32,8 @@ extern int verbs_logtype;
 
 /* Log why a call fails, and give its negative errno. */
 #define VERBS_REFUSE(error, name, ...) (VERBS_LOG(ERR, name, __VA_ARGS__), -(error))
+
+struct verbs_host;
 
 struct verbs_gid {
 	struct rte_rdma_gid gid;
@@ -53,18 +56,24 @@ struct verbs_dev {
 	bool is_ethernet;
 	bool forks_safely; /* The kernel gives a child copies of pinned pages. */
 	bool fills_checksums; /* Of raw frames. */
+	bool is_vf; /* Or a subfunction. It gets only the frames that its interface asks for. */
+	bool reset_spends_qps; /* One that was reset cannot go to INIT again. */
+	bool lacks_inline; /* See ops/staging.h. */
 	bool link_up;
 	bool removed;
+	uint32_t undeniable_access; /* The RTE_RDMA_ACCESS_* bits that every QP allows. */
 	uint32_t max_hw_sges;
 	uint32_t max_read_sges;
 	uint32_t max_hw_cq_depth;
 	uint32_t nb_queues_made;
+	uint64_t clock_khz; /* With RTE_RDMA_CAPA_TIMESTAMP. */
 	pthread_t thread;
 	int stop_fd;
 	struct verbs_cm *cm; /* NULL without RTE_RDMA_CAPA_CM. */
 	uint32_t nb_nic_counters;
 	char nic_counters[VERBS_MAX_NIC_COUNTERS][64]; /* Their names as xstats. */
 	struct verbs_rule *rules; /* See raw/steering.h. */
+	struct verbs_host *host; /* See raw/host.h. NULL without RTE_RDMA_CAPA_RAW. */
 
 	rte_spinlock_t window_lock; /* Workers take it when a bind or invalidation completes. */
 	LIST_HEAD(, verbs_mw) windows[VERBS_WINDOW_BUCKETS];
@@ -109,7 +118,22 @@ int verbs_select(const char *name, const char *args, const struct verbs_data_pat
 /* info.c: fill in the limits and capabilities. Returns 0 or a negative errno, logged. */
 int verbs_info_read(struct verbs_dev *dev);
 
+/* trial.c: take from them what the device turns out to lack. Likewise. */
+int verbs_trials_run(struct verbs_dev *dev, const struct ibv_device_attr *attr);
+/* Refuse a QP's rights that the device would not hold to. Likewise. */
+int verbs_access_check(const struct verbs_dev *dev, uint32_t access);
+
 /* port.c */
+
+/* An Ethernet port with no GID table has RoCE turned off. */
+static inline bool
+verbs_port_lacks_roce(const struct ibv_port_attr *port)
+{
+	return port->link_layer == IBV_LINK_LAYER_ETHERNET && port->gid_tbl_len == 0;
+}
+
+/* The index of an Ethernet port's own network interface, or 0. */
+unsigned int verbs_port_interface(struct ibv_context *context, uint8_t port);
 
 /* As the kernel has them. */
 struct verbs_port_gids {

@@ -2,13 +2,11 @@
 
 /* What the device can do, in our terms. */
 
-#include "device/device.h"
+#include "device/clock.h"
 
-#define MAX_INLINE 1024U
 #define SOFT_ROCE_VENDOR_ID 0xffffffU
-#define CONNECTX_VENDOR_ID 0x2c9U
-/* A ConnectX gives its depth in blocks of 64 bytes. A send of the default size needs five. */
-#define CONNECTX_BLOCKS_PER_SEND 8
+/* MANA's. Linux 6.12 does not report it. */
+#define UNREPORTED_MAX_MSG_SIZE (16U << 20)
 
 /* What the specification asks of every device, so that verbs has no query for it. */
 static uint64_t
@@ -21,7 +19,7 @@ conformance_of(const struct ibv_device_attr *attr)
 	if (attr->vendor_id == SOFT_ROCE_VENDOR_ID)
 		return RTE_RDMA_CAPA_MW_ANY_REVOKER;
 	/* libmlx5 has the NIC check that the invalidating QP is the window's. */
-	if (attr->vendor_id != CONNECTX_VENDOR_ID)
+	if (attr->vendor_id != VERBS_CONNECTX_VENDOR_ID)
 		bits |= RTE_RDMA_CAPA_MW_ANY_REVOKER;
 	if ((attr->device_cap_flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B) != 0)
 		bits |= RTE_RDMA_CAPA_MW_OUTLIVES_QP;
@@ -36,6 +34,9 @@ capabilities_of(const struct verbs_dev *dev, const struct ibv_device_attr *attr)
 
 	if (!dev->is_iwarp)
 		bits |= RTE_RDMA_CAPA_KEYLESS_READ;
+	/* These need paths by hand. */
+	if (dev->is_ethernet && !dev->is_iwarp)
+		bits |= RTE_RDMA_CAPA_UC | RTE_RDMA_CAPA_UD;
 	if (attr->atomic_cap != IBV_ATOMIC_NONE)
 		bits |= RTE_RDMA_CAPA_ATOMIC;
 	if (attr->max_srq > 0)
@@ -48,57 +49,40 @@ capabilities_of(const struct verbs_dev *dev, const struct ibv_device_attr *attr)
 	return bits | conformance_of(attr);
 }
 
-/* Returns 0 or an errno. */
-static int
-try_qp(const struct verbs_dev *dev, struct ibv_cq *cq, enum ibv_qp_type type, uint32_t max_inline)
+/* In a guest only its PCI ID tells a VF. Those of ConnectX-4 and later, and of BlueField: */
+static bool
+is_vf(const struct verbs_dev *dev, const struct ibv_device_attr *attr)
 {
-	struct ibv_qp_init_attr attr = {
-		.send_cq = cq,
-		.recv_cq = cq,
-		.cap = {1, 1, 1, 1, max_inline},
-		.qp_type = type,
-	};
-	struct ibv_qp *qp;
+	const uint32_t id = attr->vendor_part_id;
+	char number[16];
 
-	errno = 0; /* Some providers set none. */
-	qp = ibv_create_qp(dev->cq_pd, &attr);
-	if (qp == NULL)
-		return errno != 0 ? errno : EINVAL;
-	ibv_destroy_qp(qp);
-	return 0;
+	return attr->vendor_id == VERBS_CONNECTX_VENDOR_ID &&
+	       ((id >= 0x1014 && id <= 0x101e && id % 2 == 0) || id == 0xa2d3 ||
+		verbs_sysfs_read(number, sizeof(number), "%s/device/sfnum",
+				 dev->context->device->ibdev_path));
 }
 
-static int
-try_type(struct verbs_dev *dev, struct ibv_cq *cq, enum ibv_qp_type type, uint64_t capability)
+/* A counter of fewer bits, such as a ConnectX-3's 48, would wrap within days. */
+static void
+try_clock(struct verbs_dev *dev)
 {
-	int error = try_qp(dev, cq, type, 0);
+	struct ibv_device_attr_ex attr;
+	uint64_t ticks;
 
-	if (error == 0)
-		dev->base.info.capabilities |= capability;
-	return verbs_is_shortage(error) ? verbs_fail(dev, "create a QP", error) : 0;
+	if (ibv_query_device_ex(dev->context, NULL, &attr) != 0 || attr.hca_core_clock == 0 ||
+	    attr.completion_timestamp_mask < INT64_MAX ||
+	    verbs_clock_read(dev->context, &ticks) != 0)
+		return;
+	dev->clock_khz = attr.hca_core_clock;
+	dev->base.info.capabilities |= RTE_RDMA_CAPA_TIMESTAMP;
 }
 
-/* Verbs has no query for the types of QP, or for the inline limit. */
-static int
-try_qps(struct verbs_dev *dev)
+/* Only a device that takes dma-bufs gets as far as looking at the descriptor. */
+static void
+try_dmabuf(struct verbs_dev *dev)
 {
-	struct rte_rdma_info *info = &dev->base.info;
-	bool takes_paths = dev->is_ethernet && !dev->is_iwarp; /* UC and UD need them. */
-	struct ibv_cq *cq = ibv_create_cq(dev->context, 2, NULL, NULL, 0);
-	int ret = 0;
-
-	if (cq == NULL)
-		return verbs_fail(dev, "create a CQ", errno);
-	if (takes_paths)
-		ret = try_type(dev, cq, IBV_QPT_UC, RTE_RDMA_CAPA_UC);
-	if (takes_paths && ret == 0)
-		ret = try_type(dev, cq, IBV_QPT_UD, RTE_RDMA_CAPA_UD);
-	/* Here ENOMEM may be a provider's word for too much. */
-	info->max_inline = MAX_INLINE;
-	while (info->max_inline != 0 && try_qp(dev, cq, IBV_QPT_RC, info->max_inline) != 0)
-		info->max_inline /= 2;
-	ibv_destroy_cq(cq);
-	return ret;
+	if (ibv_reg_dmabuf_mr(dev->cq_pd, 0, 1, 0, -1, 0) == NULL && errno == EBADF)
+		dev->base.info.capabilities |= RTE_RDMA_CAPA_MR_DMABUF;
 }
 
 static void
@@ -110,18 +94,16 @@ set_limits(struct verbs_dev *dev, const struct ibv_device_attr *attr,
 	int sges = has_srqs ? RTE_MIN(attr->max_sge, attr->max_srq_sge) : attr->max_sge;
 	int depth = has_srqs ? RTE_MIN(attr->max_qp_wr, attr->max_srq_wr) : attr->max_qp_wr;
 
-	if (attr->vendor_id == CONNECTX_VENDOR_ID)
-		depth = RTE_MIN(depth, attr->max_qp_wr / CONNECTX_BLOCKS_PER_SEND);
 	dev->max_hw_sges = (uint32_t)RTE_MIN(sges, UINT8_MAX);
 	dev->max_read_sges = (uint32_t)RTE_MAX(attr->max_sge_rd, 1);
 	dev->max_hw_cq_depth = (uint32_t)attr->max_cqe;
-	info->max_sges = dev->max_hw_sges - RTE_MIN(VERBS_SPARE_SGES, dev->max_hw_sges / 4);
 	/* A send queue has one more entry, for a probe. */
 	depth = RTE_MIN(depth, attr->max_qp_wr - 1);
 	info->max_queue_depth = (uint32_t)RTE_MIN(depth, attr->max_cqe - 1);
 	info->max_cq_depth = (uint32_t)attr->max_cqe;
 	info->max_mr_size = RTE_MIN(attr->max_mr_size, UINT64_C(1) << 47);
-	info->max_msg_size = RTE_MIN(port->max_msg_sz, 1U << 31);
+	info->max_msg_size = port->max_msg_sz != 0 ? RTE_MIN(port->max_msg_sz, 1U << 31) :
+						     UNREPORTED_MAX_MSG_SIZE;
 	info->max_workers = VERBS_MAX_WORKERS;
 	info->max_pds = (uint32_t)attr->max_pd - 1; /* One is the CQs'. */
 	info->max_mrs = (uint32_t)attr->max_mr;
@@ -164,8 +146,20 @@ verbs_info_read(struct verbs_dev *dev)
 			  "port %u is down; check the cable, and bring up its interface or subnet "
 			  "manager",
 			  dev->port);
-	dev->base.info.capabilities = capabilities_of(dev, &attr);
+	dev->is_vf = is_vf(dev, &attr);
+	if (verbs_port_lacks_roce(&port))
+		VERBS_LOG(WARNING, dev->base.name,
+			  "no RDMA: port %u has RoCE turned off; on a ConnectX set devlink's "
+			  "enable_roce, and in switchdev mode use a VF",
+			  dev->port);
+	else
+		dev->base.info.capabilities = capabilities_of(dev, &attr);
 	set_limits(dev, &attr, &port);
 	verbs_netdev_read(dev, &dev->base.info);
-	return try_qps(dev);
+	try_clock(dev);
+	try_dmabuf(dev);
+	error = verbs_trials_run(dev, &attr);
+	dev->base.info.max_sges =
+		dev->max_hw_sges - RTE_MIN(VERBS_SPARE_SGES, dev->max_hw_sges / 4);
+	return error;
 }

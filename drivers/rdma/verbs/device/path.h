@@ -63,6 +63,14 @@ struct verbs_data_path {
 	/* As the worker: the device's QP was reset. */
 	void (*qp_restart)(struct verbs_qp *qp);
 
+	/*
+	 * For a path that lets requests wait for a later one's completion; else NULL. As the
+	 * worker, ask the device for one: on each QP that has gone quiet, or on all, and return how
+	 * many; or on this QP, and return whether it is still to come.
+	 */
+	int (*worker_confirm)(struct verbs_worker *worker, bool at_once);
+	bool (*qp_confirm)(struct verbs_qp *qp);
+
 	/* Hand over the receives from `posted` to `taken`. Returns false if some were refused. */
 	bool (*rq_post)(struct verbs_rq *rq);
 	/* Post a signalled write of no bytes, which has no record, to an empty send queue. */

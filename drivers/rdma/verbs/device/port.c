@@ -2,6 +2,9 @@
 
 /* Reads a port's GIDs, ties them to network interfaces, and reads what those say of the link. */
 
+#include <ctype.h>
+#include <dirent.h>
+#include <limits.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <string.h>
@@ -13,14 +16,15 @@
 /* An IPoIB link address has flags, a QP number, and the port's GID, which ends in its GUID. */
 #define IPOIB_ADDR_LEN 20U
 
-static size_t
+/* Returns -1 if no port answers. */
+static ssize_t
 nb_slots_of_all_ports(struct ibv_context *context)
 {
 	struct ibv_port_attr attr;
-	size_t count = 0;
+	ssize_t count = -1;
 
 	for (uint8_t port = 1; port != 0 && ibv_query_port(context, port, &attr) == 0; port++)
-		count += (size_t)attr.gid_tbl_len;
+		count = RTE_MAX(count, 0) + attr.gid_tbl_len;
 	return count;
 }
 
@@ -28,17 +32,17 @@ nb_slots_of_all_ports(struct ibv_context *context)
 int
 verbs_port_gids_read(struct ibv_context *context, uint8_t port, struct verbs_port_gids *gids)
 {
-	size_t nb_slots = nb_slots_of_all_ports(context);
+	ssize_t nb_slots = nb_slots_of_all_ports(context);
 	ssize_t nb_found;
 
 	*gids = (struct verbs_port_gids){0};
-	if (nb_slots == 0)
-		return EIO;
-	gids->entries = calloc(nb_slots, sizeof(*gids->entries));
+	if (nb_slots <= 0)
+		return nb_slots == 0 ? 0 : EIO;
+	gids->entries = calloc((size_t)nb_slots, sizeof(*gids->entries));
 	if (gids->entries == NULL)
 		return ENOMEM;
 	/* Unlike most verbs calls, it returns a negative errno. */
-	nb_found = ibv_query_gid_table(context, gids->entries, nb_slots, 0);
+	nb_found = ibv_query_gid_table(context, gids->entries, (size_t)nb_slots, 0);
 	for (ssize_t i = 0; i < nb_found; i++)
 		if (gids->entries[i].port_num == port)
 			gids->entries[gids->count++] = gids->entries[i];
@@ -87,6 +91,41 @@ verbs_port_has_interface(const struct verbs_port_gids *gids, unsigned int ifinde
 	return false;
 }
 
+/* In switchdev mode a function also has representors, whose ports have names such as pf0vf0. */
+static bool
+is_interface_of(const char *folder, const char *interface, uint8_t port)
+{
+	char number[16] = "0", name[IF_NAMESIZE] = "p0";
+
+	verbs_sysfs_read(number, sizeof(number), "%s/%s/dev_port", folder, interface);
+	verbs_sysfs_read(name, sizeof(name), "%s/%s/phys_port_name", folder, interface);
+	return strtoul(number, NULL, 10) + 1 == port && name[0] == 'p' &&
+	       isdigit((unsigned char)name[1]);
+}
+
+unsigned int
+verbs_port_interface(struct ibv_context *context, uint8_t port)
+{
+	struct dirent **entries = NULL;
+	struct ibv_gid_entry entry;
+	unsigned int ifindex = 0;
+	char folder[PATH_MAX];
+	int count;
+
+	if (ibv_query_gid_ex(context, port, 0, &entry, 0) == 0)
+		return entry.ndev_ifindex;
+	snprintf(folder, sizeof(folder), "%s/device/net", context->device->ibdev_path);
+	count = scandir(folder, &entries, NULL, alphasort);
+	for (int i = 0; i < count; i++) {
+		if (ifindex == 0 && entries[i]->d_name[0] != '.' &&
+		    is_interface_of(folder, entries[i]->d_name, port))
+			ifindex = if_nametoindex(entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return ifindex;
+}
+
 /* The interface of a bond or of a software device is not under the RDMA device's parent. */
 static bool
 read_attribute(const struct verbs_dev *dev, const char *interface, const char *attribute,
@@ -102,11 +141,10 @@ void
 verbs_netdev_read(const struct verbs_dev *dev, struct rte_rdma_info *info)
 {
 	char interface[IF_NAMESIZE], line[RTE_ETHER_ADDR_FMT_SIZE];
-	struct ibv_gid_entry entry;
 	struct rte_ether_addr mac;
 
-	if (!dev->is_ethernet || ibv_query_gid_ex(dev->context, dev->port, 0, &entry, 0) != 0 ||
-	    if_indextoname(entry.ndev_ifindex, interface) == NULL)
+	if (!dev->is_ethernet ||
+	    if_indextoname(verbs_port_interface(dev->context, dev->port), interface) == NULL)
 		return;
 	if (read_attribute(dev, interface, "address", line) &&
 	    rte_ether_unformat_addr(line, &mac) == 0)

@@ -105,15 +105,32 @@ has_interface(struct ibv_context *context, uint8_t port, unsigned int ifindex)
 		   verbs_port_has_interface(&gids, ifindex);
 
 	free(gids.entries);
-	return has;
+	return has || verbs_port_interface(context, port) == ifindex;
 }
 
-/* The first match that is up, else the first match. */
+/* RDMA counts for more than a link, which may yet come up. */
+enum merit {
+	MERIT_IS_UP = 1U << 0,
+	MERIT_HAS_RDMA = 1U << 1,
+	MERIT_ALL = MERIT_IS_UP | MERIT_HAS_RDMA,
+};
+
+/* The first match of the most merit. */
 struct choice {
 	struct ibv_context *context; /* NULL if there is none yet. */
 	uint8_t port;
-	bool is_up;
+	unsigned int merit;
 };
+
+/* A device with a transport of its own, such as EFA, names no link layer. */
+static unsigned int
+merit_of(const struct ibv_port_attr *port)
+{
+	const bool has_rdma =
+		port->link_layer != IBV_LINK_LAYER_UNSPECIFIED && !verbs_port_lacks_roce(port);
+
+	return (port->state == IBV_PORT_ACTIVE ? MERIT_IS_UP : 0) | (has_rdma ? MERIT_HAS_RDMA : 0);
+}
 
 /* The context becomes the choice's, or is closed. */
 static void
@@ -123,13 +140,14 @@ consider(struct choice *choice, struct ibv_context *context, const struct wanted
 	struct ibv_port_attr attr;
 
 	for (uint8_t port = 1;
-	     port != 0 && !choice->is_up && ibv_query_port(context, port, &attr) == 0; port++) {
-		bool is_up = attr.state == IBV_PORT_ACTIVE;
+	     port != 0 && choice->merit != MERIT_ALL && ibv_query_port(context, port, &attr) == 0;
+	     port++) {
+		const unsigned int merit = merit_of(&attr);
 
-		if ((is_up || choice->context == NULL) &&
+		if ((merit > choice->merit || choice->context == NULL) &&
 		    (wanted->port == 0 || port == wanted->port) &&
 		    (wanted->ifindex == 0 || has_interface(context, port, wanted->ifindex)))
-			*choice = (struct choice){context, port, is_up};
+			*choice = (struct choice){context, port, merit};
 	}
 	if (choice->context != context)
 		ibv_close_device(context);
@@ -194,7 +212,8 @@ open_match(const struct wanted *wanted, const char *args, struct choice *choice)
 
 	make_fork_safe(wanted->name);
 	devices = ibv_get_device_list(NULL);
-	for (size_t i = 0; devices != NULL && devices[i] != NULL && !choice->is_up; i++) {
+	for (size_t i = 0; devices != NULL && devices[i] != NULL && choice->merit != MERIT_ALL;
+	     i++) {
 		struct ibv_context *context;
 
 		if ((wanted->ibdev != NULL &&

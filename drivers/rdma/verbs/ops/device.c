@@ -8,13 +8,18 @@
 #include <rte_rdmadev_pmd_vdev.h>
 
 #include "cm/manager.h"
+#include "device/clock.h"
 #include "ops/operations.h"
+#include "raw/host.h"
 #include "verbs_interface.h"
+
+#define CARRIES_ANYTHING (RTE_RDMA_CAPA_RC | RTE_RDMA_CAPA_UD | RTE_RDMA_CAPA_RAW)
 
 static void
 free_shared(struct verbs_dev *dev)
 {
 	verbs_cm_stop(dev);
+	verbs_host_close(dev);
 	if (dev->channel != NULL)
 		ibv_destroy_comp_channel(dev->channel);
 	if (dev->cq_pd != NULL)
@@ -40,6 +45,15 @@ update_info(struct rte_rdma_dev *base, struct rte_rdma_info *info)
 	verbs_netdev_read(verbs_dev_of(base), info);
 }
 
+static uint64_t
+read_clock(struct rte_rdma_dev *base)
+{
+	uint64_t ticks;
+
+	verbs_clock_read(verbs_dev_of(base)->context, &ticks);
+	return verbs_clock_ns(verbs_dev_of(base), ticks);
+}
+
 static const struct rte_rdma_dev_ops common_ops = {
 	.pd_size = sizeof(struct verbs_pd),
 	.mr_size = sizeof(struct verbs_mr),
@@ -47,6 +61,7 @@ static const struct rte_rdma_dev_ops common_ops = {
 	.cq_size = sizeof(struct verbs_cq),
 	.dev_close = close_dev,
 	.info_update = update_info,
+	.clock_get = read_clock,
 	.gid_get = verbs_gid_get,
 	.stats_get = verbs_stats_get,
 	.xstats_get = verbs_xstats_get,
@@ -96,11 +111,17 @@ set_up(struct verbs_dev *dev)
 		return ret;
 	dev->base.info.capabilities |= dev->path->capabilities;
 	ret = verbs_raw_discover(dev);
+	if (ret == 0 && (dev->base.info.capabilities & CARRIES_ANYTHING) == 0)
+		ret = VERBS_REFUSE(
+			ENOTSUP, dev->base.name,
+			"%s has neither RC, nor UD over RoCE, nor raw frames; use rdma_roce "
+			"on its network interface",
+			ibv_get_device_name(dev->context->device));
 	if (ret == 0)
 		ret = verbs_gids_refresh(dev);
-	if (ret >= 0)
+	if (ret >= 0 && (dev->base.info.capabilities & RTE_RDMA_CAPA_RC) != 0)
 		ret = verbs_cm_start(dev);
-	if (ret == 0)
+	if (ret >= 0)
 		ret = verbs_events_start(dev);
 	if (ret != 0)
 		return ret;

@@ -4,6 +4,7 @@
 
 #include "cm/manager.h"
 #include "ops/operations.h"
+#include "ops/reset.h"
 
 static int
 stop(void *arg)
@@ -80,6 +81,19 @@ adopt(void *arg)
 	return 0;
 }
 
+static int
+advance(struct verbs_qp *qp, enum rte_rdma_qp_state from, const struct rte_rdma_qp_attr *attr)
+{
+	int ret = verbs_access_check(qp->notice.worker->dev, attr->access);
+
+	if (ret == 0)
+		ret = verbs_qp_advance(qp, from, attr);
+	/* With nothing posted INIT does for RESET, and the QP is sure to keep its number. */
+	if (ret != 0 && from == RTE_RDMA_QP_RESET && qp->device_state > RTE_RDMA_QP_INIT)
+		verbs_qp_reset(qp);
+	return ret;
+}
+
 int
 verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		const struct rte_rdma_qp_attr *attr)
@@ -93,7 +107,7 @@ verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 	if (attr->state == RTE_RDMA_QP_RESET) {
 		ret = verbs_qp_empty(qp);
 		if (ret == 0)
-			ret = verbs_qp_reset_device(qp);
+			ret = verbs_qp_reset(qp);
 	} else if (verbs_cm_is_opening(qp)) {
 		ret = VERBS_REFUSE(EBUSY, qp->base.pd->dev->name, "QP %#x is being connected",
 				   base->qp_num);
@@ -104,7 +118,7 @@ verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 				   "connecting, or revoke the regions",
 				   base->qp_num);
 	} else {
-		ret = verbs_qp_advance(qp, from, attr);
+		ret = advance(qp, from, attr);
 	}
 	return ret == 0 ? rte_rdma_pmd_worker_call(base->worker, adopt, &change) : ret;
 }

@@ -2,8 +2,12 @@
 
 /* Makes and destroys queue pairs, and keeps the table that finds them by number. */
 
+#include <rte_rdmadev_pmd_number.h>
+
 #include "cm/manager.h"
 #include "ops/operations.h"
+#include "ops/reset.h"
+#include "ops/staging.h"
 
 /* Any one QP of an SRQ may take all its receives. */
 static void
@@ -24,13 +28,12 @@ book_cqs(struct verbs_qp *qp)
 	qp->send_hw_cq =
 		verbs_cq_book(verbs_cq_of(qp->base.send_cq), verbs_qp_device_depth(qp), &ret);
 	if (ret == 0)
-		qp->recv_hw_cq =
-			verbs_cq_book(verbs_cq_of(qp->base.recv_cq), qp->rq->queue.depth, &ret);
+		qp->recv_hw_cq = verbs_cq_book_recvs(qp, &ret);
 	return ret;
 }
 
 static int
-create_device_qp(struct verbs_qp *qp)
+create_device_qp(struct verbs_qp *qp, struct ibv_qp **made)
 {
 	static const enum ibv_qp_type types[] = {
 		[RTE_RDMA_QP_RC] = IBV_QPT_RC,
@@ -50,17 +53,25 @@ create_device_qp(struct verbs_qp *qp)
 				.max_recv_wr = qp->own_rq.queue.depth,
 				.max_send_sge = qp->sq.max_sges,
 				.max_recv_sge = qp->rq->srq != NULL ? 0 : qp->own_rq.queue.max_sges,
-				.max_inline_data = qp->base.max_inline,
+				.max_inline_data = qp->staging != NULL ? 0 : qp->base.max_inline,
 			},
 		.qp_type = types[qp->base.type],
 	};
 
-	qp->parent = verbs_parent_domain(worker, pd);
-	qp->qp = ibv_create_qp(qp->parent != NULL ? qp->parent : pd, &attr);
 	if (qp->qp == NULL)
-		return verbs_fail(worker->dev, "create a QP", errno);
-	qp->base.qp_num = qp->qp->qp_num;
-	return 0;
+		qp->parent = verbs_parent_domain(worker, pd);
+	*made = ibv_create_qp(qp->parent != NULL ? qp->parent : pd, &attr);
+	return *made != NULL ? 0 : verbs_fail(worker->dev, "create a QP", errno);
+}
+
+static int
+take_device_qp(struct verbs_qp *qp, struct ibv_qp *made)
+{
+	const struct verbs_data_path *path = qp->notice.worker->dev->path;
+
+	qp->qp = made;
+	qp->base.qp_num = made->qp_num;
+	return path->qp_adopt != NULL ? path->qp_adopt(qp) : 0;
 }
 
 static void
@@ -69,6 +80,7 @@ free_parts(struct verbs_qp *qp)
 	if (qp->parent != NULL)
 		ibv_dealloc_pd(qp->parent);
 	unbook_cqs(qp);
+	verbs_staging_free(qp);
 	verbs_rq_free(&qp->own_rq);
 	verbs_queue_free(&qp->sq);
 }
@@ -137,6 +149,7 @@ verbs_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf)
 	struct verbs_worker *worker = verbs_worker_of(base->worker);
 	const struct verbs_data_path *path = worker->dev->path;
 	struct verbs_qp *qp = verbs_qp_of(base);
+	struct ibv_qp *made;
 	int ret;
 
 	if (base->srq != NULL && base->srq->pd != base->pd &&
@@ -162,12 +175,14 @@ verbs_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf)
 		return ret;
 	ret = verbs_queue_init(&qp->sq, base->worker, base->pd, conf->send_depth, conf->send_depth,
 			       base->max_send_sges);
+	if (ret == 0 && worker->dev->lacks_inline)
+		ret = verbs_staging_init(qp);
 	if (ret == 0)
 		ret = book_cqs(qp);
 	if (ret == 0)
-		ret = create_device_qp(qp);
-	if (ret == 0 && path->qp_adopt != NULL)
-		ret = path->qp_adopt(qp);
+		ret = create_device_qp(qp, &made);
+	if (ret == 0)
+		ret = take_device_qp(qp, made);
 	if (ret == 0)
 		ret = rte_rdma_pmd_worker_call(base->worker, adopt, qp);
 	if (ret == 0)
@@ -220,14 +235,71 @@ check_no_windows(const struct verbs_qp *qp)
 
 /* A bind that was flushed may have taken effect, and then keep the QP. */
 static void
-destroy_device_qp(const struct verbs_qp *qp)
+destroy_device_qp(const struct verbs_qp *qp, struct ibv_qp *native)
 {
-	int error = ibv_destroy_qp(qp->qp);
+	int error = ibv_destroy_qp(native);
 
 	if (error == 0)
 		return;
 	verbs_fail(qp->notice.worker->dev, "destroy a QP", error);
-	qp->qp->send_cq = NULL; /* The event thread no longer takes it for ours. */
+	native->send_cq = NULL; /* The event thread no longer takes it for ours. */
+}
+
+struct replacement {
+	struct verbs_qp *qp;
+	struct ibv_qp *spare; /* The device's QP that is not in use. */
+};
+
+static int
+swap_device_qps(void *arg)
+{
+	struct replacement *replacement = arg;
+	struct verbs_qp *qp = replacement->qp;
+	struct verbs_worker *worker = qp->notice.worker;
+	struct ibv_qp *spent = qp->qp;
+	int ret;
+
+	unlink_qp(worker, qp);
+	ret = take_device_qp(qp, replacement->spare);
+	if (ret == 0) {
+		replacement->spare = spent;
+		qp->device_state = RTE_RDMA_QP_RESET;
+	} else {
+		take_device_qp(qp, spent);
+	}
+	adopt(qp);
+	return ret;
+}
+
+/* The new one comes first, so that a failure leaves the QP as it was. */
+static int
+replace_device_qp(struct verbs_qp *qp)
+{
+	const uint32_t former_qp_num = qp->base.qp_num;
+	struct replacement replacement = {qp};
+	int ret = check_no_windows(qp);
+
+	if (ret == 0)
+		ret = verbs_qp_suspend_cqs(qp);
+	if (ret != 0)
+		return ret;
+	ret = create_device_qp(qp, &replacement.spare);
+	if (ret == 0) {
+		ret = rte_rdma_pmd_worker_call(qp->base.worker, swap_device_qps, &replacement);
+		destroy_device_qp(qp, replacement.spare);
+	}
+	verbs_qp_resume_cqs(qp);
+	if (ret == 0)
+		rte_rdma_pmd_qp_renumbered(&qp->base, former_qp_num);
+	return ret;
+}
+
+int
+verbs_qp_reset(struct verbs_qp *qp)
+{
+	if (qp->device_state != RTE_RDMA_QP_RESET && qp->notice.worker->dev->reset_spends_qps)
+		return replace_device_qp(qp);
+	return verbs_qp_reset_device(qp);
 }
 
 int
@@ -246,7 +318,7 @@ verbs_qp_destroy(struct rte_rdma_qp *base)
 		return ret;
 	ret = rte_rdma_pmd_worker_call(base->worker, release, qp);
 	if (ret == 0)
-		destroy_device_qp(qp);
+		destroy_device_qp(qp, qp->qp);
 	verbs_qp_resume_cqs(qp);
 	if (ret == 0)
 		free_parts(qp);

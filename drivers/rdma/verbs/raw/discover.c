@@ -84,7 +84,8 @@ count_priorities(struct trial *trial, struct ibv_qp *qp)
 	memset(conf.value.source_mac, UINT8_MAX, sizeof(conf.value.source_mac));
 	conf.mask = conf.value;
 	for (uint32_t count = MAX_PRIORITIES; count >= VERBS_NB_LAYERS; count /= 2) {
-		struct ibv_flow *flow = verbs_device_flow_create(trial->dev, qp, &conf, count - 1);
+		struct ibv_flow *flow =
+			verbs_device_flow_create(trial->dev, qp, &conf, count - 1, 0);
 
 		if (flow != NULL) {
 			ibv_destroy_flow(flow);
@@ -176,6 +177,9 @@ verbs_raw_discover(struct verbs_dev *dev)
 		VERBS_LOG(NOTICE, dev->base.name, "no raw frames: %s", trial.flaw);
 		return 0;
 	}
+	error = verbs_host_open(dev);
+	if (error != 0)
+		return error;
 	info->nb_flow_priorities = trial.nb_priorities;
 	info->capabilities |= RTE_RDMA_CAPA_RAW;
 	info->max_rss_table_size = attr.rss_caps.max_rwq_indirection_table_size;

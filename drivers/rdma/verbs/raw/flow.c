@@ -2,6 +2,10 @@
 
 /* Turns a rule into the device's flows. */
 
+#include <limits.h>
+
+#include <rte_bitops.h>
+
 #include "raw/steering.h"
 
 #define IPV4_ADDRESSES (IBV_RX_HASH_SRC_IPV4 | IBV_RX_HASH_DST_IPV4)
@@ -18,137 +22,104 @@ const struct verbs_family verbs_families[VERBS_NB_FAMILIES] = {
 	{RTE_ETHER_TYPE_IPV6, IPPROTO_UDP, IPV6_ADDRESSES | UDP_PORTS},
 };
 
-/* Specifications follow the attributes with no gap. */
-struct request {
-	struct ibv_flow_attr attr;
-	uint8_t specs[2 * sizeof(struct ibv_flow_spec_eth) + sizeof(struct ibv_flow_spec_ipv6) +
-		      sizeof(struct ibv_flow_spec_tcp_udp)];
-};
-
-static void
-add_spec(struct request *request, const void *spec, uint16_t size)
-{
-	memcpy(&request->specs[request->attr.size - sizeof(request->attr)], spec, size);
-	request->attr.size += size;
-	request->attr.num_of_specs++;
-}
-
-#define ADD_SPEC(request, kind, type, ...) \
-	add_spec(request, &(struct kind){type, sizeof(struct kind), __VA_ARGS__}, \
-		 sizeof(struct kind))
-
-static struct ibv_flow_eth_filter
-ethernet_filter(const struct rte_rdma_flow_fields *fields)
-{
-	struct ibv_flow_eth_filter filter = {
-		.ether_type = rte_cpu_to_be_16(fields->ether_type),
-		.vlan_tag = rte_cpu_to_be_16(fields->vlan),
-	};
-
-	memcpy(filter.dst_mac, fields->dest_mac, sizeof(filter.dst_mac));
-	memcpy(filter.src_mac, fields->source_mac, sizeof(filter.src_mac));
-	return filter;
-}
-
-static struct ibv_flow_ipv4_ext_filter
-ipv4_filter(const struct rte_rdma_flow_fields *fields)
-{
-	struct ibv_flow_ipv4_ext_filter filter = {.proto = fields->protocol};
-
-	memcpy(&filter.src_ip, &fields->source.bytes[RTE_RDMA_ADDR_IPV4_OFFSET],
-	       sizeof(filter.src_ip));
-	memcpy(&filter.dst_ip, &fields->dest.bytes[RTE_RDMA_ADDR_IPV4_OFFSET],
-	       sizeof(filter.dst_ip));
-	return filter;
-}
-
-/* In place, as libibverbs passes the padding on to the kernel. */
-static void
-fill_ipv6_filter(struct ibv_flow_ipv6_filter *filter, const struct rte_rdma_flow_fields *fields)
-{
-	memcpy(filter->src_ip, &fields->source, sizeof(filter->src_ip));
-	memcpy(filter->dst_ip, &fields->dest, sizeof(filter->dst_ip));
-	filter->next_hdr = fields->protocol;
-}
-
-static void
-add_ipv6_spec(struct request *request, const struct rte_rdma_flow_conf *conf)
-{
-	struct ibv_flow_spec_ipv6 spec;
-
-	memset(&spec, 0, sizeof(spec));
-	spec.type = IBV_FLOW_SPEC_IPV6;
-	spec.size = sizeof(spec);
-	fill_ipv6_filter(&spec.val, &conf->value);
-	fill_ipv6_filter(&spec.mask, &conf->mask);
-	add_spec(request, &spec, sizeof(spec));
-}
-
-static struct ibv_flow_tcp_udp_filter
-port_filter(const struct rte_rdma_flow_fields *fields)
-{
-	return (struct ibv_flow_tcp_udp_filter){
-		.dst_port = rte_cpu_to_be_16(fields->dest_port),
-		.src_port = rte_cpu_to_be_16(fields->source_port),
-	};
-}
-
-struct ibv_flow *
-verbs_device_flow_create(const struct verbs_dev *dev, struct ibv_qp *qp,
-			 const struct rte_rdma_flow_conf *conf, uint32_t priority)
-{
-	const struct rte_rdma_flow_fields *value = &conf->value;
-	const struct rte_rdma_flow_fields *mask = &conf->mask;
-	const bool has_ip = (rte_rdma_pmd_rule_flags(mask) & RTE_RDMA_PMD_RULE_F_IP) != 0;
-	struct request request = {
-		.attr = {.size = sizeof(request.attr), .priority = priority, .port = dev->port},
-	};
-
-	/* Linux's mlx5 ignores the priority of a flow whose first specification names a group. */
-	if ((value->dest_mac[0] & RTE_ETHER_GROUP_ADDR) != 0)
-		ADD_SPEC(&request, ibv_flow_spec_eth, IBV_FLOW_SPEC_ETH);
-	ADD_SPEC(&request, ibv_flow_spec_eth, IBV_FLOW_SPEC_ETH, ethernet_filter(value),
-		 ethernet_filter(mask));
-	if (has_ip && value->ether_type == RTE_ETHER_TYPE_IPV4)
-		ADD_SPEC(&request, ibv_flow_spec_ipv4_ext, IBV_FLOW_SPEC_IPV4_EXT,
-			 ipv4_filter(value), ipv4_filter(mask));
-	else if (has_ip)
-		add_ipv6_spec(&request, conf);
-	if ((mask->source_port | mask->dest_port) != 0)
-		ADD_SPEC(&request, ibv_flow_spec_tcp_udp,
-			 value->protocol == IPPROTO_TCP ? IBV_FLOW_SPEC_TCP : IBV_FLOW_SPEC_UDP,
-			 port_filter(value), port_filter(mask));
-	return ibv_create_flow(qp, &request.attr);
-}
-
 /* Narrow a rule to a family. Returns false if they have no frame in common. */
 static bool
 narrow(struct rte_rdma_flow_conf *conf, const struct verbs_family *family)
 {
-	if ((family->ether_type & conf->mask.ether_type) != conf->value.ether_type)
-		return false;
-	conf->value.ether_type = family->ether_type;
-	conf->mask.ether_type = UINT16_MAX;
-	if (family->protocol == 0)
-		return true;
-	if ((family->protocol & conf->mask.protocol) != conf->value.protocol)
-		return false;
-	conf->value.protocol = family->protocol;
-	conf->mask.protocol = UINT8_MAX;
-	return true;
+	const struct rte_rdma_flow_conf frames = {
+		.value = {.ether_type = family->ether_type, .protocol = family->protocol},
+		.mask = {.ether_type = UINT16_MAX,
+			 .protocol = family->protocol != 0 ? UINT8_MAX : 0},
+	};
+
+	return verbs_match_narrow(conf, &frames);
+}
+
+static bool
+is_same_match(const struct rte_rdma_flow_conf *one, const struct rte_rdma_flow_conf *other)
+{
+	return one->priority == other->priority &&
+	       memcmp(&one->value, &other->value, sizeof(one->value)) == 0 &&
+	       memcmp(&one->mask, &other->mask, sizeof(one->mask)) == 0;
+}
+
+/* The first that neither the rule's live flows have, nor those of an equal rule. */
+static uint32_t
+free_spelling(const struct rte_rdma_flow *base)
+{
+	uint32_t used = 0;
+
+	for (const struct verbs_rule *rule = verbs_dev_of(base->dev)->rules; rule != NULL;
+	     rule = rule->next)
+		if (is_same_match(&rule->base.conf, &base->conf))
+			used |= (uint32_t)(rule->live.count != 0) << rule->live.spelling |
+				(uint32_t)(rule->staged.count != 0) << rule->staged.spelling;
+	return used != UINT32_MAX ? rte_bsf32(~used) : 0;
+}
+
+/*
+ * Spelling n splits a match in two, by the nth bit of the source MAC address that it ignores. If it
+ * ignores too few, it lets go of the group bit, which no frame's source has. Returns how many.
+ */
+static unsigned int
+spell(struct rte_rdma_flow_conf parts[2], uint32_t spelling)
+{
+	if (spelling == 0)
+		return 1;
+	for (unsigned int position = 0; position < RTE_ETHER_ADDR_LEN * CHAR_BIT; position++) {
+		const unsigned int byte = position / CHAR_BIT;
+		const uint8_t bit = (uint8_t)(1U << position % CHAR_BIT);
+
+		if ((parts[0].mask.source_mac[byte] & bit) != 0 || --spelling != 0)
+			continue;
+		parts[0].mask.source_mac[byte] |= bit;
+		parts[1] = parts[0];
+		parts[1].value.source_mac[byte] |= bit;
+		return 2;
+	}
+	parts[0].mask.source_mac[0] &= ~RTE_ETHER_GROUP_ADDR;
+	parts[0].value.source_mac[0] &= ~RTE_ETHER_GROUP_ADDR;
+	return 1;
 }
 
 static int
 add_flow(struct verbs_flows *flows, const struct verbs_dev *dev, struct ibv_qp *qp,
 	 const struct rte_rdma_flow_conf *conf, enum verbs_layer layer)
 {
-	struct ibv_flow *flow =
-		verbs_device_flow_create(dev, qp, conf, conf->priority * VERBS_NB_LAYERS + layer);
+	const uint32_t flags = layer == VERBS_LAYER_KERNEL ? IBV_FLOW_ATTR_FLAGS_DONT_TRAP : 0;
+	struct rte_rdma_flow_conf parts[2] = {*conf};
+	const unsigned int nb_parts = spell(parts, flows->spelling);
 
-	if (flow == NULL)
-		return verbs_fail(dev, "create a flow rule", errno);
-	flows->flows[flows->count++] = flow;
+	for (unsigned int i = 0; i < nb_parts; i++) {
+		struct ibv_flow *flow = verbs_device_flow_create(
+			dev, qp, &parts[i], conf->priority * VERBS_NB_LAYERS + layer, flags);
+
+		if (flow == NULL)
+			return verbs_fail(dev, "create a flow rule", errno);
+		flows->flows[flows->count++] = flow;
+	}
 	return 0;
+}
+
+/* Of the kinds that are shared, only ICMPv6 is IP, and it has no ports to hash. */
+static int
+add_copies(struct verbs_flows *flows, const struct rte_rdma_flow *rule,
+	   const struct verbs_targets *targets)
+{
+	struct ibv_qp *of_ipv6 = targets->hashing[rte_bsf32(RTE_RDMA_RSS_IPV6)];
+	int ret = 0;
+
+	for (unsigned int i = 0; ret == 0 && i < VERBS_NB_SHARED_KINDS; i++) {
+		struct rte_rdma_flow_conf conf = rule->conf;
+		bool is_hashed;
+
+		if (!verbs_match_narrow(&conf, &verbs_shared_kinds[i]))
+			continue;
+		is_hashed = conf.value.ether_type == RTE_ETHER_TYPE_IPV6 && of_ipv6 != NULL;
+		ret = add_flow(flows, verbs_dev_of(rule->dev), is_hashed ? of_ipv6 : targets->rest,
+			       &conf, VERBS_LAYER_KERNEL);
+	}
+	return ret;
 }
 
 /* Narrow flows are made first and destroyed last, so a wide one never takes their frames. */
@@ -157,20 +128,23 @@ verbs_flows_create(struct verbs_flows *flows, const struct rte_rdma_flow *rule,
 		   const struct verbs_targets *targets)
 {
 	const struct verbs_dev *dev = verbs_dev_of(rule->dev);
+	int ret;
 
+	flows->spelling = free_spelling(rule);
+	ret = verbs_rule_spares_kernel(&rule->conf) ? add_copies(flows, rule, targets) : 0;
+	if (ret != 0)
+		return ret;
 	for (enum verbs_layer layer = VERBS_LAYER_TRANSPORT; layer <= VERBS_LAYER_IP; layer++) {
 		for (unsigned int i = 0; i < VERBS_NB_FAMILIES; i++) {
 			const struct verbs_family *family = &verbs_families[i];
 			struct rte_rdma_flow_conf conf = rule->conf;
-			int ret;
 
 			if ((family->protocol == 0) != (layer == VERBS_LAYER_IP) ||
 			    targets->hashing[i] == NULL || !narrow(&conf, family))
 				continue;
 			ret = add_flow(flows, dev, targets->hashing[i], &conf, layer);
 			/* A rule that lies within the family has no frames left. */
-			if (ret != 0 || (conf.mask.ether_type == rule->conf.mask.ether_type &&
-					 conf.mask.protocol == rule->conf.mask.protocol))
+			if (ret != 0 || is_same_match(&conf, &rule->conf))
 				return ret;
 		}
 	}
@@ -191,8 +165,11 @@ verbs_rule_create(struct rte_rdma_flow *base)
 	struct verbs_rule **link = &verbs_dev_of(base->dev)->rules;
 	struct verbs_rule *rule = verbs_rule_of(base);
 	struct verbs_targets targets = {0};
-	int ret;
+	int ret = verbs_guest_enter(&rule->guest, base,
+				    base->conf.priority * VERBS_NB_LAYERS + VERBS_LAYER_KERNEL);
 
+	if (ret != 0)
+		return ret;
 	if (base->conf.wq != NULL)
 		targets.rest = verbs_wq_of(base->conf.wq)->own_qp;
 	else
@@ -217,6 +194,7 @@ verbs_rule_destroy(struct rte_rdma_flow *base)
 	struct verbs_rule *rule = verbs_rule_of(base);
 
 	verbs_flows_destroy(&rule->live);
+	verbs_guest_leave(&rule->guest);
 	while (*link != rule)
 		link = &(*link)->next;
 	__atomic_store_n(link, rule->next, __ATOMIC_RELEASE);

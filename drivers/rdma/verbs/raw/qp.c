@@ -71,8 +71,11 @@ verbs_raw_qp_take_error(struct verbs_raw_qp *qp)
 {
 	struct verbs_raw_ring *ring = &qp->ring;
 	const struct verbs_dev *dev = ring->worker->dev;
-	int error = ibv_modify_qp(qp->qp, &(struct ibv_qp_attr){IBV_QPS_RESET}, IBV_QP_STATE);
+	int error;
 
+	/* The kernel must tell the NIC the present state, and only so does it learn of an error. */
+	ibv_query_qp(qp->qp, &(struct ibv_qp_attr){0}, IBV_QP_STATE, &(struct ibv_qp_init_attr){0});
+	error = ibv_modify_qp(qp->qp, &(struct ibv_qp_attr){IBV_QPS_RESET}, IBV_QP_STATE);
 	dev->path->raw->raw_qp_restart(ring);
 	qp->base.stats.errors += ring->posted - ring->retired;
 	verbs_raw_qp_retire(qp, ring->posted);

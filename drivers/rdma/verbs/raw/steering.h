@@ -7,16 +7,22 @@
  * A QP of verbs hashes one set of fields. So our RSS QP has one for each family of frames that it
  * hashes, and our rule has a flow for each of those. Verbs can change neither a table nor a QP:
  * an update stages new ones with their flows beside the old, and then drops one set or the other.
+ *
+ * Linux's mlx5 joins flows of one priority and one match, and each of their QPs gets the frame. Of
+ * flows that merely overlap, only one does. So each such set has a *spelling* of its own: masks
+ * that differ, for the same frames.
  */
 
 #include <rte_rdmadev_pmd_rule.h>
 
+#include "raw/host.h"
 #include "raw/queues.h"
 
 #define VERBS_NB_FAMILIES 6U /* One for each RTE_RDMA_RSS_* bit. */
 
 /* A priority of ours takes one of the device's for each: narrower flows must come first. */
 enum verbs_layer {
+	VERBS_LAYER_KERNEL, /* See raw/host.h. */
 	VERBS_LAYER_TRANSPORT,
 	VERBS_LAYER_IP,
 	VERBS_LAYER_ETHERNET,
@@ -30,14 +36,17 @@ struct verbs_targets {
 };
 
 struct verbs_flows {
-	struct ibv_flow *flows[VERBS_NB_FAMILIES + 1]; /* The narrowest first. */
+	/* The narrowest first. A spelling may split each in two. */
+	struct ibv_flow *flows[2 * (VERBS_NB_SHARED_KINDS + VERBS_NB_FAMILIES + 1)];
 	uint32_t count;
+	uint32_t spelling;
 };
 
 struct verbs_rule {
 	struct rte_rdma_flow base;
 	struct verbs_rule *next; /* By priority. Workers follow it with no lock. */
 	uint32_t flags;
+	struct verbs_guest guest;
 	struct verbs_flows live;
 	struct verbs_flows staged;
 };
@@ -77,6 +86,11 @@ void verbs_rss_table_destroy(struct rte_rdma_rss_table *base);
 int verbs_rss_qp_update(struct rte_rdma_rss_qp *base);
 void verbs_rss_qp_destroy(struct rte_rdma_rss_qp *base);
 
+/* spec.c. Returns NULL with errno set. `flags` are IBV_FLOW_ATTR_FLAGS_* bits. */
+struct ibv_flow *verbs_device_flow_create(const struct verbs_dev *dev, struct ibv_qp *qp,
+					  const struct rte_rdma_flow_conf *conf, uint32_t priority,
+					  uint32_t flags);
+
 /* flow.c */
 
 struct verbs_family {
@@ -87,9 +101,6 @@ struct verbs_family {
 
 extern const struct verbs_family verbs_families[VERBS_NB_FAMILIES];
 
-/* Returns NULL with errno set. */
-struct ibv_flow *verbs_device_flow_create(const struct verbs_dev *dev, struct ibv_qp *qp,
-					  const struct rte_rdma_flow_conf *conf, uint32_t priority);
 /* Returns 0 or a negative errno, logged. What was made stays in `flows` either way. */
 int verbs_flows_create(struct verbs_flows *flows, const struct rte_rdma_flow *rule,
 		       const struct verbs_targets *targets);

@@ -88,6 +88,16 @@ move(struct verbs_wq *wq, enum ibv_wq_state state)
 	return ibv_modify_wq(wq->wq, &(struct ibv_wq_attr){IBV_WQ_ATTR_STATE, state});
 }
 
+/* The NIC must be told the present state, and the kernel does not know of an error. */
+static int
+reset(struct verbs_wq *wq)
+{
+	struct ibv_wq_attr attr = {IBV_WQ_ATTR_STATE | IBV_WQ_ATTR_CURR_STATE, IBV_WQS_RESET,
+				   IBV_WQS_ERR};
+
+	return ibv_modify_wq(wq->wq, &attr) == 0 ? 0 : move(wq, IBV_WQS_RESET);
+}
+
 /* A frame that is too long costs only its WQE. Any other error stops the WQ until it is reset. */
 bool
 verbs_wq_take_error(struct verbs_wq *wq, bool too_long)
@@ -99,7 +109,7 @@ verbs_wq_take_error(struct verbs_wq *wq, bool too_long)
 	ring->retired++;
 	if (too_long)
 		return true;
-	error = move(wq, IBV_WQS_RESET);
+	error = reset(wq);
 	ring->worker->dev->path->raw->wq_restart(ring);
 	ring->posted = 0;
 	ring->retired = 0;
