@@ -4,11 +4,12 @@
 
 #include <linux/rtnetlink.h>
 #include <netinet/in.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <rte_ether.h>
-#include <rte_interrupts.h>
 
 #include "raw/host.h"
 
@@ -21,8 +22,11 @@ struct verbs_host {
 	struct verbs_dev *dev;
 	bool has_passes;
 	int filter_fd; /* On a VF; else -1. */
-	int news_fd; /* Of addresses and interfaces. EAL's interrupt thread reads it. */
-	struct rte_intr_handle *news;
+	/* From the first guest on, a thread waits for news of addresses and interfaces. */
+	bool has_thread;
+	pthread_t thread;
+	int news_fd;
+	int stop_fd;
 	pthread_mutex_t lock; /* For the rest. */
 	struct verbs_addrs kernels; /* Kept up only while there are guests. */
 	LIST_HEAD(, verbs_guest) guests; /* Those that spare the kernel. */
@@ -119,9 +123,8 @@ follow_addresses(struct verbs_host *host)
 
 /* What the messages say is of no interest, nor whether some were lost. */
 static void
-take_news(void *arg)
+take_news(struct verbs_host *host)
 {
-	struct verbs_host *host = arg;
 	int error = 0;
 	char byte;
 
@@ -135,26 +138,48 @@ take_news(void *arg)
 		verbs_fail(host->dev, "keep its rules from the kernel's addresses", error);
 }
 
-/* These two return 0 or a positive errno. */
+static void
+run(void *arg)
+{
+	struct verbs_host *host = arg;
+	struct pollfd fds[] = {{host->stop_fd, POLLIN}, {host->news_fd, POLLIN}};
+
+	while (fds[0].revents == 0)
+		if (poll(fds, RTE_DIM(fds), -1) > 0 && fds[1].revents != 0)
+			take_news(host);
+}
+
+static void
+close_if_open(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
 
 static int
-listen_for_news(struct verbs_host *host)
+start_thread(struct verbs_host *host)
 {
 	const struct sockaddr_nl groups = {
 		.nl_family = AF_NETLINK,
 		.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
 	};
+	int ret;
 
 	host->news_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-	if (host->news_fd < 0 ||
-	    bind(host->news_fd, (const struct sockaddr *)&groups, sizeof(groups)) != 0)
-		return errno;
-	host->news = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
-	if (host->news == NULL)
-		return ENOMEM;
-	rte_intr_fd_set(host->news, host->news_fd);
-	rte_intr_type_set(host->news, RTE_INTR_HANDLE_EXT);
-	return -rte_intr_callback_register(host->news, take_news, host);
+	if (host->news_fd >= 0 &&
+	    bind(host->news_fd, (const struct sockaddr *)&groups, sizeof(groups)) == 0)
+		host->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (host->stop_fd < 0)
+		ret = verbs_fail(host->dev, "follow the kernel's addresses", errno);
+	else
+		ret = rte_rdma_pmd_thread_start(&host->dev->base, "addr", &host->thread, run, host);
+	host->has_thread = ret == 0;
+	if (ret != 0) {
+		close_if_open(&host->news_fd);
+		close_if_open(&host->stop_fd);
+	}
+	return ret;
 }
 
 /* No frame comes from the broadcast address. Linux's mlx5 has passes from 5.8 on. */
@@ -179,12 +204,10 @@ verbs_host_open(struct verbs_dev *dev)
 
 	if (host == NULL)
 		return VERBS_REFUSE(ENOMEM, dev->base.name, "no memory for its raw frames");
-	*host = (struct verbs_host){.dev = dev, .filter_fd = -1, .news_fd = -1};
+	*host = (struct verbs_host){.dev = dev, .filter_fd = -1, .news_fd = -1, .stop_fd = -1};
 	pthread_mutex_init(&host->lock, NULL);
 	dev->host = host;
 	error = try_pass(host);
-	if (error == 0)
-		error = listen_for_news(host);
 	if (error == 0 && dev->is_vf) {
 		host->filter_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 		error = host->filter_fd < 0 ? errno : 0;
@@ -199,13 +222,13 @@ verbs_host_close(struct verbs_dev *dev)
 
 	if (host == NULL)
 		return;
-	if (host->news != NULL)
-		rte_intr_callback_unregister_sync(host->news, take_news, host);
-	rte_intr_instance_free(host->news);
-	if (host->news_fd >= 0)
-		close(host->news_fd);
-	if (host->filter_fd >= 0)
-		close(host->filter_fd);
+	if (host->has_thread) {
+		eventfd_write(host->stop_fd, 1);
+		pthread_join(host->thread, NULL);
+	}
+	close_if_open(&host->news_fd);
+	close_if_open(&host->stop_fd);
+	close_if_open(&host->filter_fd);
 	pthread_mutex_destroy(&host->lock);
 	free(host->kernels.addrs);
 	free(host);
@@ -242,6 +265,12 @@ spare_kernel(struct verbs_host *host, struct verbs_guest *guest)
 			"only a ConnectX on Linux 5.8 or later can leave those out; name "
 			"a TCP or UDP port, or ask for them with RTE_RDMA_FLOW_F_EXCLUSIVE "
 			"(net_rdma: exclusive=1)");
+	if (!host->has_thread) {
+		const int ret = start_thread(host);
+
+		if (ret != 0)
+			return ret;
+	}
 	pthread_mutex_lock(&host->lock);
 	if (LIST_EMPTY(&host->guests) || host->kernels.addrs == NULL)
 		error = follow_addresses(host);
