@@ -122,6 +122,9 @@ TEST_F(Looping, LosesNothingOfThirtyThousandPairs)
 		write(pair.a, 64);
 		write(pair.b, 64);
 	}
+	/* Two threads never run at quite the same speed. */
+	wait_until([&] { return MUST(rte_rdma_worker_poll(side.worker)) + poll_held() == 0; },
+		   "the writes");
 	for (const Side &end : {side, target}) {
 		for (const rte_rdma_completion &completion : next_completions(end.cq, NB_PAIRS))
 			ASSERT_EQ(completion.status, RTE_RDMA_SUCCESS);
