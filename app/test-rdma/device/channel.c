@@ -164,7 +164,11 @@ int
 channel_failure(const struct channel *channel)
 {
 	char why[RTE_RDMA_EXPLANATION_SIZE] = "";
+	struct rte_rdma_info info = {0};
 
+	rte_rdma_info_get(channel->host->dev_id, &info);
+	if (channel->state == CHANNEL_CLOSED && !info.link_up)
+		return failure("the link is down, and the connection has ended");
 	if (channel->state == CHANNEL_CLOSED)
 		return failure("the peer closed the connection");
 	if (channel->state == CHANNEL_STALLED && interrupted())

@@ -161,8 +161,7 @@ check_binding(const struct nic *nic)
 		     nic->address);
 	} else if (has_uio) {
 		finding(VERDICT_WARN, "nic",
-			"%s: uio gives no receive interrupts, and no warning of a removal",
-			nic->name);
+			"%s: uio gives no receive interrupts, so sleeping workers poll", nic->name);
 		cure("with an IOMMU, dpdk-devbind.py -b vfio-pci %s", nic->address);
 	}
 }

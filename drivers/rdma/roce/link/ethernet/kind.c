@@ -156,6 +156,8 @@ read_nic(struct roce_port_kind *kind, const char *driver, uint32_t mtu)
 	kind->has_no_filter = strncmp(driver, "net_virtio", strlen("net_virtio")) == 0 ||
 			      strcmp(driver, "net_vhost") == 0;
 	kind->has_twin_rx_rings = strcmp(driver, "net_vmxnet3") == 0;
+	/* QEMU's software RSS waits on the wrong ring for room, so an overrun can stall it. */
+	kind->spreads_without_rss = strcmp(driver, "net_virtio") == 0;
 	kind->min_room = strcmp(driver, "net_e1000_em") == 0 ?
 				 rte_align32pow2(frame) :
 				 RTE_ALIGN_CEIL(frame, NIC_BUFFER_STEP);

@@ -11,6 +11,7 @@ struct roce_port_kind {
 	bool is_virtual; /* It has no descriptor rings, link training or resets. */
 	bool has_no_filter; /* Where it lacks a promiscuous mode, it passes everything. */
 	bool has_twin_rx_rings; /* It fills two of the size that it is given. */
+	bool spreads_without_rss; /* It deals flows to its queues unasked, and RSS may stall it. */
 	bool is_memory_link; /* It has no MTU of its own. */
 	bool ignores_mtu; /* It must not be told ours, and reports a limit that it does not have. */
 	bool frees_at_once; /* It keeps no mbuf beyond the burst that sends it. */

@@ -60,6 +60,7 @@ struct roce_port_medic {
 	char device_name[RTE_DEV_NAME_MAX_LEN]; /* Of the port, on its bus. */
 	uint32_t calls; /* A bit for each kind that it has yet to answer. */
 	bool port_is_recovering; /* By itself. It takes no control calls meanwhile. */
+	bool has_monitor; /* It is among the users of EAL's monitor of devices. */
 };
 
 struct roce_port {

@@ -57,7 +57,7 @@ take_port_event(uint16_t id, enum rte_eth_event_type type, void *arg, void *ret 
 	return 0;
 }
 
-/* vfio-pci raises it before an unplug. With uio it takes the application's monitor. */
+/* vfio-pci raises it before an unplug. With uio, EAL's monitor does after it. */
 static void
 take_device_event(const char *name, enum rte_dev_event_type type, void *arg)
 {
@@ -195,6 +195,15 @@ serve(void *arg)
 	}
 }
 
+static bool
+is_under_uio(const struct roce_port *port)
+{
+	const struct rte_intr_handle *handle = rte_eth_devices[port->id].intr_handle;
+
+	return handle != NULL && (rte_intr_type_get(handle) == RTE_INTR_HANDLE_UIO ||
+				  rte_intr_type_get(handle) == RTE_INTR_HANDLE_UIO_INTX);
+}
+
 int
 roce_port_medic_start(struct roce_port *port, struct rte_rdma_dev *dev)
 {
@@ -210,6 +219,7 @@ roce_port_medic_start(struct roce_port *port, struct rte_rdma_dev *dev)
 		medic->dev = NULL;
 		return ret;
 	}
+	medic->has_monitor = is_under_uio(port) && rte_dev_event_monitor_start() == 0;
 	/* Those for our port alone could not be unregistered after the port has gone. */
 	for (size_t i = 0; ret == 0 && i < RTE_DIM(events); i++)
 		ret = rte_eth_dev_callback_register(RTE_ETH_ALL, events[i], take_port_event, port);
@@ -234,6 +244,8 @@ roce_port_medic_stop(struct roce_port *port)
 	}
 	while (rte_dev_event_callback_unregister(NULL, take_device_event, port) == -EAGAIN)
 		sched_yield();
+	if (medic->has_monitor)
+		rte_dev_event_monitor_stop();
 	call(medic, CALL_QUIT);
 	pthread_join(medic->thread, NULL);
 	sem_destroy(&medic->bell);

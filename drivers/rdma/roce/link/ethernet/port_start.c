@@ -36,7 +36,8 @@ start(struct roce_port *port, const struct rte_eth_dev_info *info, bool interrup
 	uint16_t old_mtu = (uint16_t)RTE_MIN(port->kind.interface_mtu, (uint32_t)UINT16_MAX);
 	int ret;
 
-	if (port->nb_queues > 1 && (info->flow_type_rss_offloads & RTE_ETH_RSS_UDP) != 0) {
+	if (port->nb_queues > 1 && !port->kind.spreads_without_rss &&
+	    (info->flow_type_rss_offloads & RTE_ETH_RSS_UDP) != 0) {
 		setup.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		setup.rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & RTE_ETH_RSS_UDP;
 	}
