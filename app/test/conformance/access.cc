@@ -33,6 +33,26 @@ protected:
 		EXPECT_TRUE(local.holds(1));
 	}
 
+	/* The request, whose `user` is 1, goes between two writes that are right. */
+	void expect_to_fail_alone(const rte_rdma_send_wr &bad, rte_rdma_status status)
+	{
+		const Buffer &source = buffer(LENGTH).fill(1);
+		const Buffer &earlier = buffer(LENGTH);
+		const Buffer &later = buffer(LENGTH);
+		const rte_rdma_send_wr wrs[] = {
+			write_wr(source.at(), LENGTH, remote(expose(b.pd, earlier)), 0),
+			unsignalled(bad),
+			unsignalled(write_wr(source.at(), LENGTH, remote(expose(b.pd, later)), 2)),
+		};
+
+		ASSERT_EQ(rte_rdma_post_send(make_pair().a, wrs, 3), 3);
+		EXPECT_TRUE(in_order(next_completions(a.cq, 1), RTE_RDMA_SUCCESS, 0));
+		EXPECT_TRUE(in_order(next_completions(a.cq, 1), status, 1));
+		EXPECT_TRUE(in_order(next_completions(a.cq, 1), RTE_RDMA_FLUSHED, 2));
+		EXPECT_TRUE(earlier.holds(1));
+		EXPECT_TRUE(later.untouched());
+	}
+
 	static bool is_either(rte_rdma_status status, rte_rdma_status first, rte_rdma_status second)
 	{
 		return status == first || status == second;
@@ -202,34 +222,38 @@ TEST_P(Access, SendLongerThanTheReceiveFailsBothEnds)
 	}
 }
 
-TEST_P(Access, FailureSparesEarlierRequestsAndFlushesLaterOnes)
+TEST_P(Access, RemoteFailureSparesEarlierRequestsAndFlushesLaterOnes)
+{
+	const Remote spare = remote(expose(b.pd, buffer(8)));
+
+	expect_to_fail_alone(write_wr(buffer(8).at(), 8, {spare.addr, ~spare.rkey}, 1),
+			     RTE_RDMA_REMOTE_ACCESS_ERROR);
+}
+
+TEST_P(Access, LocalFailureSparesEarlierRequestsAndFlushesLaterOnes)
+{
+	const Remote spare = remote(expose(b.pd, buffer(8)));
+
+	expect_to_fail_alone(with_lkey(write_wr(buffer(8).at(), 8, spare, 1),
+				       rte_rdma_mr_lkey(expose(a.pd, buffer(8)))),
+			     RTE_RDMA_LOCAL_PROTECTION_ERROR);
+}
+
+TEST_P(Access, LocalFailureIsBlamedOnItsRequestAlone)
 {
 	const Buffer &source = buffer(LENGTH).fill(1);
-	const Remote spare = remote(expose(b.pd, buffer(LENGTH)));
-	const std::pair<rte_rdma_send_wr, rte_rdma_status> failures[] = {
-		{write_wr(source.at(), 8, {spare.addr, ~spare.rkey}, 1),
-		 RTE_RDMA_REMOTE_ACCESS_ERROR},
-		{with_lkey(write_wr(source.at(), 8, spare, 1),
-			   rte_rdma_mr_lkey(expose(a.pd, buffer(8)))),
-		 RTE_RDMA_LOCAL_PROTECTION_ERROR},
+	const Remote place = remote(expose(b.pd, buffer(LENGTH)));
+	const uint32_t bad_key = rte_rdma_mr_lkey(expose(a.pd, buffer(8)));
+	const rte_rdma_send_wr wrs[] = {
+		write_wr(source.at(), LENGTH, place, 0),
+		with_lkey(write_wr(source.at(), 8, place, 1), bad_key),
+		with_lkey(write_wr(source.at(), 8, place, 2), bad_key),
 	};
 
-	for (const auto &[bad, status] : failures) {
-		const Buffer &earlier = buffer(LENGTH);
-		const Buffer &later = buffer(LENGTH);
-		const rte_rdma_send_wr wrs[] = {
-			write_wr(source.at(), LENGTH, remote(expose(b.pd, earlier)), 0),
-			unsignalled(bad),
-			unsignalled(write_wr(source.at(), LENGTH, remote(expose(b.pd, later)), 2)),
-		};
-
-		ASSERT_EQ(rte_rdma_post_send(make_pair().a, wrs, 3), 3);
-		EXPECT_TRUE(in_order(next_completions(a.cq, 1), RTE_RDMA_SUCCESS, 0));
-		EXPECT_TRUE(in_order(next_completions(a.cq, 1), status, 1));
-		EXPECT_TRUE(in_order(next_completions(a.cq, 1), RTE_RDMA_FLUSHED, 2));
-		EXPECT_TRUE(earlier.holds(1));
-		EXPECT_TRUE(later.untouched());
-	}
+	ASSERT_EQ(rte_rdma_post_send(make_pair().a, wrs, 3), 3);
+	EXPECT_LE(next_completion(a.cq).status, RTE_RDMA_FLUSHED);
+	EXPECT_TRUE(blames(next_completion(a.cq).status, RTE_RDMA_LOCAL_PROTECTION_ERROR));
+	EXPECT_TRUE(in_order(next_completions(a.cq, 1), RTE_RDMA_FLUSHED, 2));
 }
 
 TEST_P(Access, MismatchedPathMtuIsNamed)

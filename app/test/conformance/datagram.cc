@@ -188,18 +188,19 @@ TEST_P(Datagram, OneThatFindsNoReceiveIsDroppedForGood)
 TEST_P(Datagram, OneTooLongForTheReceiveWritesNothingPastIt)
 {
 	const Buffer &sink = post_sink(99);
-	rte_rdma_completion completion{};
 
 	post(sender, datagram(100, 1));
+	post(sender, datagram(2, 1));
+
+	const rte_rdma_completion completion = next_completion(b.cq);
+
 	/* Dropping it is allowed too, and keeps any host from ending the QP. */
-	poll_until(
-		[&] {
-			return rte_rdma_cq_poll(b.cq, &completion, 1) == 1 ||
-			       stats_of(b.dev_id).dropped == 1;
-		},
-		"a failure or a drop");
-	EXPECT_TRUE(completion.qp_num == 0 ||
-		    blames(completion.status, RTE_RDMA_LOCAL_LENGTH_ERROR));
+	if (completion.status == RTE_RDMA_SUCCESS) {
+		EXPECT_TRUE(succeeded(completion, RTE_RDMA_OP_RECV, GRH + 2));
+		EXPECT_TRUE(!capable(RTE_RDMA_CAPA_FRAME_STATS) || stats_of(b.dev_id).dropped == 1);
+	} else {
+		EXPECT_TRUE(blames(completion.status, RTE_RDMA_LOCAL_LENGTH_ERROR));
+	}
 	EXPECT_TRUE(is_blank(sink.at(sink.size()), 8));
 }
 

@@ -43,6 +43,7 @@ dpdk_peer = executable('dpdk-peer',
 )
 
 lab_run = find_program('run')
+on_backports = {'LAB_DEFAULT_KERNEL': 'backports'}
 
 # It takes minutes, so a sanitized build leaves it to be run by hand.
 if get_option('b_sanitize') != 'none'

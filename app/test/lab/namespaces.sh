@@ -4,7 +4,8 @@
 
 PATH=$PATH:/usr/sbin:/sbin
 lab=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
-export LAB_KERNEL=${LAB_KERNEL:-stable}
+# Meson sets the second for some tests, so that one run of all suites meets both kernels.
+export LAB_KERNEL=${LAB_KERNEL:-${LAB_DEFAULT_KERNEL:-stable}}
 
 cannot_start() {
 	[[ ${CI-} == true ]] || skip "$1"

@@ -39,7 +39,7 @@ class Rc(LabCase):
     def run_every_size(self, opcode, with_imm=False):
         # The wrap falls inside the message of six packets.
         batch = self.connect_before_wrap(15)
-        repeats_empty_reads = self.passive.repeats_empty_reads
+        repeats_empty_reads = self.passive.repeats_reads_beside_empty_requests
         for size in self.sizes():
             if (opcode, size, self.lossy) == ("read", 0, True) and not repeats_empty_reads:
                 continue

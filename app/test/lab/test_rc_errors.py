@@ -91,11 +91,11 @@ class GivingUp(LabCase):
         batch = self.connect(timeout=14, retry_count=2)
         self.inject(Drop(self.passive, is_roce=True))
         batch.add("read", 100)
-        batch.add("write", 0)
+        batch.add("read", 200)
         batch.post_requests()
         self.assert_results(batch.requester.sends(2), "retry_exceeded", "flushed")
         self.deliveries(batch, 2 * (1 + 2))
-        self.assertEqual(len(self.requests(batch, op=Op.READ_REQUEST)), 1 + 2)
+        self.assertEqual(len(self.requests(batch, psn=self.settings(self.active).psn)), 1 + 2)
         batch.check_memory()
 
 

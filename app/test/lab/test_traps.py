@@ -39,6 +39,32 @@ class ResumedRead(LabCase):
         return from_us if self.passive.is_rdmadev else from_linux
 
 
+@for_each(initiator=ROLES)
+class RepeatedReadAndEmptyRequests(LabCase):
+    lossy = True
+
+    def lose_the_first_response(self, fault_of_linux, *requests):
+        if not self.passive.repeats_reads_beside_empty_requests:
+            self.skipTest(f"Linux 6.12: {fault_of_linux}")
+        batch = self.connect(psn=PSN)
+        last = self.inject(Watch(self.active, psn=PSN + len(requests) - 1))
+        repeats = self.inject(Watch(self.active, op=Op.READ_REQUEST, psn=PSN))
+        self.inject(Alter(self.passive,
+                          lambda frame: frame if last.count and repeats.count > 1 else None,
+                          op=Op.READ_ONLY))
+        for opcode, size in requests:
+            batch.add(opcode, size)
+        batch.run()
+
+    def test_read_is_empty(self):
+        self.lose_the_first_response("duplicate_request() ignores an empty read that has a key",
+                                     ("read", 0))
+
+    def test_empty_write_follows(self):
+        self.lose_the_first_response("read_reply() takes the write's length for the read's",
+                                     ("read", 100), ("write", 0))
+
+
 @for_each(initiator=ROLES, psn=(PSN, PSN_SPACE - 1))
 class LostResponses(LabCase):
     lossy = True

@@ -40,6 +40,7 @@ if not sanitized
     test('against-linux', lab_run,
         args: ['--suite', 'preload/lab', meson.project_build_root()],
         depends: [linux_peer, rdma_run],
+        env: on_backports,
         priority: 5,
         protocol: 'tap',
         suite: 'preload',

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 
 #include <rte_ethdev.h>
@@ -92,6 +93,22 @@ expose(rte_rdma_pd *pd, const Buffer &buffer, uint32_t access)
 	return MUST(rte_rdma_mr_create(pd, &conf));
 }
 
+/* DPDK_RDMA_KNOWN_FAULTS names a file with lines of the form "Suite.Case: reason". */
+static std::string
+known_fault_of(const testing::TestInfo &test)
+{
+	const char *path = getenv("DPDK_RDMA_KNOWN_FAULTS");
+	const std::string name = std::string(test.test_suite_name()) + "." + test.name();
+	const std::string start = name.substr(0, name.rfind('/')) + ": ";
+	std::ifstream file(path != nullptr ? path : "");
+
+	for (std::string line; std::getline(file, line);) {
+		if (line.rfind(start, 0) == 0)
+			return line.substr(start.size());
+	}
+	return "";
+}
+
 void
 TargetTest::SetUp()
 {
@@ -106,6 +123,12 @@ TargetTest::SetUp()
 	});
 	heap_at_start_ = heap_in_use();
 	open_target();
+
+	const std::string fault =
+		known_fault_of(*testing::UnitTest::GetInstance()->current_test_info());
+
+	if (!fault.empty())
+		GTEST_SKIP() << fault;
 }
 
 void

@@ -7,7 +7,7 @@ in_guest = {'priority': 10, 'protocol': 'gtest', 'suite': 'verbs', 'timeout': 18
 # Under both a sanitizer and emulation these would take too long.
 if get_option('b_sanitize') == 'none'
     test('conformance-on-rxe', on_rxe, args: [conformance], kwargs: in_guest)
-    test('memory-on-rxe', on_rxe, args: [memory_test], kwargs: in_guest)
+    test('memory-on-rxe', on_rxe, args: [memory_test], env: on_backports, kwargs: in_guest)
 endif
 
 sources = files(
@@ -34,6 +34,7 @@ if get_option('b_sanitize') == 'none'
     test('programs-on-rxe', lab_run,
         args: ['--suite', 'verbs', meson.project_build_root()],
         depends: [examples['helloworld'], examples['rping'], linux_peer, testrdma],
+        env: on_backports,
         is_parallel: false,
         protocol: 'tap',
         suite: 'verbs',

@@ -52,8 +52,8 @@ class LinuxPeer(Peer):
         channel.set_patience(BOOT_PATIENCE_S)
         self._add_addresses()
         release = self.run("uname -r", BOOT_PATIENCE_S)
-        # Later kernels forget an empty read's key, and then ignore the repeat for having one.
-        self.repeats_empty_reads = release.startswith("6.1.")
+        # See test_traps.RepeatedReadAndEmptyRequests.
+        self.repeats_reads_beside_empty_requests = release.startswith("6.1.")
         channel.set_patience(PATIENCE_S)
         self._console = console.open(errors="replace")
 

@@ -86,7 +86,7 @@ class Peer:
     """A running peer program. `end` names its end of the wire."""
 
     is_rdmadev = False
-    repeats_empty_reads = True
+    repeats_reads_beside_empty_requests = True
 
     def __init__(self, end: str, channel: Channel, process: subprocess.Popen[bytes]) -> None:
         self.end, self.channel, self.process = end, channel, process
