@@ -141,6 +141,7 @@ TEST_P(Access, OverlappingRegionsKeepTheirOwnRights)
 
 TEST_P(Access, QpCanWithdrawARightWhileRunning)
 {
+	SKIP_WITHOUT_DENIAL();
 	const rte_rdma_qp_attr read_only = {.state = RTE_RDMA_QP_RTS,
 					    .mask = RTE_RDMA_QP_ATTR_ACCESS,
 					    .access = RTE_RDMA_ACCESS_REMOTE_READ};
