@@ -42,7 +42,7 @@ run_unittest = files('run_unittest.py')
 foreach folder : [
     'support', 'wire', 'transport', 'library', 'conformance', 'memory', 'port', 'cm', 'tool', 'lab',
     'raw', 'verbs', 'mlx5', 'pipeline', 'faults', 'fuzz', 'preload', 'diagnosis', 'manual',
-    'install', 'devtools', 'iface',
+    'install', 'devtools', 'iface', 'pci',
 ]
     if fs.exists(folder / 'meson.build')
         subdir(folder)

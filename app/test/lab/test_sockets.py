@@ -11,7 +11,7 @@ from harness.programs import ProgramCase
 from tool.roce import read_pcap
 
 SIZE = 64 << 10
-START_PATIENCE_S = 600  # EAL loads every driver, under emulation.
+START_PATIENCE_S = 600  # EAL starts slowly under emulation.
 FULL_OPS = (Op.SEND_MIDDLE, Op.WRITE_MIDDLE, Op.READ_MIDDLE)
 
 

@@ -11,7 +11,7 @@ from .control import PATIENCE_S, Record, wait_for
 from .datagrams import QKEY, Datagrams
 from .faults import Loss, matches
 from .frame import Frame
-from .lab import IS_CONTROL_RUN, the_lab
+from .lab import IS_CONTROL_RUN, Lab, start_once
 from .memory import Memory
 from .network import IPV4, LINUX, OURS, Network
 from .paths import OUTPUT
@@ -30,7 +30,24 @@ MOST_WAITING_S = 300
 needs_rdmadev = unittest.skipIf(IS_CONTROL_RUN, "about our side alone")
 
 
-class LabCase(unittest.TestCase):
+class GuestCase(unittest.TestCase):
+    maxDiff = None
+
+    def run(self, result: Any = None) -> Any:
+        nb_before = len(result.failures) + len(result.errors)
+        super().run(result)
+        nb_failed = len(result.failures) + len(result.errors)
+        if nb_failed > nb_before:
+            self.keep_evidence()
+        if nb_failed * PATIENCE_S >= MOST_WAITING_S:
+            result.stop()
+        return result
+
+    def keep_evidence(self) -> None:
+        """Called after a failure."""
+
+
+class LabCase(GuestCase):
     """`active` starts things, as requester or client; `passive` answers."""
 
     initiator = OURS
@@ -39,20 +56,13 @@ class LabCase(unittest.TestCase):
     lossy = False
     sockets = False  # Our side has the socket link, in place of a port.
     nb_guest_hugepages = 0  # The same for all the cases of a suite.
-    maxDiff = None
 
-    def run(self, result: Any = None) -> Any:
-        nb_before = len(result.failures) + len(result.errors)
-        super().run(result)
-        nb_failed = len(result.failures) + len(result.errors)
-        if nb_failed > nb_before and hasattr(self, "wire"):
+    def keep_evidence(self) -> None:
+        if hasattr(self, "wire"):
             self.wire.save(OUTPUT / f"{self.id()}.pcap")
-        if nb_failed * PATIENCE_S >= MOST_WAITING_S:
-            result.stop()
-        return result
 
     def setUp(self) -> None:
-        self.lab = the_lab(self.nb_guest_hugepages)
+        self.lab = start_once(Lab, self.nb_guest_hugepages)
         self.wire, self.linux = self.lab.wire, self.lab.linux
         self.addClassCleanup(self.lab.stop_ours)
         self.addCleanup(self.lab.reset)
@@ -164,7 +174,7 @@ def describe(name: str, value: Any) -> str:
         return "WeStart" if value == OURS else "LinuxStarts"
     if isinstance(value, bool):
         return name.title() if value else ""
-    return value.name if name == "network" else f"{name.title().replace('_', '')}{value}"
+    return getattr(value, "name", f"{name.title().replace('_', '')}{value}")
 
 
 def for_each(**axes: Iterable[Any]) -> Callable[[type], type]:

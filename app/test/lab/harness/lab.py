@@ -5,8 +5,9 @@ import functools
 import os
 import shutil
 import signal
-from typing import Any
+from typing import Any, Callable
 
+from .control import Result
 from .dpdk_peer import DpdkPeer, PortPeer, SocketPeer
 from .linux_peer import LinuxPeer
 from .network import LINUX, OURS
@@ -20,11 +21,6 @@ IS_CONTROL_RUN = os.environ.get("LAB_CONTROL") == "1"
 
 class Lab:
     def __init__(self, nb_hugepages: int) -> None:
-        assert os.getpid() == 1, "use app/test/lab/run, which makes the lab's namespaces"
-        # The first process of a PID namespace gets only the signals that it handles.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        shutil.rmtree(OUTPUT, ignore_errors=True)
-        OUTPUT.mkdir(parents=True)
         self.wire = Wire(OURS, LINUX)
         ip(f"link set {OURS} address {OUR_MAC}")  # net_af_packet takes its interface's.
         self.linux = LinuxPeer(LINUX, nb_hugepages)
@@ -57,16 +53,21 @@ class Lab:
 
 
 @functools.cache
-def _start_once(nb_hugepages: int) -> Lab | Exception:
+def _start(kind: Callable[..., Any], *arguments: Any) -> Any:
+    assert os.getpid() == 1, "use app/test/lab/run, which makes the lab's namespaces"
+    # The first process of a PID namespace gets only the signals that it handles.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    shutil.rmtree(OUTPUT, ignore_errors=True)
+    OUTPUT.mkdir(parents=True)
     try:
-        return Lab(nb_hugepages)
+        return kind(*arguments)
     except Exception as failure:
         return failure
 
 
-def the_lab(nb_hugepages: int) -> Lab:
+def start_once(kind: Callable[..., Result], *arguments: Any) -> Result:
     """Boot on first use. A boot that fails is not tried again for every case."""
-    lab = _start_once(nb_hugepages)
-    if isinstance(lab, Exception):
-        raise RuntimeError("the lab did not start") from lab
-    return lab
+    started = _start(kind, *arguments)
+    if isinstance(started, Exception):
+        raise RuntimeError("the lab did not start") from started
+    return started

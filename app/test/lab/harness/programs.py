@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 from typing import TextIO
 
-from .case import LabCase
+from .case import GuestCase, LabCase
 from .control import PATIENCE_S, wait_for
 from .dpdk_peer import eal_arguments
-from .linux_peer import Job
+from .guest import Job
 from .network import OURS
 from .paths import OUTPUT
 from .wire import LINK_MTU
@@ -21,17 +21,8 @@ def pings(output: str) -> list[str]:
     return re.findall(r"ping data: (.*)", output)
 
 
-class ProgramCase(LabCase):
-    def start_our_side(self) -> None:
-        self.log = OUTPUT / f"{self.id()}.log"
-
-    def start_on_host(self, program: Path, options: str, link_mtu: int = LINK_MTU) -> Process:
-        """It runs on the software driver."""
-        device = f"ip={self.network.interface_address(OURS)}"
-        if self.network.vlan:
-            device += f",vlan={self.network.vlan}"
-        return self.start_logged([program, *eal_arguments(device, link_mtu), "--",
-                                  *options.split()])
+class RunsPrograms(GuestCase):
+    """It needs a guest in `linux`, and a path in `log` for the output of the host's program."""
 
     def start_logged(self, words: list[Path | str], errors: TextIO | None = None) -> Process:
         with self.log.open("w") as log:
@@ -40,11 +31,6 @@ class ProgramCase(LabCase):
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
         return process
-
-    def serve_on_host(self, program: Path, options: str, link_mtu: int = LINK_MTU) -> Process:
-        server = self.start_on_host(program, options, link_mtu)
-        wait_for("our server", lambda: "listening" in self.log.read_text() or server.poll())
-        return server
 
     def finish(self, process: Process, status: int = 0) -> str:
         self.assertEqual(process.wait(PATIENCE_S), status, self.log.read_text())
@@ -72,3 +58,21 @@ class ProgramCase(LabCase):
         self.assertEqual([string.partition(": ")[0] for string in strings],
                          [f"rdma-ping-{index}" for index in range(nb_rounds)])
         self.assertEqual({len(string) for string in strings}, {size - 1})
+
+
+class ProgramCase(RunsPrograms, LabCase):
+    def start_our_side(self) -> None:
+        self.log = OUTPUT / f"{self.id()}.log"
+
+    def start_on_host(self, program: Path, options: str, link_mtu: int = LINK_MTU) -> Process:
+        """It runs on the software driver."""
+        device = f"ip={self.network.interface_address(OURS)}"
+        if self.network.vlan:
+            device += f",vlan={self.network.vlan}"
+        return self.start_logged([program, *eal_arguments(device, link_mtu), "--",
+                                  *options.split()])
+
+    def serve_on_host(self, program: Path, options: str, link_mtu: int = LINK_MTU) -> Process:
+        server = self.start_on_host(program, options, link_mtu)
+        wait_for("our server", lambda: "listening" in self.log.read_text() or server.poll())
+        return server

@@ -86,25 +86,29 @@ find_job(const struct control_args *args)
 	return index < CONTROL_DIM(jobs) && jobs[index].pid != 0 ? &jobs[index] : NULL;
 }
 
-/* Gives no record while the job runs. */
+/* Once it has ended, gives its status and output and forgets it. `peek` gives the output so far. */
 static int
-collect_job(const struct control_args *args)
+poll_job(const struct control_args *args)
 {
 	static uint8_t output[MAX_OUTPUT];
 	struct job *job = find_job(args);
-	ssize_t length;
+	ssize_t length = 0;
+	bool has_ended;
 	int status;
 
 	if (job == NULL)
 		return EINVAL;
-	if (waitpid(job->pid, &status, WNOHANG) != job->pid)
-		return 0;
-	length = pread(job->output, output, sizeof(output), 0);
-	release_job(job);
+	has_ended = waitpid(job->pid, &status, WNOHANG) == job->pid;
+	if (has_ended || control_number(args, "peek") != 0)
+		length = pread(job->output, output, sizeof(output), 0);
+	if (has_ended)
+		release_job(job);
 	if (length < 0)
 		return EIO;
-	control_add_number("exit", WIFEXITED(status) ? WEXITSTATUS(status) :
-						       SIGNAL_STATUS_BASE + WTERMSIG(status));
+	if (has_ended)
+		control_add_number("exit", WIFEXITED(status) ?
+						   WEXITSTATUS(status) :
+						   SIGNAL_STATUS_BASE + WTERMSIG(status));
 	control_add_bytes("output", output, (size_t)length);
 	control_end_record();
 	return 0;
@@ -133,8 +137,8 @@ shell_reset(void)
 }
 
 const struct control_command shell_commands[] = {
-	{"collect_job", collect_job},
 	{"kill_job", kill_job},
+	{"poll_job", poll_job},
 	{"start_job", start_job},
 	{NULL, NULL},
 };
