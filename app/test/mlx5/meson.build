@@ -119,6 +119,15 @@ foreach driver, vdev : vdevs
     endif
 endforeach
 
+test('rss-fwd-on-connectx', python,
+    args: [run_unittest, files('vendors/test_rss_fwd.py')],
+    kwargs: simulated + {
+        'depends': [examples['rss-fwd'], mlx5_sim_library, vendor_habits],
+        'env': simulated['env'] + {'PYTHONPATH': meson.current_source_dir() / '../tool'},
+        'protocol': 'tap',
+    },
+)
+
 # The conformance cases that a vendor's habits touch. The others pass too, and take longer.
 foreach vendor : ['broadcom', 'e810', 'mana']
     test('conformance-as-' + vendor, on_simulator,
