@@ -63,26 +63,32 @@ is_vf(const struct verbs_dev *dev, const struct ibv_device_attr *attr)
 }
 
 /* A counter of fewer bits, such as a ConnectX-3's 48, would wrap within days. */
-static void
+static int
 try_clock(struct verbs_dev *dev)
 {
 	struct ibv_device_attr_ex attr;
+	int error = ibv_query_device_ex(dev->context, NULL, &attr);
 	uint64_t ticks;
 
-	if (ibv_query_device_ex(dev->context, NULL, &attr) != 0 || attr.hca_core_clock == 0 ||
-	    attr.completion_timestamp_mask < INT64_MAX ||
+	if (error != 0)
+		return verbs_fail(dev, "query it", error);
+	if (attr.hca_core_clock == 0 || attr.completion_timestamp_mask < INT64_MAX ||
 	    verbs_clock_read(dev->context, &ticks) != 0)
-		return;
+		return 0;
 	dev->clock_khz = attr.hca_core_clock;
 	dev->base.info.capabilities |= RTE_RDMA_CAPA_TIMESTAMP;
+	return 0;
 }
 
 /* Only a device that takes dma-bufs gets as far as looking at the descriptor. */
-static void
+static int
 try_dmabuf(struct verbs_dev *dev)
 {
-	if (ibv_reg_dmabuf_mr(dev->cq_pd, 0, 1, 0, -1, 0) == NULL && errno == EBADF)
+	const int error = ibv_reg_dmabuf_mr(dev->cq_pd, 0, 1, 0, -1, 0) == NULL ? errno : 0;
+
+	if (error == EBADF)
 		dev->base.info.capabilities |= RTE_RDMA_CAPA_MR_DMABUF;
+	return verbs_is_shortage(error) ? verbs_fail(dev, "register memory", error) : 0;
 }
 
 static void
@@ -156,9 +162,11 @@ verbs_info_read(struct verbs_dev *dev)
 		dev->base.info.capabilities = capabilities_of(dev, &attr);
 	set_limits(dev, &attr, &port);
 	verbs_netdev_read(dev, &dev->base.info);
-	try_clock(dev);
-	try_dmabuf(dev);
-	error = verbs_trials_run(dev, &attr);
+	error = try_clock(dev);
+	if (error == 0)
+		error = try_dmabuf(dev);
+	if (error == 0)
+		error = verbs_trials_run(dev, &attr);
 	dev->base.info.max_sges =
 		dev->max_hw_sges - RTE_MIN(VERBS_SPARE_SGES, dev->max_hw_sges / 4);
 	return error;
