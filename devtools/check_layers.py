@@ -26,7 +26,7 @@ LAYERS = {
     "drivers/net/rdma": ["."],
     "drivers/node/roce": ["."],
     "drivers/rdma/mlx5": ["."],
-    "drivers/rdma/roce": ["rte_pmd_rdma_roce.h", "base", "wire", "transport", "link",
+    "drivers/rdma/roce": ["rte_pmd_rdma_roce.h", "base", "wire", "path", "transport", "link",
                           "link/ethernet", "link/local", "link/shm", "link/socket", "cm", "raw",
                           "engine", "diag", "ops"],
     "drivers/rdma/verbs": ["rte_pmd_rdma_verbs.h", "device", "base", "cm raw", "verbs_interface.h",
@@ -56,7 +56,8 @@ IMPORTS: dict[str, list[str]] = {
     "app/test-rdma": [*API, "drivers/common", ROCE_API, VERBS_API],
 }
 
-BELOW_WORKERS = [Path("drivers/rdma/roce", name) for name in ("link", "transport", "wire")]
+BELOW_WORKERS = [Path("drivers/rdma/roce", name)
+                 for name in ("link", "path", "transport", "wire")]
 WORKER_NAME = re.compile(r"\b(roce_worker|rte_rdma_worker|roce_dev_qp)")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 # In a header the comment may follow the include guard.

@@ -64,12 +64,6 @@ struct end {
 	uint8_t status; /* Of the first request that failed. */
 };
 
-/* A saver that waits for its file answers nothing, for up to eight times this long. */
-static const struct rte_rdma_qp_attr patient = {
-	.mask = RTE_RDMA_QP_ATTR_TIMEOUT,
-	.timeout_us = 500000,
-};
-
 static uint32_t
 record_size(uint32_t frame_length)
 {
@@ -193,8 +187,8 @@ run_saver(struct end *end, uint16_t port, uint32_t size, const char *path)
 		.rkey = rte_cpu_to_be_32(rte_rdma_mr_rkey(mr)),
 		.size = rte_cpu_to_be_32(size),
 	};
-	const struct rte_rdma_conn_conf welcome = {
-		.private_data = &ring, .private_data_len = sizeof(ring), .attr = &patient};
+	const struct rte_rdma_conn_conf welcome = {.private_data = &ring,
+						   .private_data_len = sizeof(ring)};
 	pcap_t *format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, MAX_FRAME,
 							      PCAP_TSTAMP_PRECISION_NANO);
 	pcap_dumper_t *file = pcap_dump_open(need(format, "start libpcap"), path);
@@ -336,7 +330,7 @@ run_capturer(struct end *end, const struct rte_rdma_conn_conf *saver, uint64_t n
 int
 main(int argc, char **argv)
 {
-	struct rte_rdma_conn_conf saver = {.port = DEFAULT_PORT, .attr = &patient};
+	struct rte_rdma_conn_conf saver = {.port = DEFAULT_PORT};
 	uint32_t ring_kib = DEFAULT_RING_KIB;
 	uint64_t count = UINT64_MAX;
 	const char *path = NULL;

@@ -56,11 +56,6 @@ enum answer {
 	MALFORMED
 };
 
-static const struct rte_rdma_qp_attr patient = {
-	.mask = RTE_RDMA_QP_ATTR_TIMEOUT,
-	.timeout_us = 500000,
-};
-
 static int16_t dev_id;
 static struct rte_rdma_worker *worker;
 static struct rte_rdma_cq *cq;
@@ -168,7 +163,6 @@ admit(struct server *server, struct rte_rdma_conn *request)
 	const struct rte_rdma_conn_conf welcome = {
 		.private_data = &server->directory,
 		.private_data_len = sizeof(server->directory),
-		.attr = &patient,
 		.flags = RTE_RDMA_CONN_F_ASYNC,
 	};
 	struct rte_rdma_qp *qp = rte_rdma_qp_create(worker, &conf);
@@ -361,7 +355,7 @@ run_client(const struct rte_rdma_conn_conf *server, char **words)
 int
 main(int argc, char **argv)
 {
-	struct rte_rdma_conn_conf server = {.port = DEFAULT_PORT, .attr = &patient};
+	struct rte_rdma_conn_conf server = {.port = DEFAULT_PORT};
 	uint32_t nb_buckets = DEFAULT_BUCKETS;
 	bool serves = false, connects = false, ok = true;
 	int letter;

@@ -27,7 +27,6 @@ enum {
 	MIN_SIZE = 26,
 	MAX_SIZE = 65535,
 	WAIT_MS = 100,
-	ACK_TIMEOUT_US = 1000000,
 };
 
 /* Every send, either way, has this length. */
@@ -59,12 +58,6 @@ struct session {
 	struct description *inbox;
 	unsigned int nb_unfinished; /* Requests and receives. */
 	uint8_t status; /* Of the first one that failed. */
-};
-
-/* A Linux peer under emulation can be silent for longer than the default allows. */
-static const struct rte_rdma_qp_attr patient = {
-	.mask = RTE_RDMA_QP_ATTR_TIMEOUT,
-	.timeout_us = ACK_TIMEOUT_US,
 };
 
 static __rte_noreturn void
@@ -247,7 +240,6 @@ run_client(struct session *session, const struct options *options)
 	const struct rte_rdma_conn_conf peer = {
 		.addr = options->addr,
 		.port = options->port,
-		.attr = &patient,
 	};
 	char *ping = rte_rdma_mr_addr(session->ping), *pong = rte_rdma_mr_addr(session->pong);
 
@@ -314,8 +306,7 @@ run_server(struct session *session, const struct options *options)
 	if (request == NULL)
 		return true;
 	post_receive(session);
-	check(rte_rdma_accept(request, session->qp, &(struct rte_rdma_conn_conf){.attr = &patient}),
-	      "accept");
+	check(rte_rdma_accept(request, session->qp, NULL), "accept");
 	rte_rdma_listener_destroy(listener);
 	for (bool going = finish(session); going;)
 		going = serve_round(session, options);

@@ -17,8 +17,6 @@
 /* The most that is not for ever, so that a send with no receive to meet it fails, and says so. */
 #define RNR_RETRIES 6
 #define RNR_DELAY_US 20000
-/* A peer that is another shell is polled only now and then. */
-#define DEFAULT_TIMEOUT_NS (NSEC_PER_SEC / 2)
 
 static struct rte_rdma_qp_attr
 default_attr(const struct object *object)
@@ -26,11 +24,9 @@ default_attr(const struct object *object)
 	if (object->qp_type != RTE_RDMA_QP_RC)
 		return (struct rte_rdma_qp_attr){0};
 	return (struct rte_rdma_qp_attr){
-		.mask = RTE_RDMA_QP_ATTR_RNR_RETRY | RTE_RDMA_QP_ATTR_RNR_DELAY |
-			RTE_RDMA_QP_ATTR_TIMEOUT,
+		.mask = RTE_RDMA_QP_ATTR_RNR_RETRY | RTE_RDMA_QP_ATTR_RNR_DELAY,
 		.rnr_retry = RNR_RETRIES,
 		.rnr_delay_us = RNR_DELAY_US,
-		.timeout_us = DEFAULT_TIMEOUT_NS / 1000,
 	};
 }
 
@@ -38,13 +34,15 @@ static bool
 read_attr(const struct arguments *arguments, const struct object *object,
 	  struct rte_rdma_qp_attr *attr)
 {
-	uint64_t mtu = 0, timeout_ns = DEFAULT_TIMEOUT_NS;
+	uint64_t mtu = 0, timeout_ns = UINT64_MAX;
 
 	if (!argument_number(arguments, "mtu", 256, 4096, &mtu) ||
 	    !argument_time(arguments, "timeout", &timeout_ns))
 		return false;
 	*attr = default_attr(object);
 	attr->mask |= mtu != 0 ? RTE_RDMA_QP_ATTR_MTU : 0;
+	if (timeout_ns != UINT64_MAX && object->qp_type == RTE_RDMA_QP_RC)
+		attr->mask |= RTE_RDMA_QP_ATTR_TIMEOUT;
 	attr->mtu = (uint32_t)mtu;
 	attr->timeout_us = (uint32_t)RTE_MIN(timeout_ns / 1000, (uint64_t)UINT32_MAX);
 	return true;

@@ -20,7 +20,6 @@
 #include "device/channel.h"
 
 /* Eight of these cover a peer that is busy allocating gigabytes. */
-#define CHANNEL_TIMEOUT_US 1000000
 #define PROBES_PER_S 4
 #define ACCEPT_SLICE_MS 100
 
@@ -276,11 +275,9 @@ channel_connect(struct channel *channel, struct host *host, const struct rte_rdm
 		return status;
 
 	const struct greeting greeting = own_greeting(channel);
-	const struct rte_rdma_qp_attr attr = host_retry_attr(host, CHANNEL_TIMEOUT_US, false);
 	const struct rte_rdma_conn_conf conf = {
 		.addr = *addr,
 		.port = port,
-		.attr = &attr,
 		.private_data = &greeting,
 		.private_data_len = sizeof(greeting),
 	};
@@ -317,10 +314,7 @@ static int
 accept_client(struct channel *channel, struct rte_rdma_conn *request)
 {
 	const struct greeting greeting = own_greeting(channel);
-	const struct rte_rdma_qp_attr attr =
-		host_retry_attr(channel->host, CHANNEL_TIMEOUT_US, false);
 	const struct rte_rdma_conn_conf conf = {
-		.attr = &attr,
 		.private_data = &greeting,
 		.private_data_len = sizeof(greeting),
 	};

@@ -19,9 +19,6 @@
 #define IDLE_ROUNDS_BEFORE_YIELD 4096
 
 #define LINGER_MS 100
-#define EARLY_RETRY_US 10000
-#define LOSSY_EARLY_RETRY_US 100
-#define RNR_DELAY_US 10
 
 static int
 find_first_address(struct host *host)
@@ -103,22 +100,6 @@ host_linger(const struct host *host)
 		host_poll(host);
 		sched_yield();
 	}
-}
-
-struct rte_rdma_qp_attr
-host_retry_attr(const struct host *host, uint32_t timeout_us, bool lossy)
-{
-	struct rte_rdma_qp_attr attr = {
-		.mask = RTE_RDMA_QP_ATTR_TIMEOUT | RTE_RDMA_QP_ATTR_RNR_DELAY,
-		.timeout_us = timeout_us,
-		.rnr_delay_us = RNR_DELAY_US,
-	};
-
-	if ((host->info.capabilities & RTE_RDMA_CAPA_EARLY_RETRY) != 0) {
-		attr.mask |= RTE_RDMA_QP_ATTR_EARLY_RETRY;
-		attr.early_retry_us = lossy ? LOSSY_EARLY_RETRY_US : EARLY_RETRY_US;
-	}
-	return attr;
 }
 
 void

@@ -32,9 +32,6 @@ unsigned int host_poll(const struct host *host);
 /* Do so for a moment before leaving, so that the peer gets its last answers. */
 void host_linger(const struct host *host);
 
-/* The retry attributes of a QP that gives up after 8 times @p timeout_us of silence. */
-struct rte_rdma_qp_attr host_retry_attr(const struct host *host, uint32_t timeout_us, bool lossy);
-
 /* Call after each round of polls, with the work that it found: it yields after a long lull. */
 void yield_when_idle(unsigned int *nb_idle_rounds, unsigned int work);
 

@@ -71,7 +71,6 @@ add_plan(struct plan_list *list, const struct options *options, const struct tes
 		.rate_kbps = (uint32_t)options->rate_kbps,
 		.verify = options->verify || is_table,
 		.with_frames = options->with_frames && test->kind != TEST_FRAMES,
-		.lossy = options->loss > 0,
 		.seed = options->seed,
 		.iterations = options->iterations,
 		.duration_ns = options->duration_ns,

@@ -186,7 +186,7 @@ protocol_receive_plan(struct channel *channel, struct plan *plan)
 {
 	struct message message;
 
-	*plan = (struct plan){.lossy = channel->lossy};
+	*plan = (struct plan){0};
 	if (!fetch_message(channel, &message))
 		return channel->state == CHANNEL_CLOSED ? STATUS_OK : channel_failure(channel);
 	if (check_type(&message, MESSAGE_PLAN) != STATUS_OK)

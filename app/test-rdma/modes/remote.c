@@ -121,10 +121,8 @@ client_run(const struct options *options, struct host *host, struct report *repo
 	/* By default there are enough QPs for the listener's lcores too. */
 	if (status == STATUS_OK && channel.peer_nb_lcores > host->nb_workers)
 		status = plan_list_make(&list, options, channel.peer_nb_lcores);
-	for (unsigned int i = 0; i < list.count && status == STATUS_OK && !interrupted(); i++) {
-		list.plans[i].lossy = channel.lossy;
+	for (unsigned int i = 0; i < list.count && status == STATUS_OK && !interrupted(); i++)
 		status = initiate(&channel, &list.plans[i], report);
-	}
 	part(&channel);
 	return status;
 }

@@ -34,7 +34,6 @@ struct plan {
 	uint32_t rate_kbps; /* Of each QP; 0 for no limit. */
 	bool verify;
 	bool with_frames; /* Beside the RDMA traffic. */
-	bool lossy; /* An end drops frames on purpose. */
 	uint64_t seed;
 	uint64_t iterations; /* 0 for no limit. */
 	uint64_t duration_ns; /* Likewise. */

@@ -11,7 +11,6 @@
 #include "run/side.h"
 
 /* Long enough for a peer on a busy machine; early retries repair losses much sooner. */
-#define DATA_TIMEOUT_US 500000
 
 uint64_t
 pattern_length(const struct plan *plan)
@@ -77,13 +76,11 @@ side_endpoint(const struct side *side, uint32_t index)
 int
 side_connect(struct side *side, uint32_t index, const struct rte_rdma_endpoint *peer)
 {
-	struct rte_rdma_qp_attr attr =
-		host_retry_attr(side->host, DATA_TIMEOUT_US, side->plan->lossy);
+	struct rte_rdma_qp_attr attr = {.mask = RTE_RDMA_QP_ATTR_PATH,
+					.path.source = side->host->addr};
 	struct flow *flow = flow_at(side, index);
 	char text[RTE_RDMA_ADDR_STRLEN];
 
-	attr.mask |= RTE_RDMA_QP_ATTR_PATH;
-	attr.path.source = side->host->addr;
 	if (side->plan->rate_kbps != 0) {
 		attr.mask |= RTE_RDMA_QP_ATTR_RATE_LIMIT;
 		attr.rate_limit_kbps = side->plan->rate_kbps;

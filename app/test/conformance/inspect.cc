@@ -2,6 +2,7 @@
 
 /* Counters of workers and QPs, and the dump. */
 
+#include <set>
 #include <map>
 
 #include "shorthand.h"
@@ -31,14 +32,15 @@ counters_of(rte_rdma_worker *worker)
 	return counters_of(worker, rte_rdma_worker_xstats_get);
 }
 
-/* Those that are not zero. */
+/* Those that are not zero, and that stay zero on a healthy QP. */
 static Counters
 counters_of(rte_rdma_qp *qp)
 {
+	const std::set<std::string> of_speed = {"sent_packets", "round_trip_ns", "least_round_trip_ns", "window", "limited_by_application"};
 	Counters moved;
 
 	for (const auto &counter : counters_of(qp, rte_rdma_qp_xstats_get))
-		if (counter.second != 0)
+		if (counter.second != 0 && of_speed.count(counter.first) == 0)
 			moved.insert(counter);
 	return moved;
 }
@@ -112,6 +114,31 @@ TEST_P(Inspect, DropsAreCountedOnTheirOwnQpUntilItIsReset)
 	EXPECT_EQ(counters_of(bystanders.b), Counters{});
 	MUST(move_to(pair.a, RTE_RDMA_QP_RESET));
 	EXPECT_EQ(counters_of(pair.a), Counters{});
+}
+
+TEST_P(Inspect, QpSaysWhyItIsSlow)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_QP_STATS);
+	const Pair pair = make_pair();
+	const auto value = [&](const char *name) {
+		return counters_of(pair.a, rte_rdma_qp_xstats_get).at(name);
+	};
+	char text[1024];
+
+	poll_until([&] { return carries(pair, a.cq, b.cq) && value("round_trip_ns") != 0; },
+		   "a round trip");
+	EXPECT_NE(value("least_round_trip_ns"), 0U);
+	EXPECT_NE(value("window"), 0U);
+	EXPECT_NE(value("sent_packets"), 0U);
+	EXPECT_EQ(value("limited_by_application"), 1U);
+
+	post(pair.a, send_wr(nullptr, 0));
+	poll_until([&] { return value("limited_by_receives") == 1; }, "the lack of a receive");
+	poll_until([&] { return value("resent_packets") != 0; }, "a resend");
+	EXPECT_EQ(value("limited_by_application"), 0U);
+	MUST(rte_rdma_qp_explain(pair.a, text, sizeof(text)));
+	for (const char *part : {"The round trip is ", " packets, and ", "% were resent.", "It is limited by "})
+		EXPECT_NE(strstr(text, part), nullptr) << text;
 }
 
 TEST_P(Inspect, QpWhoseCountersWereGivenAwaySaysSo)

@@ -3,7 +3,7 @@
 on_gtest = {'protocol': 'gtest', 'suite': 'faults', 'timeout': 600}
 
 simulated_faults = executable('test-faults-simulated',
-    files('../cm/node.cc', 'incast.cc', 'seeded.cc', 'sessions.cc'),
+    files('../cm/node.cc', 'incast.cc', 'paths.cc', 'seeded.cc', 'sessions.cc'),
     dependencies: [simulator, gtest_main],
     kwargs: quick_to_compile,
 )

@@ -56,7 +56,16 @@ run_seeds(uint64_t nb_usual_seeds, const Scenario &scenario,
 static Scenario
 reliable(Mishap mishap)
 {
-	return [=](uint64_t seed, Tally &tally) { run_reliable(seed, mishap, tally); };
+	return [=](uint64_t seed, Tally &tally) {
+		run_reliable(seed, mishap,
+			     seed % 3 == 0 ? Peers::one_goes_back_n : Peers::all_report, tally);
+	};
+}
+
+static Scenario
+between(Peers peers)
+{
+	return [=](uint64_t seed, Tally &tally) { run_reliable(seed, Mishap::none, peers, tally); };
 }
 
 static Scenario
@@ -67,10 +76,16 @@ unreliable(rte_rdma_qp_type type)
 
 TEST(Seeded, RcDoesEveryRequestOnceAndInOrder)
 {
-	run_seeds(1200, reliable(Mishap::none),
+	run_seeds(800, between(Peers::all_report),
 		  {"succeeded", "timeouts", "early_retries", "lost_responses", "rx_duplicates",
 		   "rx_sequence_naks", "rx_rnr_naks", "cq_overruns", "drop_bad_icrc",
-		   "drop_stale_response", "rate_cuts"});
+		   "drop_stale_response", "rate_cuts", "rx_early", "rx_reports"});
+}
+
+TEST(Seeded, RcDoesSoWithAPeerThatGoesBackN)
+{
+	run_seeds(400, between(Peers::one_goes_back_n),
+		  {"succeeded", "timeouts", "lost_responses", "rx_sequence_naks", "rx_early"});
 }
 
 TEST(Seeded, RcOutlastsAnOutage)
@@ -122,9 +137,9 @@ TEST(Seeded, TheSameSeedGivesTheSameRun)
 	Tally once, again, other;
 
 	for (uint64_t seed = 1; seed <= 5; seed++) {
-		run_reliable(seed, Mishap::none, once);
-		run_reliable(seed, Mishap::none, again);
-		run_reliable(seed + 5, Mishap::none, other);
+		run_reliable(seed, Mishap::none, Peers::all_report, once);
+		run_reliable(seed, Mishap::none, Peers::all_report, again);
+		run_reliable(seed + 5, Mishap::none, Peers::all_report, other);
 	}
 	EXPECT_EQ(once, again);
 	EXPECT_NE(once, other);

@@ -9,6 +9,7 @@
 #include <rte_mbuf.h>
 
 #include "device.h"
+#include "engine/worker.h"
 
 #define FIRST_QP_NUM 2U
 #define NB_QPS 6U
@@ -33,7 +34,7 @@ enum step {
 	REQUEST,
 	RECEIVE,
 	TIME,
-	COMPLETIONS,
+	COMPLETIONS, /* Or, with a high detail, an offer. */
 	NB_STEPS,
 };
 
@@ -146,6 +147,8 @@ read_packet(struct input *input)
 	run.length = headers + input_word(input) % (2 * MTU + 8);
 	memset(run.packet, opcode, run.length);
 	input_bytes(input, run.packet + 1, headers - 1);
+	if (opcode == ROCE_REPORT)
+		input_bytes(input, run.packet + headers, RTE_MIN(run.length - headers, (size_t)4));
 	roce_put16(run.packet + 2, ROCE_DEFAULT_PKEY);
 	roce_put32(run.packet + 4, FIRST_QP_NUM + run.packet[7] % NB_QPS);
 	/* The one key that is not the same in each run. */
@@ -153,6 +156,21 @@ read_packet(struct input *input)
 		roce_put32(run.packet + headers - 4, rte_rdma_mw_rkey(run.window));
 	if (headers >= ROCE_BTH_SIZE + 12 && roce_get32(run.packet + ROCE_BTH_SIZE + 8) == 1)
 		roce_put32(run.packet + ROCE_BTH_SIZE + 8, rte_rdma_mw_rkey(run.window));
+}
+
+/* Chance would never find its address. */
+static void
+give_offer(uint8_t index)
+{
+	const struct roce_packet offer = {
+		.opcode = ROCE_WRITE_ONLY,
+		.dest_qp_num = FIRST_QP_NUM + index,
+		.psn = ROCE_24_BITS,
+		.va = ROCE_OFFER_ADDRESS,
+	};
+
+	run.length = roce_packet_write(&offer, run.packet);
+	give_packet(false);
 }
 
 static void
@@ -269,6 +287,8 @@ take_step(struct input *input)
 		device_pass_time(detail);
 		break;
 	default:
+		if (detail >= 24)
+			give_offer(detail % NB_QPS);
 		take_completions();
 	}
 }
@@ -300,6 +320,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		rte_rdma_srq_destroy(run.srq) == 0);
 	take_completions();
 	REQUIRE(run.nb_posted == 0 && rte_mempool_full(pool));
+	REQUIRE(roce_worker_of(device.worker)->env.stash.nb_taken == 0);
 	REQUIRE(is_unchanged(READ_ONLY) && is_unchanged(FOREIGN));
 	device_end();
 	return 0;

@@ -214,8 +214,10 @@ TEST_P(Drops, WrongSource)
 
 TEST_P(Drops, OutOfSequence)
 {
-	EXPECT_TRUE(drops("drop_out_of_sequence", incoming(message(qp, 1))));
+	peer->send(incoming(message(qp, 1)));
 	EXPECT_EQ(peer->next_packet().body.at(0), NAK_SEQUENCE);
+	EXPECT_EQ(counter("rx_early"), 1U);
+	EXPECT_EQ(counter("drop_out_of_sequence"), 1U);
 	EXPECT_TRUE(ignores("drop_out_of_sequence", incoming(message(qp, 2))));
 	EXPECT_TRUE(unharmed());
 }

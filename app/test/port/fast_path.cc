@@ -166,16 +166,18 @@ TEST_P(Rows, OfSendsEndAtAShortReceive)
 
 TEST_P(Rows, OfReadResponsesFillOnlyWhatWasAskedFor)
 {
-	for (uint32_t i = 0; i < ROW - 3; i++)
+	constexpr uint32_t NB_READS = 16; /* The window of a new path. */
+
+	for (uint32_t i = 0; i < NB_READS; i++)
 		post(qp, read_wr(target->at(i * CELL), CELL, {0x1000, 1}, i));
-	for (uint32_t i = 0; i < ROW - 3; i++)
+	for (uint32_t i = 0; i < NB_READS; i++)
 		EXPECT_EQ(peer->next_packet().psn, OUR_PSN + i);
-	for (uint32_t i = 0; i < ROW; i++)
+	for (uint32_t i = 0; i < NB_READS + 3; i++)
 		peer->send(incoming({READ_RESPONSE_ONLY, rte_rdma_qp_num(qp), OUR_PSN + i,
 				     aeth(ACK, i + 1) + cell(i)}));
-	EXPECT_TRUE(in_order(next_completions(side.cq, ROW - 3), RTE_RDMA_SUCCESS));
+	EXPECT_TRUE(in_order(next_completions(side.cq, NB_READS), RTE_RDMA_SUCCESS));
 	EXPECT_EQ(counter("drop_stale_response"), 3U);
-	EXPECT_TRUE(target->holds(1, (ROW - 3) * CELL));
+	EXPECT_TRUE(target->holds(1, NB_READS * CELL));
 }
 
 TEST_P(Rows, OfReadRequestsEndAtOneThatIsNotAllowed)
@@ -213,6 +215,8 @@ TEST_P(Rows, LeaveAsStandardFrames)
 		EXPECT_EQ(packet.opcode, WRITE_ONLY);
 		EXPECT_EQ(packet.psn, OUR_PSN + i);
 		EXPECT_EQ(packet.body, reth(0x1000 + i, 0x200 + i, CELL) + cell(i));
+		if (i == 15) /* The window of a new path is full. */
+			peer->send(incoming({ACKNOWLEDGE, rte_rdma_qp_num(qp), packet.psn, aeth(ACK)}));
 	}
 }
 

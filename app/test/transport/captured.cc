@@ -305,6 +305,8 @@ TEST_P(Linux, OurResponderTakesItsRequestsAndAnswersTheSame)
 		}
 		give_frame(frames[i]);
 		unmatched.insert(unmatched.end(), sent.begin(), sent.end());
+		wait(reorder_wait_ns);
+		unmatched.insert(unmatched.end(), sent.begin(), sent.end());
 	}
 	EXPECT_TRUE(unmatched.empty());
 	EXPECT_EQ(outcome(), GetParam().recv_completions);

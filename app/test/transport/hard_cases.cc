@@ -143,8 +143,9 @@ TEST(HardCase, ALostReadResponseBetweenTwoWritesIsAskedForAgain)
 		pair.client.post(aimed(fetched.request(RTE_RDMA_OP_READ, 2), target));
 		pair.client.post(aimed(source.request(RTE_RDMA_OP_WRITE, 3), target, 8));
 		pair.network.settle(1 * ms); /* Long before any timeout. */
-		EXPECT_EQ(wire, "write_only 0 8B!, read 1 8B!, write_only 2 8B!, "
-				"read 1 8B!, write_only 2 8B!");
+		EXPECT_EQ(wire,
+			  "write_only 0 8B!, read 1 8B!, write_only 2 8B!, "
+			  "write_only 0 0B!, read 1 8B!, write_only 2 8B!"); /* After an offer. */
 		EXPECT_EQ(text(pair.client.poll()), "write 1 8B, read 2 8B, write 3 8B");
 		EXPECT_TRUE(fetched.holds(noise(), 8));
 	}

@@ -18,6 +18,7 @@ sources = files(
     'sim/queues.cc',
     'sim/script.cc',
     'sim/text.cc',
+    'sim/traffic.cc',
 )
 # It is optimised: the seeded runs spend their time in it.
 simulator = declare_dependency(
@@ -37,8 +38,10 @@ sources = files(
     'mbufs.cc',
     'pacing.cc',
     'queues.cc',
+    'recovery.cc',
     'requester.cc',
     'responder.cc',
+    'sharing.cc',
     'timer.cc',
     'unreliable.cc',
 )

@@ -4,83 +4,11 @@
 
 #include <cstring>
 
-#include <gtest/gtest.h>
-
-#include "sim/script.h"
+#include "requester.h"
 
 using namespace sim;
 
 namespace {
-
-constexpr uint64_t timeout_ns = 67109 * us;
-constexpr uint8_t rnr_640_us = ROCE_AETH_RNR_NAK | 12;
-
-class RcRequester : public testing::Test, public Script {
-protected:
-	void SetUp() override
-	{
-		start();
-	}
-
-	/* With attr as it is now, and nothing left of the last QP. */
-	void restart()
-	{
-		host.destroy(*qp);
-		events();
-		counted();
-		buffers.clear();
-		start();
-	}
-
-	/* Requests are numbered from 1, and aimed at address 0x10000. */
-	rte_rdma_send_wr make(rte_rdma_opcode opcode, uint32_t length, uint16_t flags = 0)
-	{
-		Buffer &buffer = buffers.emplace_back(length);
-		rte_rdma_send_wr wr = buffer.request(opcode, buffers.size());
-
-		if (opcode < RTE_RDMA_OP_READ)
-			buffer.fill(noise());
-		wr.flags |= flags;
-		wr.remote_addr = 0x10000;
-		wr.rkey = 0x4321;
-		return wr;
-	}
-
-	std::string send(uint32_t length, uint16_t flags = 0)
-	{
-		return post(make(RTE_RDMA_OP_SEND, length, flags));
-	}
-
-	std::string read(uint32_t length)
-	{
-		return post(make(RTE_RDMA_OP_READ, length));
-	}
-
-	/* The responses to a part of a read that starts at PSN 0. */
-	static std::vector<Packet> responses(int first, int last)
-	{
-		std::vector<Packet> burst;
-
-		for (int psn = first; psn <= last; psn++)
-			burst.emplace_back(psn == last	? ROCE_READ_RESPONSE_LAST :
-					   psn == first ? ROCE_READ_RESPONSE_FIRST :
-							  ROCE_READ_RESPONSE_MIDDLE,
-					   psn, 1024, 1024 * psn);
-		return burst;
-	}
-
-	/* The PSNs last sent, as in "8-15". */
-	std::string span() const
-	{
-		const auto psn = [&](const Frame &frame) {
-			return std::to_string((frame.header.psn - attr.send_psn) & ROCE_24_BITS);
-		};
-
-		return sent.empty() ? "" : psn(sent.front()) + "-" + psn(sent.back());
-	}
-
-	std::deque<Buffer> buffers;
-};
 
 TEST_F(RcRequester, CutsMessagesAtEveryMtu)
 {
@@ -219,8 +147,9 @@ TEST_F(RcRequester, ProgressRestartsTheTimerAndRestoresTheRetries)
 	EXPECT_EQ(wait(timeout_ns), "send_first 0 1024B, send_last 1 1024B!");
 	wait(timeout_ns / 2);
 	give(ack(0));
-	EXPECT_EQ(wait(timeout_ns - 1), "");
-	EXPECT_EQ(wait(1), "send_last 1 1024B!");
+	EXPECT_EQ(qp->requester.timeout_at_ns, now_ns + timeout_ns);
+	EXPECT_EQ(wait(timeout_ns), "send_last 1 1024B!");
+	EXPECT_EQ(completions(), "");
 }
 
 TEST_F(RcRequester, NewRequestsAndStaleAcksDoNotPutOffTheTimeout)
@@ -281,13 +210,14 @@ TEST_F(RcRequester, OneLostResponseUsesOneRetryHoweverManyEarlyOnesFollow)
 {
 	const std::vector<Packet> all = responses(0, 9);
 
-	attr.early_retry_us = 10;
+	attr.early_retry_us = 100;
 	attr.retry_count = 1;
 	restart();
 	read(10 * 1024);
-	EXPECT_EQ(give(all[1]), "read 0 10240B!");
+	give(all[1]);
+	EXPECT_EQ(wait(reorder_wait_ns), "read 0 10240B!");
 	for (int psn = 2; psn < 10; psn++) {
-		EXPECT_EQ(wait(10 * us << (psn - 2)), "read 0 10240B!");
+		EXPECT_EQ(wait(100 * us << (psn - 2)), "read 0 10240B!");
 		EXPECT_EQ(give(all[psn]), "");
 	}
 	give(all);
@@ -362,40 +292,22 @@ TEST_F(RcRequester, KeepsToItsWindowAndAsksForAcksOnTheWay)
 {
 	send(600 * 1024);
 	ASSERT_EQ(span(), "0-255");
-	for (size_t i = 0; i < sent.size(); i++)
-		EXPECT_EQ(sent[i].header.ack_request, i % 32 == 31) << i;
+	for (size_t i = 0; i < sent.size(); i++) /* The eighth is timed. */
+		EXPECT_EQ(sent[i].header.ack_request, i % 32 == 31 || i == 7) << i;
 	give(ack(9));
 	EXPECT_EQ(span(), "256-265");
 	EXPECT_TRUE(sent.back().header.ack_request);
 }
 
-TEST_F(RcRequester, LossHalvesTheWindowAndProgressWidensIt)
+TEST_F(RcRequester, SendsLittleAfterATimeoutAndDoublesThatWithProgress)
 {
 	send(600 * 1024);
-	give(ack(0, ROCE_NAK_SEQUENCE));
-	EXPECT_EQ(span(), "0-127");
-	for (const char *expected : {"0-63", "0-31", "0-15", "0-7", "0-3", "0-1"}) {
-		wait(timeout_ns);
-		EXPECT_EQ(span(), expected);
-	}
-	for (int32_t psn = 1; psn < 31; psn += 2)
-		give(ack(psn));
-	EXPECT_EQ(span(), "30-31");
-	give(ack(31));
-	EXPECT_EQ(span(), "32-34");
-}
-
-TEST_F(RcRequester, ResendsEarlyUnaskedFromAGapUntilCalmReturns)
-{
-	send(600 * 1024);
-	EXPECT_EQ(roce_qp_deadline(qp), now_ns + timeout_ns);
-	give(ack(0, ROCE_NAK_SEQUENCE));
-	EXPECT_EQ(wait(timeout_ns / 64 - 1), "");
-	wait(timeout_ns / 128);
+	wait(timeout_ns);
 	EXPECT_EQ(span(), "0-7");
-	EXPECT_EQ(qp->requester.retries_left, 6);
-	give(ack(255));
-	EXPECT_EQ(roce_qp_deadline(qp), now_ns + timeout_ns);
+	give(ack(7));
+	EXPECT_EQ(span(), "8-23");
+	give(ack(23));
+	EXPECT_EQ(span(), "24-55");
 }
 
 TEST_F(RcRequester, CutsANewReadToASmallWindowAndKeepsItsPartsWhenThatGrows)
@@ -403,20 +315,9 @@ TEST_F(RcRequester, CutsANewReadToASmallWindowAndKeepsItsPartsWhenThatGrows)
 	send(8);
 	give(ack(0, rnr_640_us));
 	wait(640 * us);
-	EXPECT_EQ(read(40 * 1024), "");
-	EXPECT_EQ(give(ack(0)), "read 1 8192B!");
-	EXPECT_EQ(give(responses(1, 8)), "read 9 8192B!, read 17 8192B!");
-}
-
-TEST_F(RcRequester, ALoneLossNarrowsTheWindowALittleAndTheNextHalvesIt)
-{
-	send(600 * 1024);
-	give(ack(255));
-	EXPECT_EQ(span(), "256-511");
-	give(ack(256, ROCE_NAK_SEQUENCE));
-	EXPECT_EQ(span(), "256-495");
-	give(ack(260, ROCE_NAK_SEQUENCE));
-	EXPECT_EQ(span(), "260-379");
+	EXPECT_EQ(read(40 * 1024), "read 1 8192B!");
+	EXPECT_EQ(give(ack(0)), "read 9 8192B!");
+	EXPECT_EQ(give(responses(1, 8)), "read 17 8192B!, read 25 8192B!");
 }
 
 TEST_F(RcRequester, TheWindowComesBackFastAfterAnRnrWait)
@@ -434,8 +335,8 @@ TEST_F(RcRequester, SkipsAheadWhenALateAckOvertakesTheResending)
 	send(600 * 1024);
 	wait(timeout_ns);
 	give(ack(199));
-	EXPECT_EQ(span(), "200-328");
-	EXPECT_EQ(sent_payload(), noise_bytes(129 * 1024, 200 * 1024));
+	EXPECT_EQ(span(), "200-407");
+	EXPECT_EQ(sent_payload(), noise_bytes(208 * 1024, 200 * 1024));
 }
 
 TEST_F(RcRequester, AReadTakesOnePsnForEachResponse)
@@ -471,9 +372,10 @@ TEST_F(RcRequester, ResumesAReadWithinItsPart)
 
 	read(70 * 1024);
 	burst.erase(burst.begin() + 60);
-	EXPECT_EQ(give(burst), "read 60 4096B!, read 64 6144B!");
+	give(burst);
+	EXPECT_EQ(wait(reorder_wait_ns), "read 60 4096B!, read 64 6144B!");
 	EXPECT_EQ(sent[0].header.va, 0x10000U + 60 * 1024);
-	EXPECT_EQ(counted(), "retransmits=2, lost_responses=1, drop_out_of_sequence=3");
+	EXPECT_EQ(counted(), "retransmits=2, lost_responses=1, rx_early=3, drop_out_of_sequence=3");
 }
 
 TEST_F(RcRequester, TakesAResumedReadThatStartsWithFirstOrMiddle)
@@ -483,7 +385,8 @@ TEST_F(RcRequester, TakesAResumedReadThatStartsWithFirstOrMiddle)
 
 		restart();
 		read(3072);
-		EXPECT_EQ(give({all[0], all[2]}), "read 1 2048B!");
+		give({all[0], all[2]});
+		EXPECT_EQ(wait(reorder_wait_ns), "read 1 2048B!");
 		give({Packet(opcode, 1, 1024, 1024), all[2]});
 		EXPECT_EQ(completions(), "read 1 3072B");
 		EXPECT_TRUE(buffers[0].holds(noise(), 3072));
@@ -494,11 +397,13 @@ TEST_F(RcRequester, TakesAResumedReadThatStartsWithFirstOrMiddle)
 TEST_F(RcRequester, APlainAckCompletesNoReadOrAtomic)
 {
 	read(8);
-	EXPECT_EQ(give(ack(0)), "read 0 8B!");
+	give(ack(0));
+	EXPECT_EQ(wait(reorder_wait_ns), "read 0 8B!");
 	EXPECT_EQ(completions(), "");
 	restart();
 	post(make(RTE_RDMA_OP_FETCH_ADD, 8));
-	EXPECT_EQ(give(ack(0)), "fetch_add 0!");
+	give(ack(0));
+	EXPECT_EQ(wait(reorder_wait_ns), "fetch_add 0!");
 	EXPECT_EQ(completions(), "");
 }
 

@@ -114,20 +114,27 @@ TEST_F(RcResponder, AResponseStandsForTheAckBeforeIt)
 		  "response_only 1 1B");
 }
 
-TEST_F(RcResponder, ReportsAGapOnce)
+TEST_F(RcResponder, ReportsAGapOnceWhenAMomentHasPassed)
 {
 	EXPECT_EQ(give({Packet(ROCE_WRITE_ONLY, 0), Packet(ROCE_WRITE_ONLY, 2, 8).to(target, 8)}),
-		  "nak_sequence 1 msn=1");
+		  "ack 0 msn=1");
+	EXPECT_EQ(wait(reorder_wait_ns - 1), "");
+	EXPECT_EQ(wait(1), "nak_sequence 1 msn=1");
 	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 3).asking_ack()), "");
+	EXPECT_EQ(wait(1 * ms), "");
 	EXPECT_TRUE(target.untouched());
-	EXPECT_EQ(counted(), "tx_sequence_naks=1, drop_out_of_sequence=2");
+	EXPECT_EQ(counted(), "rx_early=1, tx_acks=1, tx_sequence_naks=1, drop_out_of_sequence=2");
 	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 1)), "ack 1 msn=2");
-	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 3)), "nak_sequence 2 msn=2");
+	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 3)), "");
+	EXPECT_EQ(wait(reorder_wait_ns), "nak_sequence 2 msn=2");
+	EXPECT_TRUE(host.holds_nothing());
 }
 
-TEST_F(RcResponder, WithdrawsANakWhosePacketCameMeanwhile)
+TEST_F(RcResponder, WithNoStashReportsAGapAtOnceUnlessItsPacketComesMeanwhile)
 {
+	host.resize_stash(0);
 	EXPECT_EQ(give({Packet(ROCE_WRITE_ONLY, 1), Packet(ROCE_WRITE_ONLY, 0)}), "ack 0 msn=1");
+	EXPECT_EQ(give(Packet(ROCE_WRITE_ONLY, 2)), "nak_sequence 1 msn=1");
 }
 
 TEST_F(RcResponder, SplitsThePsnSpaceInHalf)
@@ -371,7 +378,8 @@ TEST_F(RcResponder, RefusesAnUnknownOpcodeOnlyInSequence)
 	};
 
 	EXPECT_EQ(give_frame(reserved(-1)), "");
-	EXPECT_EQ(give_frame(reserved(1)), "nak_sequence 0 msn=0");
+	EXPECT_EQ(give_frame(reserved(1)), "");
+	EXPECT_EQ(wait(reorder_wait_ns), "nak_sequence 0 msn=0");
 	EXPECT_EQ(give_frame(reserved(0)), "nak_invalid 0 msn=0");
 }
 

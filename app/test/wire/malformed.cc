@@ -171,7 +171,7 @@ TEST(Bth, KnowsExactlyTheOpcodesOfRcUcAndUd)
 	for (int opcode = 0; opcode <= 0xff; opcode++) {
 		const bool known = opcode <= 0x14 || opcode == 0x16 || opcode == 0x17 ||
 				   (opcode >= 0x20 && opcode <= 0x2b) || opcode == 0x64 ||
-				   opcode == 0x65 || opcode == 0x81;
+				   opcode == 0x65 || opcode == 0x81 || opcode == 0xc0;
 
 		bytes[ipv4_bth_at] = opcode;
 		const Decoded decoded = decode(bytes);

@@ -5,8 +5,8 @@ headers = files('rte_pmd_rdma_roce.h')
 sources = []
 
 foreach part : [
-    'base', 'wire', 'transport', 'link', 'link/ethernet', 'link/local', 'link/shm', 'link/socket',
-    'cm', 'raw', 'engine', 'diag', 'ops',
+    'base', 'wire', 'path', 'transport', 'link', 'link/ethernet', 'link/local', 'link/shm',
+    'link/socket', 'cm', 'raw', 'engine', 'diag', 'ops',
 ]
     subdir(part)
 endforeach

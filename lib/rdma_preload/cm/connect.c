@@ -9,7 +9,7 @@
 /* A peer may take its time to accept. */
 #define TIMEOUT_MS 30000
 #define MAX_RETRIES 7U
-#define DEFAULT_ACK_TIMEOUT 17 /* 0.5 s */
+#define DEFAULT_ACK_TIMEOUT 18 /* 1 s, so that a connection outlives a pause of 5 s. */
 #define ACK_TIMEOUT_UNIT_NS UINT64_C(4096)
 
 /*

@@ -269,12 +269,16 @@ struct rte_rdma_qp_attr {
 	uint32_t recv_psn; /**< The peer's first packet sequence number, 24 bits. */
 	uint32_t send_psn; /**< Our first one. Default: unpredictable, new at each reset. */
 	uint32_t mtu; /**< Path MTU: 256, 512, 1024, 2048 or 4096. Default: the device's largest. */
-	uint32_t timeout_us; /**< Wait for an acknowledgement; 0 is for ever. Default 67109. */
+	/**
+	 * The wait for an acknowledgement; 0 is for ever. Unless it is set, it reads 67109, and the
+	 * driver chooses waits that outlast 5 s of the peer's silence and fail within 30 s.
+	 */
+	uint32_t timeout_us;
 	uint32_t rnr_delay_us; /**< What a sender waits when we have no receive. Default 640. */
 	/**
 	 * Resend after this long without progress, then after twice as long, and so on, without
-	 * using up a retry. It repairs loss quickly while timeout_us stays long enough for a peer
-	 * that stalls. Default 0: off. Needs RTE_RDMA_CAPA_EARLY_RETRY.
+	 * using up a retry. With the default of 0, the wait follows the round trip on a path that
+	 * loses packets, and other paths have no early retries. Needs RTE_RDMA_CAPA_EARLY_RETRY.
 	 */
 	uint32_t early_retry_us;
 	uint8_t max_rd_atomic; /**< Our reads and atomics in flight. Default: the conf's most. */

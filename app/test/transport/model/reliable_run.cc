@@ -12,7 +12,7 @@ namespace sim {
 namespace {
 
 constexpr uint32_t min_timeout_us = 2000;
-constexpr uint64_t stall_limit_ns = 2000 * ms;
+constexpr uint64_t stall_limit_ns = 30000 * ms;
 
 /* What the QPs of a host may share. */
 struct Site {
@@ -31,7 +31,7 @@ struct End {
 
 class ReliableRun {
 public:
-	ReliableRun(uint64_t seed, Mishap mishap);
+	ReliableRun(uint64_t seed, Mishap mishap, Peers peers);
 	void run();
 	void finish(Tally &tally);
 
@@ -59,7 +59,7 @@ private:
 	std::deque<Stream> streams;
 };
 
-ReliableRun::ReliableRun(uint64_t seed, Mishap mishap)
+ReliableRun::ReliableRun(uint64_t seed, Mishap mishap, Peers peers)
 	: random(seed), mishap(mishap), network(~seed, seed % 4 == 0)
 {
 	shape.mtu = draw_mtu(random);
@@ -71,6 +71,8 @@ ReliableRun::ReliableRun(uint64_t seed, Mishap mishap)
 	for (int left = random.pick({2, 2, 3}); left != 0; left--) {
 		Host &host = draw_host(random, network);
 
+		if (peers == Peers::one_goes_back_n && left == 1)
+			host.go_back_n();
 		network.link_to(host).faults = draw_faults(random);
 		sites.push_back({host, draw_cq(host), host.add_srq(random.between(1, 8)),
 				 receivers.emplace_back(random.fork(), shape.max_length)});
@@ -117,6 +119,7 @@ ReliableRun::draw_connection()
 	attr.send_psn = draw_psn(random);
 	attr.recv_psn = draw_psn(random);
 	attr.timeout_us = min_timeout_us * random.between(1, 3);
+	attr.mask = random.pick({0U, RTE_RDMA_QP_ATTR_TIMEOUT});
 	attr.early_retry_us = random.pick({0, 0, 10, 200});
 	attr.rnr_delay_us = random.pick({10, 120, 640});
 	attr.max_rd_atomic = random.pick({1, 2, 5, 16});
@@ -240,10 +243,14 @@ ReliableRun::run()
 				end.receiver.supply(end.qp, random.between(1, 16));
 		}
 		/* Longer naps while nothing happens keep timeouts cheap. */
-		network.run_for(random.between(0, 20 * us) + std::min(stalled_ns / 8, 200 * us));
+		network.run_for(random.between(0, 20 * us) +
+				std::min(stalled_ns / 8, std::max(200 * us, stalled_ns / 64)));
 	}
 	mishap = Mishap::none;
-	network.settle();
+	network.settle(stall_limit_ns);
+	for (const Site &site : sites)
+		require(site.host.holds_nothing(),
+			"a window or the stash is in use with no request");
 }
 
 void
@@ -272,9 +279,9 @@ ReliableRun::finish(Tally &tally)
 } // namespace
 
 void
-run_reliable(uint64_t seed, Mishap mishap, Tally &tally)
+run_reliable(uint64_t seed, Mishap mishap, Peers peers, Tally &tally)
 {
-	ReliableRun run(seed, mishap);
+	ReliableRun run(seed, mishap, peers);
 
 	run.run();
 	run.finish(tally);

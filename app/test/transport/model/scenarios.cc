@@ -42,6 +42,8 @@ draw_host(Random &random, Network &network)
 	host.tx_burst = random.pick({1, 2, 7, 32, 64});
 	host.poll_gap_ns = random.between(100, 2000);
 	host.takes_rows = random.chance(0.5);
+	host.is_lossless = random.chance(0.3);
+	host.resize_stash(random.pick({1, 4, 32, 512, 512}));
 	/* At the usual floor, one packet would take longer than the timeouts of these runs. */
 	host.congestion.min_mbps = 500;
 	link.delay_ns = random.pick({500, 5000, 50000});

@@ -19,6 +19,11 @@ namespace sim {
 /* The hosts' counters by name, and "succeeded", "failed" or "delivered" for messages. */
 using Tally = std::map<std::string, uint64_t>;
 
+enum class Peers {
+	all_report,
+	one_goes_back_n
+};
+
 /* What happens to one RC connection in mid-run. The others must not notice. */
 enum class Mishap {
 	none,
@@ -28,7 +33,7 @@ enum class Mishap {
 	stopped_qp, /* The application moves one end to ERR. */
 };
 
-void run_reliable(uint64_t seed, Mishap mishap, Tally &tally);
+void run_reliable(uint64_t seed, Mishap mishap, Peers peers, Tally &tally);
 void run_unreliable(uint64_t seed, rte_rdma_qp_type type, Tally &tally);
 void run_blocks(uint64_t seed, Tally &tally);
 

@@ -138,14 +138,18 @@ Stream::take_delivery(const rte_rdma_completion &completion, const Buffer &buffe
 		"a receive holds the wrong bytes");
 }
 
-/* Linux would take such an ACK as the end of the read or atomic, with no data. */
+/*
+ * Linux would take such an ACK as the end of the read or atomic, with no data. An offer that comes
+ * before any send or write draws the PSN before the first.
+ */
 void
 Stream::watch_answer(const roce_packet &packet) const
 {
 	const uint32_t index = (packet.psn - first_psn) & ROCE_24_BITS;
 
 	if (packet.opcode == ROCE_ACKNOWLEDGE && packet.syndrome < ROCE_AETH_RNR_NAK)
-		require(index < psn_is_pushed.size() && psn_is_pushed[index],
+		require(index == ROCE_24_BITS ||
+				(index < psn_is_pushed.size() && psn_is_pushed[index]),
 			"a plain ACK has the PSN of no send or write");
 }
 

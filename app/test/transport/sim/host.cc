@@ -82,7 +82,47 @@ Host::Host(const rte_rdma_addr &address) : roce_env{}, address(address)
 	change_window = run_local_request;
 	invalidate = invalidate_key;
 	event = record_event;
+	wake = [](roce_qp *qp) { static_cast<Qp *>(qp)->active = true; };
 	dcqcn = &congestion;
+	resize_stash(256);
+}
+
+Host::~Host()
+{
+	qps.clear();
+	roce_stash_free(&stash);
+}
+
+void
+Host::resize_stash(uint32_t nb_blocks)
+{
+	roce_stash_free(&stash);
+	require(roce_stash_init(&stash, nb_blocks) == 0, "no memory for a stash");
+}
+
+void
+Host::go_back_n()
+{
+	is_standard = true;
+	resize_stash(0);
+}
+
+roce_path &
+Host::path_to(const rte_rdma_addr &peer)
+{
+	const auto [at, is_new] = paths.try_emplace(Bytes(peer.bytes, std::end(peer.bytes)));
+
+	if (is_new)
+		roce_path_init(&at->second, is_lossless);
+	return at->second;
+}
+
+bool
+Host::holds_nothing() const
+{
+	return stash.nb_taken == 0 && std::all_of(paths.begin(), paths.end(), [](const auto &each) {
+		       return each.second.in_flight == 0 && TAILQ_EMPTY(&each.second.queue);
+	       });
 }
 
 Host::Host(const std::string &address) : Host(::address(address))
@@ -110,12 +150,14 @@ Host::add_qp(QpConf conf)
 		conf.send_cq = &add_cq(1024);
 	if (conf.recv_cq == nullptr)
 		conf.recv_cq = conf.send_cq;
-	return qps.emplace_back(*this, conf);
+	return *(qps_by_num[conf.qp_num] = &qps.emplace_back(*this, conf));
 }
 
 void
 Host::destroy(Qp &qp)
 {
+	is_stirred = true;
+	qps_by_num.erase(qp.qp_num);
 	qps.remove_if([&](const Qp &other) { return &other == &qp; });
 }
 
@@ -179,22 +221,27 @@ Host::receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames)
 		on_management(packet);
 		return 1;
 	}
-	const auto qp = std::find_if(qps.begin(), qps.end(), [&](const Qp &candidate) {
-		return candidate.qp_num == packet.dest_qp_num;
-	});
+	const auto found = qps_by_num.find(packet.dest_qp_num);
 
-	if (qp == qps.end()) {
+	if (found == qps_by_num.end()) {
 		counters.drop_unknown_qp++;
 		return 1;
 	}
+	Qp *qp = found->second;
+
+	if (is_standard) {
+		require(packet.opcode != ROCE_REPORT, "a standard peer got a report");
+		if (packet.opcode == ROCE_WRITE_ONLY && packet.va == ROCE_OFFER_ADDRESS)
+			packet.va = 0;
+	}
 	if (packet.opcode == ROCE_CNP) {
-		roce_qp_take_cnp(&*qp, now_ns);
+		roce_qp_take_cnp(qp, now_ns);
 		return 1;
 	}
-	if (roce_frame_is_marked(&frame) && roce_qp_take_mark(&*qp, &cnp, now_ns))
+	if (roce_frame_is_marked(&frame) && roce_qp_take_mark(qp, &cnp, now_ns))
 		frames.push_back(frame_of(*qp, qp->peer, cnp));
 	packet.ip = frame.ip;
-	roce_qp_input(&*qp, &packet, now_ns);
+	roce_qp_input(qp, &packet, now_ns);
 	qp->active = true;
 	return 1 + (takes_rows ? receive_row(*qp, frame, packet, nb_frames, now_ns) : 0);
 }
@@ -210,13 +257,18 @@ Host::serve(Qp &qp, uint64_t now_ns, std::vector<Frame> &frames)
 	/* Nor may it leave unset those that an opcode has. */
 	memset(packets.data(), 0x7f, tx_burst * sizeof(roce_packet));
 
+	qp.active = false;
+
 	const uint16_t count = roce_qp_output(&qp, packets.data(), tx_burst, now_ns);
 
 	require(count <= tx_burst, "more output than room");
 	require(has_output || count == 0, "output that roce_qp_has_output() denied");
-	for (uint16_t i = 0; i < count; i++)
+	for (uint16_t i = 0; i < count; i++) {
+		if (is_standard && packets[i].va == ROCE_OFFER_ADDRESS)
+			packets[i].va = 0;
 		frames.push_back(frame_of(qp, dest, packets[i]));
-	qp.active = count != 0 || (qp.requester.window_pending && roce_qp_has_output(&qp));
+	}
+	qp.active |= count != 0 || (qp.requester.window_pending && roce_qp_has_output(&qp));
 	qp.held_back = !roce_qp_retire(&qp);
 }
 
@@ -241,17 +293,17 @@ Host::poll(uint64_t now_ns)
 			serve(qp, now_ns, frames);
 	}
 	next_poll_ns = now_ns + poll_gap_ns;
+	next_due_ns = ROCE_NEVER;
+	is_stirred = false;
+	for (const Qp &qp : qps)
+		next_due_ns = std::min(next_due_ns, qp.active ? 0 : roce_qp_deadline(&qp));
 	return frames;
 }
 
 uint64_t
 Host::wake_ns() const
 {
-	uint64_t wake = inbox.empty() ? ROCE_NEVER : 0;
-
-	for (const Qp &qp : qps)
-		wake = std::min(wake, qp.active ? 0 : roce_qp_deadline(&qp));
-	return std::max(wake, next_poll_ns);
+	return std::max(is_stirred || !inbox.empty() ? 0 : next_due_ns, next_poll_ns);
 }
 
 void
@@ -259,6 +311,7 @@ Host::resume_held_back()
 {
 	for (Qp &qp : qps)
 		qp.active |= qp.held_back;
+	is_stirred = true;
 }
 
 } // namespace sim

@@ -43,11 +43,19 @@ public:
 	explicit Host(const rte_rdma_addr &address);
 	explicit Host(const std::string &address);
 	Host(const Host &) = delete;
+	~Host();
 
 	Cq &add_cq(uint32_t depth);
 	Srq &add_srq(uint32_t depth, uint8_t max_sges = 4, rte_mempool *pool = nullptr);
 	Qp &add_qp(QpConf conf = {});
 	void destroy(Qp &qp);
+	roce_path &path_to(const rte_rdma_addr &peer);
+	/* Before any QP has a gap. */
+	void resize_stash(uint32_t nb_blocks);
+	/* Be as a NIC and release 0.1 are: keep no early packet, ignore offers and make none. */
+	void go_back_n();
+	/* Does no QP have a part of a window or of the stash? */
+	bool holds_nothing() const;
 
 	/* Take a burst from the inbox, run the timers, and give each active QP one turn. */
 	std::vector<Frame> poll(uint64_t now_ns);
@@ -65,6 +73,8 @@ public:
 	bool takes_rows = false; /* Like frames in a burst go the straight path. */
 	uint32_t uplink_gbit_per_s = 0; /* 0: frames reach the switch as fast as they are made. */
 	std::function<void(const roce_packet &)> on_management; /* Takes the packets for QP 1. */
+	bool is_stirred = true; /* Something has been done to a QP since the last poll. */
+	bool is_lossless = false; /* Its paths start wide, and stay so. */
 	roce_dcqcn congestion = roce_dcqcn_defaults;
 
 private:
@@ -74,11 +84,15 @@ private:
 	Frame frame_of(const Qp &qp, const rte_rdma_addr &dest, const roce_packet &packet) const;
 	void serve(Qp &qp, uint64_t now_ns, std::vector<Frame> &frames);
 
+	std::map<Bytes, roce_path> paths;
 	std::list<Cq> cqs;
 	std::list<Srq> srqs;
 	std::list<Qp> qps;
+	std::map<uint32_t, Qp *> qps_by_num;
 	uint32_t last_qp_num = 0x10;
 	uint64_t next_poll_ns = 0;
+	uint64_t next_due_ns = 0;
+	bool is_standard = false;
 };
 
 } // namespace sim

@@ -32,7 +32,8 @@ mark(Bytes &bytes)
 uint64_t
 Link::queued_bytes(uint64_t now_ns) const
 {
-	return (std::max(idle_at_ns, now_ns) - now_ns) * gbit_per_s / 8;
+	return static_cast<uint64_t>(static_cast<double>(std::max(idle_at_ns, now_ns) - now_ns) *
+				     gbit_per_s / 8);
 }
 
 double
@@ -62,14 +63,17 @@ Link::carry(Bytes bytes, uint64_t now_ns, bool spared)
 	}
 	if (random.chance(marking_odds(now_ns)))
 		mark(bytes);
-	idle_at_ns = std::max(idle_at_ns, now_ns) + bytes.size() * 8 / gbit_per_s;
+	idle_at_ns = std::max(idle_at_ns, now_ns) +
+		     static_cast<uint64_t>(static_cast<double>(bytes.size() * 8) / gbit_per_s);
 
 	uint64_t arrival_ns = idle_at_ns + delay_ns;
 
 	if (random.chance(odds.duplication))
-		in_flight.emplace(arrival_ns + random.between(0, odds.max_lateness_ns), bytes);
+		in_flight.emplace(
+			arrival_ns + random.between(odds.min_lateness_ns, odds.max_lateness_ns),
+			bytes);
 	if (random.chance(odds.reordering))
-		arrival_ns += random.between(0, odds.max_lateness_ns);
+		arrival_ns += random.between(odds.min_lateness_ns, odds.max_lateness_ns);
 	if (random.chance(odds.corruption)) {
 		const uint32_t bit = random.between(0, bytes.size() * 8 - 1);
 

@@ -21,6 +21,7 @@ struct Faults {
 	double corruption = 0; /* Of one bit, anywhere. */
 	double marking = 0; /* As congested, whatever the queue holds. */
 	uint32_t max_lateness_ns = 0; /* Of a duplicate, or a frame that is reordered. */
+	uint32_t min_lateness_ns = 0;
 };
 
 /* In bytes. The odds of a mark rise from 0 at mark_from to top_odds at mark_all, then are 1. */
@@ -46,7 +47,7 @@ public:
 	SwitchQueue queue;
 	uint64_t nb_overflows = 0;
 	uint32_t delay_ns = 2000;
-	uint32_t gbit_per_s = 100;
+	double gbit_per_s = 100;
 	bool cut = false;
 
 private:

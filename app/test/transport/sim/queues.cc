@@ -62,6 +62,7 @@ default_attr()
 	rte_rdma_qp_attr attr{};
 
 	attr.state = RTE_RDMA_QP_RTS;
+	attr.mask = RTE_RDMA_QP_ATTR_TIMEOUT;
 	attr.access = all_rights & ~RTE_RDMA_ACCESS_LOCAL_WRITE;
 	attr.qkey = 0x01234567;
 	attr.send_psn = attr.recv_psn = 0xfffffe;
@@ -103,8 +104,10 @@ Qp::~Qp()
 void
 Qp::modify(const rte_rdma_qp_attr &attr)
 {
+	if (service == ROCE_RC && state < RTE_RDMA_QP_RTR)
+		stake.path = &host.path_to(peer);
 	roce_qp_modify(this, &attr);
-	active = true;
+	active = host.is_stirred = true;
 }
 
 void
@@ -151,7 +154,7 @@ Qp::post(const rte_rdma_send_wr &wr)
 
 	require(roce_sq_room(&sq) != 0, "the send queue is full");
 	roce_sq_push(&sq, &wr, fetches_into_chain ? wr.length : length_of(wr, false));
-	active = true;
+	active = host.is_stirred = true;
 }
 
 void
@@ -160,7 +163,7 @@ Qp::post(const rte_rdma_recv_wr &wr)
 	require(roce_rq_room(rq) != 0, "the receive queue is full");
 	roce_rq_push(rq, &wr, length_of(wr, true));
 	roce_rq_publish(rq);
-	active = true;
+	active = host.is_stirred = true;
 }
 
 Completions

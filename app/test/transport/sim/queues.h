@@ -62,7 +62,8 @@ struct QpConf {
 constexpr uint32_t max_inline = 64;
 constexpr uint8_t max_rd_atomic = 16;
 
-/* For RTS: the library's defaults, with MTU 1024 and PSNs that wrap after two packets. */
+/* For RTS: the library's defaults, with the timeout set, MTU 1024 and PSNs that wrap after two
+ * packets. */
 rte_rdma_qp_attr default_attr();
 
 class Qp : public roce_qp {

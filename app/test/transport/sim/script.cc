@@ -108,6 +108,7 @@ Script::Script(const std::string &address, const std::string &peer_address)
 {
 	host.rx_burst = UINT16_MAX;
 	host.tx_burst = 1024;
+	host.is_lossless = true;
 	attr.dest_qp_num = peer_qp_num;
 }
 
@@ -132,8 +133,11 @@ Script::frame_of(Packet packet) const
 void
 Script::poll()
 {
-	for (Frame &frame : host.poll(now_ns))
-		sent.push_back(std::move(frame));
+	for (Frame &frame : host.poll(now_ns)) {
+		if (shows_offers || frame.header.opcode != ROCE_WRITE_ONLY ||
+		    frame.header.va != ROCE_OFFER_ADDRESS)
+			sent.push_back(std::move(frame));
+	}
 	require(sent.size() < 100000, "the output does not end");
 }
 

@@ -5,7 +5,7 @@
 
 /*
  * One QP whose peer is the test: it hands in packets and reads the answers as text (see text.h).
- * PSNs count from the QP's first in each direction.
+ * PSNs count from the QP's first in each direction. Its path has a fixed window of 256.
  */
 
 #include "text.h"
@@ -13,6 +13,7 @@
 namespace sim {
 
 constexpr uint32_t peer_qp_num = 0x77;
+constexpr uint64_t reorder_wait_ns = 32 * us; /* On a new path. */
 
 struct Packet : roce_packet {
 	/* The payload is noise(offset). */
@@ -66,6 +67,7 @@ public:
 	rte_rdma_qp_attr attr = default_attr();
 	Qp *qp = nullptr;
 	uint64_t now_ns = 1 * ms;
+	bool shows_offers = false;
 	std::vector<Frame> sent; /* By the last call that returned output. */
 	Completions polled; /* By the last call of completions(). */
 

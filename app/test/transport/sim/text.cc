@@ -61,6 +61,8 @@ operation_name(const roce_packet &packet)
 
 	if (packet.opcode == ROCE_CNP)
 		return "cnp";
+	if (packet.opcode == ROCE_REPORT)
+		return "report";
 	if (packet.opcode != ROCE_ACKNOWLEDGE || packet.syndrome < ROCE_AETH_RNR_NAK)
 		return operations.at(packet.opcode & ~ROCE_SERVICE_MASK);
 	return packet.syndrome < ROCE_AETH_NAK ? "nak_rnr" :

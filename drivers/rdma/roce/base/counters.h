@@ -23,6 +23,9 @@
 	X(early_retries) \
 	X(lost_responses) \
 	X(rx_duplicates) \
+	X(rx_early) \
+	X(tx_reports) \
+	X(rx_reports) \
 	X(tx_acks) \
 	X(tx_sequence_naks) \
 	X(tx_rnr_naks) \
@@ -105,6 +108,9 @@
 	X(early_retries) \
 	X(lost_responses) \
 	X(rx_duplicates) \
+	X(rx_early) \
+	X(tx_reports) \
+	X(rx_reports) \
 	X(tx_sequence_naks) \
 	X(tx_rnr_naks) \
 	X(tx_fatal_naks) \

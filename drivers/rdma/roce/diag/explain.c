@@ -111,6 +111,29 @@ tell_progress(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *exp
 			 roce_qp_incidents(qp, ROCE_INCIDENT_timeouts));
 }
 
+static void
+tell_speed(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explanation)
+{
+	static const char *const limits[] = {
+		[ROCE_LIMIT_APPLICATION] = "the application: all that it posted is sent",
+		[ROCE_LIMIT_PATH] = "the path",
+		[ROCE_LIMIT_RECEIVES] = "the peer's receives",
+		[ROCE_LIMIT_READ_DEPTH] = "max_rd_atomic, or a fence",
+		[ROCE_LIMIT_RATE] = "its rate limit, or congestion marks",
+		[ROCE_LIMIT_PORT] = "our port, or the worker's polls",
+	};
+	const struct roce_requester *requester = &qp->transport.requester;
+	const struct roce_path *path = qp->transport.stake.path;
+
+	if (path->rtt_ns != 0 && requester->nb_sent != 0)
+		add_fact(explanation,
+			 "The round trip is %.1f us, the window is %u packets, and %.1f%% were "
+			 "resent.",
+			 path->rtt_ns / 1e3, path->window,
+			 100 * (double)requester->nb_resent / (double)requester->nb_sent);
+	add_fact(explanation, "It is limited by %s.", limits[roce_qp_limit(&qp->transport)]);
+}
+
 static const char *
 cause_on_iface(const struct roce_dev_qp *qp)
 {
@@ -200,8 +223,9 @@ blame_known_peer(const struct roce_dev_qp *qp, char *text, size_t size)
 			 "path MTU, or raise the MTU of each link");
 	else
 		snprintf(text, size, "the peer's QP has failed, is gone or is not being polled%s%s",
-			 qp->transport.requester.saw_gap ? "; or the path loses too many frames" :
-							   "",
+			 qp->transport.requester.nb_gaps != 0 ?
+				 "; or the path loses too many frames" :
+				 "",
 			 may_be_too_long(qp) ?
 				 "; or an MTU black hole, if no packet this long has passed yet" :
 				 "");
@@ -283,6 +307,8 @@ roce_dev_qp_explain(struct rte_rdma_qp *base, struct rte_rdma_pmd_explanation *e
 	if (base->failure == RTE_RDMA_SUCCESS)
 		roce_qp_investigate(qp);
 	tell_progress(qp, explanation);
+	if (base->state == RTE_RDMA_QP_RTS)
+		tell_speed(qp, explanation);
 	if (base->state == RTE_RDMA_QP_RTS && qp->transport.requester.rnr_wait)
 		snprintf(explanation->cause, sizeof(explanation->cause),
 			 "the peer has no receive posted, or no room in its CQ");
@@ -301,6 +327,6 @@ roce_dev_qp_dump(const struct rte_rdma_qp *base, FILE *file)
 		fprintf(file, " expected_psn=%#x", qp->responder.expected_seq & ROCE_24_BITS);
 	if (qp->service == ROCE_RC)
 		fprintf(file, " unacked_psn=%#x window=%u retransmits=%" PRIu64,
-			qp->requester.acked_seq & ROCE_24_BITS, qp->requester.window,
-			qp->retransmits);
+			qp->requester.acked_seq & ROCE_24_BITS,
+			qp->stake.path != NULL ? qp->stake.path->window : 0, qp->retransmits);
 }

@@ -127,6 +127,29 @@ roce_dev_qp_stats_get(struct rte_rdma_qp *base, struct rte_rdma_qp_stats *stats)
 	stats->queued_sends = roce_sq_count(&transport->sq);
 }
 
+/* These are 0 on a QP that is not RC, or not ready to send. */
+static void
+list_speed(struct listing *listing, const struct roce_qp *qp)
+{
+	static const char *const limits[] = {
+		[ROCE_LIMIT_APPLICATION] = "limited_by_application",
+		[ROCE_LIMIT_PATH] = "limited_by_path",
+		[ROCE_LIMIT_RECEIVES] = "limited_by_receives",
+		[ROCE_LIMIT_READ_DEPTH] = "limited_by_read_depth",
+		[ROCE_LIMIT_RATE] = "limited_by_rate",
+		[ROCE_LIMIT_PORT] = "limited_by_port",
+	};
+	const struct roce_path *path = qp->state == RTE_RDMA_QP_RTS ? qp->stake.path : NULL;
+
+	list(listing, "sent_packets", qp->requester.nb_sent);
+	list(listing, "resent_packets", qp->requester.nb_resent);
+	list(listing, "round_trip_ns", path != NULL ? path->rtt_ns : 0);
+	list(listing, "least_round_trip_ns", path != NULL ? roce_path_least_rtt_ns(path) : 0);
+	list(listing, "window", path != NULL ? path->window : 0);
+	for (unsigned int limit = 0; limit < RTE_DIM(limits); limit++)
+		list(listing, limits[limit], path != NULL && roce_qp_limit(qp) == limit);
+}
+
 unsigned int
 roce_dev_qp_xstats_get(struct rte_rdma_qp *base, struct rte_rdma_xstat *xstats,
 		       unsigned int nb_xstats)
@@ -141,5 +164,6 @@ roce_dev_qp_xstats_get(struct rte_rdma_qp *base, struct rte_rdma_xstat *xstats,
 	list(&listing, "incomplete", qp->ledger_ticket.was_lost);
 	for (int incident = 0; incident < ROCE_NB_INCIDENTS; incident++)
 		list(&listing, roce_incident_name(incident), roce_qp_incidents(qp, incident));
+	list_speed(&listing, &qp->transport);
 	return listing.count;
 }

@@ -280,7 +280,8 @@ start_qp(struct roce_cm *cm, struct roce_cm_conn *cm_conn)
 		attr = qp->base.attr;
 	attr.access = qp->base.attr.access;
 	attr.state = RTE_RDMA_QP_RTS;
-	roce_qp_apply(qp, &attr, &conn->route);
+	if (roce_qp_apply(qp, &attr, &conn->route) != 0)
+		return false;
 	if (!cm_conn->is_lookup)
 		qp->heard_at_ns = worker_of(cm)->station.now_ns;
 	qp->tell_cm = cm_conn->is_passive && !cm_conn->is_lookup;

@@ -13,8 +13,8 @@
 #include "link/ethernet/port.h"
 #include "link/local/cm_port.h"
 #include "link/socket/socket.h"
+#include "path/pacer.h"
 #include "raw/raw.h"
-#include "transport/pacer.h"
 
 #define ROCE_DRIVER_NAME "rdma_roce"
 

@@ -8,6 +8,7 @@ sources += files(
     'dispatch.c',
     'keys.c',
     'ledger.c',
+    'paths.c',
     'poll.c',
     'qp.c',
     'schedule.c',

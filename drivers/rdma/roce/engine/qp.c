@@ -49,28 +49,54 @@ roce_qp_take_congestion(struct roce_dev_qp *qp)
 void
 roce_qp_set_state(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr)
 {
+	struct roce_stake *stake = &qp->transport.stake;
+
 	roce_qp_modify(&qp->transport, attr);
+	if (attr->state == RTE_RDMA_QP_RESET && stake->path != NULL) {
+		roce_paths_leave(&roce_worker_of(qp->base.worker)->paths, stake->path);
+		stake->path = NULL;
+	}
 	qp->base.attr = *attr;
 	qp->base.state = (uint8_t)attr->state;
 }
 
-void
+static int
+take_route(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr, struct roce_route route)
+{
+	route.block = roce_block_of_qp(attr->dest_qp_num);
+	route.can_wait = qp->base.type == RTE_RDMA_QP_UC;
+	if (qp->base.type == RTE_RDMA_QP_RC) {
+		qp->transport.stake.path = roce_paths_join(&roce_worker_of(qp->base.worker)->paths,
+							   &attr->path, &route);
+		if (qp->transport.stake.path == NULL)
+			return -ENOMEM;
+	}
+	qp->route = route;
+	if (attr->path.udp_source_port == 0)
+		roce_prefix_set_source_port(
+			&qp->route.prefix,
+			roce_udp_source_port(qp->base.qp_num, attr->dest_qp_num));
+	invite_marks(qp);
+	return 0;
+}
+
+int
 roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
 	      const struct roce_route *route)
 {
-	if (roce_qp_gets_route(qp, qp->base.state, attr->state)) {
-		qp->route = *route;
-		qp->route.block = roce_block_of_qp(attr->dest_qp_num);
-		qp->route.can_wait = qp->base.type == RTE_RDMA_QP_UC;
-		if (attr->path.udp_source_port == 0)
-			roce_prefix_set_source_port(
-				&qp->route.prefix,
-				roce_udp_source_port(qp->base.qp_num, attr->dest_qp_num));
-		invite_marks(qp);
-	}
+	if (roce_qp_gets_route(qp, qp->base.state, attr->state) &&
+	    take_route(qp, attr, *route) != 0)
+		return -ENOMEM;
 	roce_qp_set_state(qp, attr);
 	if (attr->state == RTE_RDMA_QP_ERR || qp->transport.is_held)
 		roce_qp_activate(qp);
+	return 0;
+}
+
+void
+roce_qp_wake(struct roce_qp *transport)
+{
+	roce_qp_activate(container_of(transport, struct roce_dev_qp, transport));
 }
 
 bool

@@ -18,7 +18,7 @@ enum roce_qp_place {
 	ROCE_QP_AWAITS_ROUTE,
 };
 
-/* Its queues follow it. With its headers on the heap, it must stay within 1 KiB. */
+/* Its queues follow it. An idle one costs this, its headers on the heap, and those queues. */
 struct roce_dev_qp {
 	struct rte_rdma_qp base;
 	struct roce_qp transport;
@@ -94,10 +94,10 @@ void roce_qp_set_state(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *at
 /*
  * As the worker: go to attr->state, which is not RESET, with complete and checked attributes.
  * `route` is for attr->path, and is read when a connected QP passes RTR. In ERR, requests are
- * flushed as the CQs have room.
+ * flushed as the CQs have room. Returns 0, or -ENOMEM on passing RTR.
  */
-void roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
-		   const struct roce_route *route);
+int roce_qp_apply(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr,
+		  const struct roce_route *route);
 
 /* A packet from the peer has met congestion: send a CNP, unless one has just gone. */
 void roce_qp_take_congestion(struct roce_dev_qp *qp);
@@ -115,6 +115,9 @@ enum roce_qp_fault {
 
 /* Note in its evidence what stands in an RC QP's way now. As the worker. */
 void roce_qp_investigate(struct roce_dev_qp *qp);
+
+/* For roce_env::wake. */
+void roce_qp_wake(struct roce_qp *transport);
 
 /* For roce_env::note. */
 __rte_cold void roce_qp_note(struct roce_qp *transport, enum roce_incident incident,

@@ -146,6 +146,8 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place 
 static void
 put(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place place)
 {
+	/* Its own turn may have woken it. */
+	roce_qp_unlist(qp);
 	qp->place = place;
 	if (likely(place == ROCE_QP_ACTIVE)) {
 		TAILQ_INSERT_TAIL(&worker->active, qp, link);

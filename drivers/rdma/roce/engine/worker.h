@@ -8,6 +8,7 @@
 #include "cm/cm.h"
 #include "engine/dev.h"
 #include "engine/ledger.h"
+#include "engine/paths.h"
 #include "transport/env.h"
 
 TAILQ_HEAD(roce_qp_list, roce_dev_qp);
@@ -36,6 +37,7 @@ struct roce_worker {
 	struct roce_env env;
 	struct roce_station station;
 	struct roce_conns conns;
+	struct roce_paths paths;
 	struct roce_ledger ledger;
 	struct roce_fast_path fast_path;
 };

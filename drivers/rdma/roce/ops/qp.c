@@ -190,8 +190,7 @@ apply_change(void *arg)
 	if (to != RTE_RDMA_QP_ERR && to != RTE_RDMA_QP_RESET) {
 		if (qp->base.state != change->from)
 			return -EINVAL;
-		roce_qp_apply(qp, &change->attr, &change->route);
-		return 0;
+		return roce_qp_apply(qp, &change->attr, &change->route);
 	}
 	ret = flush(change);
 	if (ret == 0 && to == RTE_RDMA_QP_RESET)

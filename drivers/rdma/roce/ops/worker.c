@@ -103,6 +103,7 @@ roce_worker_create(struct rte_rdma_worker *base)
 	roce_keys_connect(&worker->env);
 	worker->env.event = raise_event;
 	worker->env.note = roce_qp_note;
+	worker->env.wake = roce_qp_wake;
 	worker->env.dcqcn = &dev->congestion.dcqcn;
 	TAILQ_INIT(&worker->active);
 	TAILQ_INIT(&worker->waiting);
@@ -112,7 +113,11 @@ roce_worker_create(struct rte_rdma_worker *base)
 	station->index = base->index;
 	station->now_ns = roce_dev_now_ns(dev);
 	station->is_intermittent = (base->conf.flags & RTE_RDMA_WORKER_F_INTERMITTENT) != 0;
-	ret = roce_station_init(station, base->conf.socket_id);
+	ret = roce_stash_init(&worker->env.stash, ROCE_MAX_WINDOW);
+	if (ret == 0)
+		ret = roce_station_init(station, base->conf.socket_id);
+	if (ret != 0)
+		roce_stash_free(&worker->env.stash);
 	if (ret == -ENOMEM)
 		return ROCE_REFUSE(ENOMEM, dev->base.name, "no memory for a worker on socket %d",
 				   base->conf.socket_id);
@@ -142,5 +147,6 @@ void
 roce_worker_reclaim(struct rte_rdma_worker *base)
 {
 	roce_conns_free(roce_worker_of(base));
+	roce_stash_free(&roce_worker_of(base)->env.stash);
 	roce_station_free(&roce_worker_of(base)->station);
 }

@@ -10,10 +10,9 @@
 #include <rte_rdmadev.h>
 
 #include "base/counters.h"
-#include "transport/pacer.h"
+#include "path/pacer.h"
+#include "path/stash.h"
 #include "wire/packet.h"
-
-#define ROCE_NEVER UINT64_MAX
 
 struct roce_qp;
 struct roce_wqe;
@@ -51,7 +50,10 @@ struct roce_env {
 	void (*event)(void *source, enum rte_rdma_event_type type, int32_t status);
 	/* One of the counters has moved on this QP's account. May be NULL. */
 	void (*note)(struct roce_qp *qp, enum roce_incident incident, uint32_t count);
+	/* It needs an output, as its turn on the path has come. This may be during its own. */
+	void (*wake)(struct roce_qp *qp);
 	const struct roce_dcqcn *dcqcn;
+	struct roce_stash stash;
 	struct roce_held_ack held_ack;
 	struct roce_counters counters;
 	/* Holds the payload of an outgoing packet that straddles pieces of memory. */

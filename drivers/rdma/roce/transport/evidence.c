@@ -53,3 +53,24 @@ roce_qp_gather_evidence(struct roce_qp *qp, uint32_t first_psn)
 	evidence->stuck_length = (uint16_t)RTE_MIN(left, roce_qp_mtu(qp));
 	recall(qp, wqe, qp->requester.acked_seq - first_psn);
 }
+
+enum roce_limit
+roce_qp_limit(const struct roce_qp *qp)
+{
+	const struct roce_requester *requester = &qp->requester;
+	const struct roce_wqe *next = roce_sq_at(&qp->sq, qp->sq.sent);
+
+	if (qp->sq.sent == qp->sq.posted)
+		return ROCE_LIMIT_APPLICATION;
+	if (requester->lacks_receives &&
+	    (requester->rnr_wait || requester->window != ROCE_MAX_WINDOW))
+		return ROCE_LIMIT_RECEIVES;
+	if (qp->is_held)
+		return ROCE_LIMIT_RATE;
+	if ((roce_wqe_fetches(next) && requester->fetches >= requester->max_fetches) ||
+	    ((next->work.flags & RTE_RDMA_WR_F_FENCE) != 0 && requester->fetches != 0))
+		return ROCE_LIMIT_READ_DEPTH;
+	if ((qp->stake.is_queued && !qp->stake.has_turn) || roce_requester_own_room(qp) == 0)
+		return ROCE_LIMIT_PATH;
+	return ROCE_LIMIT_PORT;
+}

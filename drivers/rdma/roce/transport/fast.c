@@ -20,7 +20,8 @@ responder_is_idle(const struct roce_qp *qp)
 	const struct roce_responder *responder = &qp->responder;
 
 	return responder->inbound == ROCE_INBOUND_NONE && responder->nak == 0 &&
-	       !responder->gap_reported && !responder->holds_recv;
+	       !responder->gap_reported && !responder->report_due && !responder->holds_recv &&
+	       qp->early == NULL;
 }
 
 static uint16_t
@@ -176,7 +177,8 @@ take_read_responses(struct roce_qp *qp, const struct roce_fast_burst *burst, uin
 	const uint32_t limit = RTE_MIN(burst->nb_packets, (uint16_t)requester->fetches);
 	uint16_t count = 0;
 
-	if (requester->acked_packets != 0 || requester->fresh_seq - requester->acked_seq < limit)
+	if (requester->acked_packets != 0 || qp->repair != NULL ||
+	    requester->fresh_seq - requester->acked_seq < limit)
 		return 0;
 	for (; count < limit; count++) {
 		const struct roce_work *work = &roce_sq_at(&qp->sq, qp->sq.acked)->work;

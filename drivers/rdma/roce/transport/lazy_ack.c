@@ -13,8 +13,8 @@ roce_qp_hold_ack(struct roce_qp *qp, uint64_t until_ns)
 	struct roce_held_ack *held = &qp->env->held_ack;
 
 	responder->ack_is_held = false;
-	if (!responder->ack_due || responder->nak != 0 || responder->nb_responses != 0 ||
-	    qp->state != RTE_RDMA_QP_RTS)
+	if (!responder->ack_due || responder->nak != 0 || responder->report_due ||
+	    responder->nb_responses != 0 || qp->state != RTE_RDMA_QP_RTS)
 		return false;
 	if (held->qp == NULL)
 		*held = (struct roce_held_ack){qp, until_ns, responder->ack_seq};

@@ -55,9 +55,24 @@ stop_timers(struct roce_requester *requester)
 	requester->rnr_wait = false;
 }
 
+/* Give back all that it has of its path and of the stash. */
+static void
+cease(struct roce_qp *qp)
+{
+	stop_timers(&qp->requester);
+	qp->requester.offer_due = false;
+	roce_reorder_drop(qp);
+	roce_repair_drop(qp);
+	if (qp->stake.path != NULL) {
+		roce_stake_leave_queue(&qp->stake);
+		roce_stake_settle(&qp->stake, 0);
+	}
+}
+
 static void
 reset(struct roce_qp *qp)
 {
+	cease(qp);
 	qp->requester = (struct roce_requester){.failure = RTE_RDMA_FLUSHED};
 	qp->responder = (struct roce_responder){.recv_failure = RTE_RDMA_FLUSHED};
 	qp->pacer = (struct roce_pacer){0};
@@ -124,19 +139,19 @@ start_requester(struct roce_requester *requester, const struct rte_rdma_qp_attr 
 	requester->next_seq = attr->send_psn;
 	requester->fresh_seq = attr->send_psn;
 	requester->window = ROCE_MAX_WINDOW;
-	requester->threshold = ROCE_MAX_WINDOW;
 	requester->max_fetches = attr->max_rd_atomic;
 	requester->retry_count = attr->retry_count;
 	requester->retries_left = attr->retry_count;
 	requester->rnr_retry = attr->rnr_retry;
 	requester->rnr_retries_left = attr->rnr_retry;
 	requester->timeout_us = attr->timeout_us;
+	requester->adapts_timeout = (attr->mask & RTE_RDMA_QP_ATTR_TIMEOUT) == 0;
 }
 
 static void
 stop(struct roce_qp *qp)
 {
-	stop_timers(&qp->requester);
+	cease(qp);
 	/*
 	 * An ACK that is due still goes out, or the peer would see a request fail that we have
 	 * completed. One behind unsent responses would only make it ask for them again.
@@ -175,7 +190,7 @@ roce_qp_fail(struct roce_qp *qp, enum rte_rdma_status status)
 	if (qp->state == RTE_RDMA_QP_ERR)
 		return;
 	qp->state = RTE_RDMA_QP_ERR;
-	stop_timers(&qp->requester);
+	cease(qp);
 	qp->env->event(qp, RTE_RDMA_EVENT_QP_FATAL, status);
 }
 
@@ -188,7 +203,8 @@ roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 	if (unlikely(qp->state != RTE_RDMA_QP_RTS && (qp->state != RTE_RDMA_QP_RTR || is_response)))
 		ROCE_COUNT(qp, drop_qp_state, 1);
 	else if (unlikely((packet->opcode & ROCE_SERVICE_MASK) != qp->service ||
-			  (traits == 0 && qp->service != ROCE_RC)))
+			  (traits == 0 && qp->service != ROCE_RC)) &&
+		 (packet->opcode != ROCE_REPORT || !qp->requester.has_offered))
 		ROCE_COUNT(qp, drop_bad_opcode, 1);
 	else if (is_response)
 		roce_completer_input(qp, packet, now_ns);
@@ -209,9 +225,34 @@ roce_qp_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, u
 }
 
 void
+roce_stake_wake(struct roce_stake *stake)
+{
+	struct roce_qp *qp = container_of(stake, struct roce_qp, stake);
+
+	qp->env->wake(qp);
+}
+
+uint64_t
+roce_qp_rare_deadline(const struct roce_qp *qp)
+{
+	uint64_t deadline_ns = qp->is_held ? qp->pacer.free_at_ns : ROCE_NEVER;
+
+	deadline_ns = RTE_MIN(deadline_ns, roce_stake_deadline(&qp->stake));
+	if (qp->early != NULL)
+		deadline_ns = RTE_MIN(deadline_ns, qp->early->give_up_at_ns);
+	return qp->repair != NULL ? RTE_MIN(deadline_ns, roce_repair_deadline(qp)) : deadline_ns;
+}
+
+void
 roce_qp_expire(struct roce_qp *qp, uint64_t now_ns)
 {
-	roce_completer_expire(qp, now_ns);
+	if (qp->early != NULL && now_ns >= qp->early->give_up_at_ns)
+		roce_reorder_give_up(qp);
+	if (qp->repair != NULL)
+		roce_repair_review(qp, now_ns);
+	roce_retry_expire(qp, now_ns);
+	if (now_ns >= roce_stake_deadline(&qp->stake))
+		qp->stake.has_turn = true;
 	if (now_ns >= qp->pacer.free_at_ns)
 		qp->is_held = false;
 }

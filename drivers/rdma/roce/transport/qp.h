@@ -13,6 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "path/stake.h"
 #include "transport/cq.h"
 #include "transport/env.h"
 #include "transport/rq.h"
@@ -20,9 +21,7 @@
 #include "wire/fast.h"
 
 #define ROCE_MAX_RD_ATOMIC 255U
-#define ROCE_MIN_WINDOW 2U /* In packets. */
 #define ROCE_PROBE_WINDOW 8U /* For a peer that is slow, or has no receive. */
-#define ROCE_MAX_WINDOW 256U
 /*
  * A long read is asked for in parts of at most this many packets. That paces the responder, and
  * bounds what one lost response makes it send again.
@@ -36,10 +35,11 @@ struct roce_requester {
 	uint32_t fresh_seq; /* The first one never sent. */
 	uint32_t acked_packets; /* Of the request at sq.acked. */
 	uint32_t sent_packets; /* Of the request at sq.sent. */
-	uint16_t window; /* Most packets in flight; cut by loss, regained by progress. */
-	uint16_t threshold; /* Below it the window doubles in a round trip, above it gains one. */
-	uint16_t growth; /* Packets acknowledged towards that one. */
-	uint16_t calm; /* Packets acknowledged since the last loss, up to CALM_PACKETS. */
+	uint32_t timed_seq;
+	uint32_t offer_seq; /* next_seq, when the last offer left. */
+	uint16_t timed_in_flight; /* The path's, when that packet had left; 0 if none is timed. */
+	uint16_t window; /* Its own limit: cut if the peer is silent or not ready, and regained. */
+	uint8_t nb_gaps; /* That the peer has shown. It wraps. */
 	uint8_t unasked; /* Packets since the last that asked for an ACK. */
 	uint8_t nb_early_retries; /* Since the last progress. Each doubles the wait. */
 	uint8_t fetches; /* Read requests and atomics in flight. */
@@ -51,14 +51,26 @@ struct roce_requester {
 	uint8_t failure; /* In state ERR, the status for the request at sq.acked. */
 	/* Resending from acked_seq; more signs of the same loss mean nothing. */
 	bool recovering : 1;
-	bool saw_gap : 1; /* The peer has shown a loss, and calm has not returned since. */
+	bool is_asking : 1; /* What the timeout waits for has left. */
+	bool adapts_timeout : 1; /* The application has not set one. */
+	bool was_overdue : 1; /* A timer has made it go back since the last progress. */
+	bool doubts_loss : 1; /* It has gone back for a response that may only have been late. */
+	bool lacks_receives : 1; /* That is why its window is small. */
+	bool has_offered : 1;
+	bool gets_reports : 1; /* The peer has shown that it sends them. */
+	bool awaits_report : 1; /* The answer to an offer will say all that is missing. */
 	uint8_t nb_probes : 3; /* Whose answers may yet come. */
-	bool window_pending; /* The last output stopped at a local request: ask again. */
+	bool offer_due;
+	bool window_pending; /* The last output stopped short, as at a local request: ask again. */
 	bool rnr_wait; /* Silent until timeout_at_ns. */
 	uint32_t timeout_us;
 	uint32_t early_retry_us;
 	uint64_t timeout_at_ns;
 	uint64_t early_at_ns;
+	uint64_t timed_at_ns;
+	/* In PSNs, so a read counts as its responses. */
+	uint64_t nb_sent;
+	uint64_t nb_resent;
 };
 
 /* A read or atomic whose response has yet to be sent. */
@@ -121,6 +133,10 @@ struct roce_responder {
 	bool has_read : 1;
 	bool ack_is_held : 1; /* It is due, and waits for roce_env::held_ack. */
 	bool has_gap : 1; /* UC: something since the last completion may be missing. */
+	bool takes_reports : 1; /* The peer has offered to. */
+	bool report_due : 1; /* In place of the ACK that is due. */
+	bool answers_offer : 1; /* That report does. */
+	bool doubts_loss : 1; /* The packet at nak_seq may only have been late. */
 	bool holds_recv;
 	uint8_t recv_failure; /* In state ERR, the status for the receive held. */
 	uint8_t max_responses;
@@ -129,6 +145,12 @@ struct roce_responder {
 	uint8_t next_result;
 	uint32_t unreported_losses; /* UC packets, for the next completion. */
 	struct roce_work recv; /* The receive that the incoming message fills. */
+};
+
+/* Requests that have come ahead of their turn. */
+struct roce_early {
+	struct roce_shelf shelf;
+	uint64_t give_up_at_ns;
 };
 
 /* What tells apart the reasons why an RC request is not answered. */
@@ -167,7 +189,11 @@ struct roce_qp {
 		struct roce_response *responses;
 		struct roce_uc_history *history; /* UC */
 	};
+	/* RC: these two are blocks of the stash, and NULL while no packet is missing. */
+	struct roce_early *early;
+	struct roce_repair *repair;
 	struct roce_sq sq;
+	struct roce_stake stake; /* RC: its user sets the path before RTR, and keeps it to RESET. */
 	struct roce_requester requester;
 	struct roce_responder responder;
 	struct roce_rq own_rq; /* With a shared queue, its sges keep those of the receive held. */
@@ -236,15 +262,25 @@ roce_responder_acks_now(const struct roce_responder *responder)
 	return responder->ack_due && !responder->ack_is_held;
 }
 
+bool roce_repair_has_output(const struct roce_qp *qp);
+
+static inline bool
+roce_requester_has_output(const struct roce_qp *qp)
+{
+	return (qp->sq.sent != qp->sq.posted && !qp->stake.is_queued &&
+		qp->state == RTE_RDMA_QP_RTS) ||
+	       unlikely(qp->stake.has_turn || qp->requester.offer_due) ||
+	       (unlikely(qp->repair != NULL) && roce_repair_has_output(qp));
+}
+
 /* False if roce_qp_output() would surely give nothing. */
 static inline bool
 roce_qp_has_output(const struct roce_qp *qp)
 {
 	const struct roce_responder *responder = &qp->responder;
 
-	return (qp->sq.sent != qp->sq.posted && qp->state == RTE_RDMA_QP_RTS) ||
-	       roce_responder_acks_now(responder) || responder->nak != 0 ||
-	       responder->nb_responses != 0;
+	return roce_requester_has_output(qp) || roce_responder_acks_now(responder) ||
+	       responder->nak != 0 || responder->nb_responses != 0;
 }
 
 /*
@@ -273,6 +309,9 @@ uint16_t roce_qp_output(struct roce_qp *qp, struct roce_packet *packets, uint16_
 /* Complete what has finished. Returns false if a full CQ held some back. */
 bool roce_qp_retire(struct roce_qp *qp);
 
+/* The soonest of what a QP seldom waits for: its rate, its turn, or a gap. */
+uint64_t roce_qp_rare_deadline(const struct roce_qp *qp);
+
 /* When roce_qp_expire() is due, or ROCE_NEVER. */
 static inline uint64_t
 roce_qp_deadline(const struct roce_qp *qp)
@@ -280,11 +319,25 @@ roce_qp_deadline(const struct roce_qp *qp)
 	const struct roce_requester *requester = &qp->requester;
 	const uint64_t retry_ns = RTE_MIN(requester->early_at_ns, requester->timeout_at_ns);
 
-	return unlikely(qp->is_held) ? RTE_MIN(retry_ns, qp->pacer.free_at_ns) : retry_ns;
+	if (unlikely(qp->is_held || qp->stake.is_queued || qp->early != NULL || qp->repair != NULL))
+		return RTE_MIN(retry_ns, roce_qp_rare_deadline(qp));
+	return retry_ns;
 }
 
 /* Harmless before the deadline. */
 void roce_qp_expire(struct roce_qp *qp, uint64_t now_ns);
+
+/* What keeps an RC QP from sending more. */
+enum roce_limit {
+	ROCE_LIMIT_APPLICATION, /* It has sent all that was posted. */
+	ROCE_LIMIT_PATH,
+	ROCE_LIMIT_RECEIVES,
+	ROCE_LIMIT_READ_DEPTH, /* Or a fence. */
+	ROCE_LIMIT_RATE,
+	ROCE_LIMIT_PORT, /* Nothing in the transport does. */
+};
+
+enum roce_limit roce_qp_limit(const struct roce_qp *qp);
 
 struct rte_rdma_qp_stats roce_qp_stats(const struct roce_qp *qp);
 

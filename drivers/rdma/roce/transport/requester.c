@@ -4,8 +4,11 @@
 
 #include "transport/roles.h"
 
-#define ACK_REQUEST_INTERVAL 32U
+/* A part of a read may overdraw the window, and must still fit the peer's shelf. */
+#define MOST_UNACKED (ROCE_MAX_WINDOW - ROCE_READ_PART)
+#define MOST_BEFORE_TIMED 7U
 #define MOST_SMALL_PARTS 256U
+#define SMALLEST_PART 8U
 #define QKEY_USE_OWN (1U << 31) /* IBA 10.2.5 */
 
 enum step {
@@ -17,23 +20,15 @@ enum step {
 	STEP_BAD_WINDOW,
 };
 
-static uint32_t
-in_flight(const struct roce_requester *requester)
-{
-	return requester->next_seq - requester->acked_seq;
-}
-
 static void
 advance(struct roce_qp *qp, uint32_t nb_packets, bool ends_request)
 {
 	struct roce_requester *requester = &qp->requester;
 
-	if (unlikely(requester->next_seq != requester->fresh_seq)) {
-		qp->retransmits++;
-		qp->env->counters.retransmits++;
-	} else {
+	if (unlikely(requester->next_seq != requester->fresh_seq))
+		roce_requester_count_resend(qp, nb_packets);
+	else
 		requester->fresh_seq += nb_packets;
-	}
 	requester->next_seq += nb_packets;
 	requester->sent_packets = ends_request ? 0 : requester->sent_packets + nb_packets;
 	qp->sq.sent += ends_request;
@@ -53,12 +48,13 @@ push_opcode(const struct roce_work *work, bool first, bool last)
 	return base + (first ? ROCE_SEND_ONLY : ROCE_SEND_LAST) + has_imm;
 }
 
-/* The next packet of a send or write. */
+/* A packet of a send or write. It asks for an ACK if it is the last. */
 static __rte_always_inline enum step
-push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
+describe_push(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index, uint32_t seq,
+	      struct roce_packet *packet)
 {
 	const struct roce_work *work = &wqe->work;
-	uint32_t offset = qp->requester.sent_packets << qp->mtu_shift;
+	uint32_t offset = index << qp->mtu_shift;
 	uint32_t length = RTE_MIN(work->length - offset, roce_qp_mtu(qp));
 	bool last = offset + length == work->length;
 	enum step step = STEP_SENT;
@@ -74,7 +70,7 @@ push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
 	}
 	packet->length = length;
 	packet->dest_qp_num = qp->dest_qp_num;
-	packet->psn = qp->requester.next_seq;
+	packet->psn = seq;
 	packet->opcode = qp->service | push_opcode(work, offset == 0, last);
 	packet->solicited =
 		last && (work->flags & RTE_RDMA_WR_F_SOLICITED) != 0 &&
@@ -84,7 +80,17 @@ push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
 	packet->va = wqe->remote_addr;
 	packet->rkey = wqe->rkey;
 	packet->dma_length = work->length;
-	advance(qp, 1, last);
+	return step;
+}
+
+static __rte_always_inline enum step
+push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
+{
+	const enum step step =
+		describe_push(qp, wqe, qp->requester.sent_packets, qp->requester.next_seq, packet);
+
+	if (likely(step != STEP_BAD_KEY))
+		advance(qp, 1, packet->ack_request);
 	return step;
 }
 
@@ -168,10 +174,8 @@ output_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 	struct roce_requester *requester = &qp->requester;
 	uint16_t count;
 
-	if (requester->sent_packets != 0 || requester->next_seq != requester->fresh_seq ||
-	    in_flight(requester) >= requester->window)
+	if (requester->sent_packets != 0 || requester->next_seq != requester->fresh_seq)
 		return 0;
-	room = RTE_MIN(room, requester->window - in_flight(requester));
 	room = RTE_MIN(room, qp->sq.posted - qp->sq.sent);
 	count = roce_sq_at(&qp->sq, qp->sq.sent)->work.opcode == RTE_RDMA_OP_READ ?
 			fetch_fast(qp, packets, room) :
@@ -183,53 +187,76 @@ output_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 	return count;
 }
 
-/* A part comes as one burst, so it should fit the window. A long read may outlast a small one. */
+/*
+ * A part comes as one burst, so it should be small. But the read depth has to cover the window, and
+ * as much again while a gap is open. A long read may outlast a small window.
+ */
 static uint32_t
 choose_part(const struct roce_qp *qp, const struct roce_work *work)
 {
+	const struct roce_path *path = qp->stake.path;
+	const uint32_t window = RTE_MIN((uint32_t)qp->requester.window, path->window);
 	const uint32_t least = roce_nb_packets(work->length, qp->mtu_shift) / MOST_SMALL_PARTS;
+	const uint32_t fine = rte_align32pow2(2 * window / qp->requester.max_fetches + 1);
+	const uint32_t part =
+		RTE_MIN(RTE_MAX(fine, path->is_lossless ? ROCE_READ_PART : SMALLEST_PART), window);
 
-	return RTE_MIN(rte_align32prevpow2(RTE_MAX((uint32_t)qp->requester.window, least)),
-		       ROCE_READ_PART);
+	return RTE_MIN(rte_align32prevpow2(RTE_MAX(part, least)), ROCE_READ_PART);
 }
 
-/* An atomic, or the request for the next part of a read. */
-static enum step
-fetch(struct roce_qp *qp, struct roce_wqe *wqe, struct roce_packet *packet)
+/* An atomic, or the request for some of a read. */
+static void
+describe_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
+	       uint32_t nb_psns, uint32_t seq, struct roce_packet *packet)
 {
 	static const uint8_t opcodes[] = {
 		[RTE_RDMA_OP_READ] = ROCE_READ_REQUEST,
 		[RTE_RDMA_OP_FETCH_ADD] = ROCE_FETCH_ADD,
 		[RTE_RDMA_OP_COMPARE_SWAP] = ROCE_COMPARE_SWAP,
 	};
-	struct roce_requester *requester = &qp->requester;
-	uint32_t offset = requester->sent_packets << qp->mtu_shift;
-	uint32_t part, length, nb_packets;
+	const uint32_t offset = index << qp->mtu_shift;
 
-	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
-	if (offset == 0 && requester->next_seq == requester->fresh_seq)
-		wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
-	/* A read of one packet may have gone the fast path, which sets no mask. */
-	part = (~requester->sent_packets & wqe->work.part_mask) % ROCE_READ_PART + 1;
-	length = RTE_MIN(wqe->work.length - offset, part << qp->mtu_shift);
-	nb_packets = roce_nb_packets(length, qp->mtu_shift);
-	if (requester->fetches >= requester->max_fetches ||
-	    (in_flight(requester) != 0 && in_flight(requester) + nb_packets > requester->window))
-		return STEP_WAIT;
 	packet->payload = NULL;
 	packet->length = 0;
 	packet->dest_qp_num = qp->dest_qp_num;
-	packet->psn = requester->next_seq;
+	packet->psn = seq;
 	packet->opcode = opcodes[wqe->work.opcode];
 	packet->solicited = false;
 	packet->ack_request = true;
 	packet->va = wqe->remote_addr + offset;
 	packet->rkey = wqe->rkey;
-	packet->dma_length = length;
+	packet->dma_length = RTE_MIN(wqe->work.length - offset, nb_psns << qp->mtu_shift);
 	packet->operand = wqe->operand;
 	packet->compare = wqe->work.opcode == RTE_RDMA_OP_COMPARE_SWAP ? wqe->compare : 0;
+}
+
+bool
+roce_requester_describe(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
+			uint32_t nb_psns, uint32_t seq, struct roce_packet *packet)
+{
+	if (!roce_wqe_fetches(wqe))
+		return describe_push(qp, wqe, index, seq, packet) != STEP_BAD_KEY;
+	describe_fetch(qp, wqe, index, nb_psns, seq, packet);
+	return true;
+}
+
+static enum step
+fetch(struct roce_qp *qp, struct roce_wqe *wqe, struct roce_packet *packet)
+{
+	struct roce_requester *requester = &qp->requester;
+	const uint32_t index = requester->sent_packets;
+	uint32_t nb_packets;
+
+	if (requester->fetches >= requester->max_fetches)
+		return STEP_WAIT;
+	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
+	if (index == 0 && requester->next_seq == requester->fresh_seq)
+		wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
+	nb_packets = roce_rest_of_part(qp, &wqe->work, index);
+	describe_fetch(qp, wqe, index, nb_packets, requester->next_seq, packet);
 	requester->fetches++;
-	advance(qp, nb_packets, offset + length == wqe->work.length);
+	advance(qp, nb_packets,
+		index + nb_packets == roce_nb_packets(wqe->work.length, qp->mtu_shift));
 	return STEP_SENT;
 }
 
@@ -266,14 +293,10 @@ next_reliable(struct roce_qp *qp, struct roce_packet *packet)
 		return fetch(qp, wqe, packet);
 	if (unlikely(roce_wqe_is_local(wqe)))
 		return change_window(qp);
-	if (in_flight(requester) >= requester->window)
-		return STEP_WAIT;
 	step = push(qp, wqe, packet);
 	if (unlikely(step == STEP_BAD_KEY))
 		return step;
-	/* Twice a window, so that an ACK comes back before the window has run out. */
-	if (packet->ack_request ||
-	    ++requester->unasked >= RTE_MIN(ACK_REQUEST_INTERVAL, requester->window / 2U)) {
+	if (packet->ack_request || ++requester->unasked >= qp->stake.path->ack_interval) {
 		packet->ack_request = true;
 		requester->unasked = 0;
 	}
@@ -302,36 +325,163 @@ next_unreliable(struct roce_qp *qp, struct roce_packet *packet)
 	return step;
 }
 
+/* Earlier requests finish first; their ACK brings us here again. */
+static void
+fail_at(struct roce_qp *qp, enum step step)
+{
+	if (unlikely(step >= STEP_BAD_KEY) && qp->sq.sent == qp->sq.acked)
+		roce_requester_fail(qp, step == STEP_BAD_KEY ? RTE_RDMA_LOCAL_PROTECTION_ERROR :
+							       RTE_RDMA_WINDOW_ERROR);
+}
+
+static uint16_t
+output_unreliable(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
+{
+	enum step step = STEP_SENT;
+	uint16_t count = 0;
+
+	while ((step == STEP_SENT || step == STEP_LOCAL) && count < room &&
+	       qp->sq.sent != qp->sq.posted) {
+		step = next_unreliable(qp, &packets[count]);
+		count += step <= STEP_SENT_LAST;
+	}
+	fail_at(qp, step);
+	return count;
+}
+
+/* How many PSNs may go now. If that is none for want of a turn, the QP is in the path's queue. */
+static __rte_always_inline uint32_t
+ask_for_room(struct roce_qp *qp, bool has_work, uint64_t now_ns)
+{
+	const uint32_t own_room = has_work ? roce_requester_own_room(qp) : 0;
+	uint32_t room;
+
+	if (own_room == 0) {
+		roce_stake_leave_queue(&qp->stake);
+		return 0;
+	}
+	room = roce_stake_room(&qp->stake, now_ns);
+	if (unlikely(room == 0))
+		roce_retry_begin_waiting(qp, now_ns);
+	return RTE_MIN(room, own_room);
+}
+
+/* A packet near the front of a burst has not queued behind the rest. */
+static __rte_noinline void
+begin_timing(struct roce_qp *qp, struct roce_packet *packets, uint16_t count, uint64_t now_ns)
+{
+	struct roce_requester *requester = &qp->requester;
+	struct roce_packet *timed = packets;
+
+	while (!timed->ack_request && timed < packets + RTE_MIN(count - 1U, MOST_BEFORE_TIMED))
+		timed++;
+	timed->ack_request = true;
+	requester->timed_seq = timed->psn;
+	requester->timed_at_ns = now_ns;
+	requester->timed_in_flight =
+		(uint16_t)RTE_MIN(qp->stake.path->in_flight, (uint32_t)UINT16_MAX);
+	roce_path_begin_timing(qp->stake.path, now_ns);
+}
+
+static __rte_always_inline void
+begin_asking(struct roce_qp *qp, struct roce_packet *last, uint64_t now_ns)
+{
+	/* Our next turn may be far off, and the timer runs meanwhile. */
+	last->ack_request = true;
+	if (!qp->requester.is_asking) {
+		qp->requester.is_asking = true;
+		roce_retry_restart_timers(qp, now_ns);
+	}
+}
+
+/* Packets from next_seq on, for so many PSNs or the rest of a read's part. It ends the turn. */
+static __rte_always_inline uint16_t
+output_in_order(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint32_t allowance,
+		uint64_t now_ns)
+{
+	struct roce_requester *requester = &qp->requester;
+	const uint32_t first_seq = requester->next_seq;
+	const bool is_fresh = first_seq == requester->fresh_seq;
+	enum step step = STEP_SENT;
+	uint16_t count;
+
+	allowance = RTE_MIN(allowance,
+			    MOST_UNACKED - RTE_MIN(MOST_UNACKED, first_seq - requester->acked_seq));
+	count = output_fast(qp, packets, RTE_MIN((uint32_t)room, allowance));
+	while ((step == STEP_SENT || step == STEP_LOCAL) && count < room &&
+	       qp->sq.sent != qp->sq.posted && requester->next_seq - first_seq < allowance) {
+		step = next_reliable(qp, &packets[count]);
+		count += step <= STEP_SENT_LAST;
+	}
+	roce_stake_spend(&qp->stake, requester->next_seq - first_seq);
+	if (likely(count != 0)) {
+		requester->nb_sent += requester->next_seq - first_seq;
+		begin_asking(qp, &packets[count - 1], now_ns);
+		if (unlikely(now_ns >= qp->stake.path->next_timing_ns) && is_fresh &&
+		    requester->timed_in_flight == 0)
+			begin_timing(qp, packets, count, now_ns);
+	}
+	fail_at(qp, step);
+	return count;
+}
+
+/* An offer goes first, so that a standard peer's ACK for it cannot overtake a response. */
+static uint16_t
+output_offer(struct roce_qp *qp, struct roce_packet *packet)
+{
+	struct roce_requester *requester = &qp->requester;
+
+	roce_retry_make_offer(qp, packet);
+	requester->offer_due = false;
+	requester->has_offered = true;
+	requester->awaits_report = requester->next_seq != requester->acked_seq;
+	requester->offer_seq = requester->next_seq;
+	return 1;
+}
+
+/* Resends come before new packets. */
+static __rte_noinline uint16_t
+output_in_recovery(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
+{
+	const uint64_t resent_before = qp->requester.nb_resent;
+	uint32_t nb_charged = 0;
+	uint32_t allowance;
+	uint16_t count;
+
+	if (qp->repair != NULL)
+		roce_repair_review(qp, now_ns);
+	if (qp->requester.offer_due)
+		return output_offer(qp, packets);
+	if (qp->state != RTE_RDMA_QP_RTS)
+		return 0;
+	if (qp->repair == NULL || !roce_repair_has_due(qp)) {
+		allowance = ask_for_room(qp, qp->sq.sent != qp->sq.posted, now_ns);
+		return allowance != 0 ? output_in_order(qp, packets, room, allowance, now_ns) : 0;
+	}
+	allowance = ask_for_room(qp, true, now_ns);
+	count = roce_repair_output(qp, packets, room, allowance, &nb_charged, now_ns);
+	qp->requester.nb_sent += qp->requester.nb_resent - resent_before;
+	if (allowance != 0)
+		roce_stake_spend(&qp->stake, nb_charged);
+	if (count != 0)
+		begin_asking(qp, &packets[count - 1], now_ns);
+	else if (qp->repair == NULL)
+		qp->requester.window_pending = true;
+	return count;
+}
+
 uint16_t
 roce_requester_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
 		      uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
-	bool reliable = qp->service == ROCE_RC;
-	bool was_idle = requester->acked_seq == requester->fresh_seq;
-	enum step step = STEP_SENT;
-	uint16_t count = 0;
+	uint32_t allowance;
 
 	requester->window_pending = false;
-	if (requester->rnr_wait)
-		return 0;
-	if (reliable)
-		count = output_fast(qp, packets, room);
-	while ((step == STEP_SENT || step == STEP_LOCAL) && count < room &&
-	       qp->sq.sent != qp->sq.posted) {
-		step = reliable ? next_reliable(qp, &packets[count]) :
-				  next_unreliable(qp, &packets[count]);
-		count += step <= STEP_SENT_LAST;
-	}
-	if (reliable && count != 0) {
-		/* Our next turn may be far off, and the timer runs meanwhile. */
-		packets[count - 1].ack_request = true;
-		if (was_idle)
-			roce_completer_restart_timers(qp, now_ns);
-	}
-	/* Earlier requests finish first; their ACK brings us here again. */
-	if (unlikely(step >= STEP_BAD_KEY) && qp->sq.sent == qp->sq.acked)
-		roce_requester_fail(qp, step == STEP_BAD_KEY ? RTE_RDMA_LOCAL_PROTECTION_ERROR :
-							       RTE_RDMA_WINDOW_ERROR);
-	return count;
+	if (qp->service != ROCE_RC)
+		return output_unreliable(qp, packets, room);
+	if (unlikely(qp->repair != NULL || requester->offer_due))
+		return output_in_recovery(qp, packets, room, now_ns);
+	allowance = ask_for_room(qp, !requester->rnr_wait && qp->sq.sent != qp->sq.posted, now_ns);
+	return allowance != 0 ? output_in_order(qp, packets, room, allowance, now_ns) : 0;
 }

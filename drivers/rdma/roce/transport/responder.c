@@ -6,15 +6,6 @@
 
 #define ATOMIC_SIZE 8U
 
-/* Ask for everything from expected_seq again, and say no more until that packet comes. */
-static void
-ask_again(struct roce_responder *responder, uint8_t nak)
-{
-	responder->nak = nak;
-	responder->nak_seq = responder->expected_seq;
-	responder->gap_reported = true;
-}
-
 /* Refuse the packet at expected_seq: for now if we are not ready, else for good. */
 static void
 refuse(struct roce_qp *qp, enum roce_outcome outcome)
@@ -33,8 +24,9 @@ refuse(struct roce_qp *qp, enum roce_outcome outcome)
 	struct roce_responder *responder = &qp->responder;
 
 	roce_count_refusal(qp, outcome);
+	roce_reorder_drop(qp);
 	if (outcome == ROCE_NOT_READY) {
-		ask_again(responder, ROCE_AETH_RNR_NAK | responder->rnr_timer);
+		roce_responder_ask_again(responder, ROCE_AETH_RNR_NAK | responder->rnr_timer);
 		return;
 	}
 	if (failures[outcome].fails_recv)
@@ -47,7 +39,7 @@ refuse(struct roce_qp *qp, enum roce_outcome outcome)
 
 /*
  * Make room for one more response. A requester within its limit can only have filled the queue
- * with duplicates that it no longer waits for.
+ * with duplicates, which it no longer waits for or will send again.
  */
 static bool
 admit_response(struct roce_qp *qp)
@@ -56,10 +48,15 @@ admit_response(struct roce_qp *qp)
 
 	if (likely(responder->nb_responses < responder->max_responses))
 		return true;
-	if (responder->nb_responses == 0 || !roce_response_at(qp, 0)->is_duplicate)
-		return false;
-	roce_response_pop(responder);
-	return true;
+	for (unsigned int i = 0; i < responder->nb_responses; i++) {
+		if (!roce_response_at(qp, i)->is_duplicate)
+			continue;
+		for (; i != 0; i--)
+			*roce_response_at(qp, i) = *roce_response_at(qp, i - 1);
+		roce_response_pop(responder);
+		return true;
+	}
+	return false;
 }
 
 static void
@@ -151,7 +148,7 @@ take_fetch(struct roce_qp *qp, const struct roce_packet *packet)
 							take_atomic(qp, packet);
 	/* Its response acknowledges everything before it. */
 	if (likely(outcome == ROCE_DONE))
-		qp->responder.ack_due = false;
+		qp->responder.ack_due = qp->responder.report_due;
 	return outcome;
 }
 
@@ -170,16 +167,29 @@ take_push(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 	return outcome;
 }
 
+static bool
+is_still_to_send(const struct roce_qp *qp, uint32_t seq, uint32_t nb_packets)
+{
+	for (unsigned int i = 0; i < qp->responder.nb_responses; i++) {
+		const struct roce_response *response = roce_response_at(qp, i);
+
+		if ((uint64_t)(seq - response->seq) + nb_packets <=
+		    roce_nb_packets(response->length, qp->mtu_shift))
+			return true;
+	}
+	return false;
+}
+
 /*
  * The requester has gone back to seq and will ask again for all that follows, so responses from
- * there on are withdrawn (IBA 9.7.5).
+ * there on are withdrawn (IBA 9.7.5). One that takes reports asks only for what it lacks.
  */
 static bool
 rewind_responses(struct roce_qp *qp, uint32_t seq)
 {
 	struct roce_responder *responder = &qp->responder;
 
-	while (responder->nb_responses != 0) {
+	while (responder->nb_responses != 0 && !responder->takes_reports) {
 		const struct roce_response *last =
 			roce_response_at(qp, responder->nb_responses - 1);
 		uint32_t end = last->seq + roce_nb_packets(last->length, qp->mtu_shift);
@@ -196,6 +206,8 @@ repeat_read(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq)
 {
 	uint32_t nb_packets = roce_nb_packets(packet->dma_length, qp->mtu_shift);
 
+	if (qp->responder.takes_reports && is_still_to_send(qp, seq, nb_packets))
+		return;
 	/*
 	 * Its key is checked as each response is made. Before the first read it can only be meant
 	 * for an earlier QP of this number, and a response would acknowledge that one's requests.
@@ -224,43 +236,64 @@ repeat_atomic(struct roce_qp *qp, uint32_t seq)
 static void
 take_duplicate(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq)
 {
+	struct roce_responder *responder = &qp->responder;
 	uint16_t traits = roce_packet_traits(packet);
 
-	/* A probe from roce_qp_make_probe() is no sign of trouble. */
-	if (packet->opcode != ROCE_WRITE_ONLY || packet->dma_length != 0 || packet->rkey != 0)
+	/* A probe or an offer is no sign of trouble. */
+	if (packet->opcode != ROCE_WRITE_ONLY || packet->dma_length != 0 || packet->rkey != 0) {
 		ROCE_COUNT(qp, rx_duplicates, 1);
+		if (responder->doubts_loss && seq == responder->nak_seq) {
+			responder->doubts_loss = false;
+			roce_path_note_reordering(qp->stake.path);
+		}
+	} else if (packet->va == ROCE_OFFER_ADDRESS) {
+		responder->takes_reports = true;
+		responder->answers_offer = true;
+		roce_responder_owe_report(responder);
+	}
 	if (packet->opcode == ROCE_READ_REQUEST)
 		repeat_read(qp, packet, seq);
 	else if ((traits & ROCE_HAS_ATOMIC_ETH) != 0)
 		repeat_atomic(qp, seq);
 	else if (packet->ack_request || (traits & ROCE_ENDS_MESSAGE) != 0)
-		qp->responder.ack_due = true;
+		responder->ack_due = true;
 }
 
-void
-roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+static __rte_always_inline void
+take_due(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
-	struct roce_responder *responder = &qp->responder;
-	int32_t ahead = roce_psn_ahead(packet->psn, responder->expected_seq);
 	enum roce_outcome outcome;
 
-	if (unlikely(ahead < 0)) {
-		take_duplicate(qp, packet, responder->expected_seq + (uint32_t)ahead);
-		return;
-	}
-	if (unlikely(ahead > 0)) {
-		ROCE_COUNT(qp, drop_out_of_sequence, 1);
-		if (!responder->gap_reported)
-			ask_again(responder, ROCE_NAK_SEQUENCE);
-		return;
-	}
 	/* A NAK not yet sent is for this very packet. */
-	responder->nak = 0;
-	responder->gap_reported = false;
+	qp->responder.nak = 0;
+	qp->responder.gap_reported = false;
 	if (likely((roce_packet_traits(packet) & (ROCE_IS_SEND | ROCE_IS_WRITE)) != 0))
 		outcome = take_push(qp, packet, now_ns);
 	else
 		outcome = take_fetch(qp, packet);
 	if (unlikely(outcome != ROCE_DONE))
 		refuse(qp, outcome);
+}
+
+void
+roce_responder_take(struct roce_qp *qp, const struct roce_packet *due, uint64_t now_ns)
+{
+	take_due(qp, due, now_ns);
+}
+
+void
+roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+{
+	const int32_t ahead = roce_psn_ahead(packet->psn, qp->responder.expected_seq);
+	const uint32_t seq = qp->responder.expected_seq + (uint32_t)ahead;
+
+	if (unlikely(ahead < 0)) {
+		take_duplicate(qp, packet, seq);
+	} else if (unlikely(ahead > 0)) {
+		roce_reorder_keep(qp, packet, seq, now_ns);
+	} else {
+		take_due(qp, packet, now_ns);
+		if (unlikely(qp->early != NULL))
+			roce_reorder_catch_up(qp, now_ns);
+	}
 }

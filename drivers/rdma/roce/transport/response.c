@@ -149,6 +149,21 @@ answer_atomic(struct roce_qp *qp, const struct roce_response *response, struct r
 	roce_response_pop(&qp->responder);
 }
 
+static __rte_noinline void
+report(struct roce_qp *qp, struct roce_packet *packet)
+{
+	struct roce_responder *responder = &qp->responder;
+
+	ROCE_COUNT(qp, tx_reports, 1);
+	packet->opcode = ROCE_REPORT;
+	packet->psn = responder->expected_seq;
+	packet->solicited = responder->answers_offer;
+	packet->payload = qp->env->scratch;
+	packet->length = roce_reorder_write_marks(qp, qp->env->scratch);
+	responder->report_due = false;
+	responder->answers_offer = false;
+}
+
 /* A NAK acknowledges all before its packet, so it stands for a pending ACK too. */
 static void
 answer_rest(struct roce_qp *qp, struct roce_packet *packet)
@@ -158,9 +173,14 @@ answer_rest(struct roce_qp *qp, struct roce_packet *packet)
 	start_packet(qp, packet, ROCE_ACKNOWLEDGE, responder->ack_seq, responder->msn);
 	responder->ack_due = false;
 	if (likely(responder->nak == 0)) {
-		qp->env->counters.tx_acks++;
+		if (unlikely(responder->report_due))
+			report(qp, packet);
+		else
+			qp->env->counters.tx_acks++;
 		return;
 	}
+	responder->report_due = false;
+	responder->answers_offer = false;
 	packet->psn = responder->nak_seq;
 	packet->syndrome = responder->nak;
 	if (responder->nak == ROCE_NAK_SEQUENCE)

@@ -8,8 +8,8 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
+#include "path/sequence.h"
 #include "transport/qp.h"
-#include "transport/sequence.h"
 
 static inline uint32_t
 roce_qp_mtu(const struct roce_qp *qp)
@@ -43,14 +43,142 @@ roce_requester_fail(struct roce_qp *qp, enum rte_rdma_status status)
 uint16_t roce_requester_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
 			       uint64_t now_ns);
 
-/* completer.c: responses and timers of RC. */
+/*
+ * The packet with this index in a request, or the request for so many responses from there on.
+ * Returns false if a key does not allow it.
+ */
+bool roce_requester_describe(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
+			     uint32_t nb_psns, uint32_t seq, struct roce_packet *packet);
+
+/* Of a read or atomic: the responses from this one to the end of its part. */
+static inline uint32_t
+roce_rest_of_part(const struct roce_qp *qp, const struct roce_work *work, uint32_t index)
+{
+	/* A read of one packet may have gone the fast path, which sets no mask. */
+	return RTE_MIN((~index & work->part_mask) % ROCE_READ_PART + 1,
+		       roce_nb_packets(work->length, qp->mtu_shift) - index);
+}
+
+static inline void
+roce_requester_count_resend(struct roce_qp *qp, uint32_t nb_psns)
+{
+	qp->retransmits++;
+	qp->env->counters.retransmits++;
+	qp->requester.nb_resent += nb_psns;
+}
+
+static inline void
+roce_requester_end_timing(struct roce_qp *qp, uint64_t now_ns)
+{
+	struct roce_requester *requester = &qp->requester;
+
+	roce_path_end_timing(qp->stake.path, requester->timed_at_ns, requester->timed_in_flight,
+			     now_ns);
+	requester->timed_in_flight = 0;
+}
+
+/* completer.c: responses of RC. */
 void roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
 void roce_completer_note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns);
-void roce_completer_restart_timers(struct roce_qp *qp, uint64_t now_ns);
-void roce_completer_expire(struct roce_qp *qp, uint64_t now_ns);
+
+/*
+ * Take the packets before `end` as acknowledged. Returns false if a read or atomic among them
+ * still lacks a response.
+ */
+bool roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns);
+
+/* A read response or an atomic's result, for the packet at acked_seq. */
+void roce_completer_take_fetched(struct roce_qp *qp, const struct roce_packet *packet,
+				 uint64_t now_ns);
+
+/* retry.c: timers, and going back. */
+void roce_retry_restart_timers(struct roce_qp *qp, uint64_t now_ns);
+void roce_retry_begin_waiting(struct roce_qp *qp, uint64_t now_ns); /* For a turn on the path. */
+void roce_retry_note_arrivals(struct roce_qp *qp, uint64_t now_ns); /* Behind a gap. */
+void roce_retry_expire(struct roce_qp *qp, uint64_t now_ns);
+void roce_retry_go_back(struct roce_qp *qp);
+void roce_retry_make_offer(struct roce_qp *qp, struct roce_packet *offer);
+/* The peer has shown this of the packet at acked_seq. */
+void roce_retry_lost_request(struct roce_qp *qp, uint64_t now_ns);
+void roce_retry_lost_response(struct roce_qp *qp, uint64_t now_ns);
+void roce_retry_not_ready(struct roce_qp *qp, uint8_t timer, uint64_t now_ns);
+
+/*
+ * repair.c: the requester's gaps. The first two return false if the stash is full. `response` may
+ * be NULL, and else has the seq before `end`.
+ */
+bool roce_repair_note_answer(struct roce_qp *qp, const struct roce_packet *response, uint32_t end,
+			     uint64_t now_ns);
+bool roce_repair_take_report(struct roce_qp *qp, const struct roce_packet *report, uint32_t seq,
+			     uint64_t now_ns);
+void roce_repair_drop(struct roce_qp *qp);
+/* The rest need roce_qp::repair. Catching up and a review may end it. */
+void roce_repair_catch_up(struct roce_qp *qp, uint64_t now_ns);
+void roce_repair_review(struct roce_qp *qp, uint64_t now_ns);
+uint64_t roce_repair_deadline(const struct roce_qp *qp);
+uint32_t roce_repair_in_flight(const struct roce_qp *qp);
+bool roce_repair_has_due(const struct roce_qp *qp);
+/* Resends go while *nb_charged, to which they add, is below the allowance. */
+uint16_t roce_repair_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
+			    uint32_t allowance, uint32_t *nb_charged, uint64_t now_ns);
+
+/* Packets that are on the path, or whose answers are. */
+static inline uint32_t
+roce_requester_in_flight(const struct roce_qp *qp)
+{
+	if (unlikely(qp->repair != NULL))
+		return roce_repair_in_flight(qp);
+	return qp->requester.next_seq - qp->requester.acked_seq;
+}
+
+/* One QP may fill the path's window alone. Packets that the path has written off count here. */
+static inline uint32_t
+roce_requester_own_room(const struct roce_qp *qp)
+{
+	const uint32_t window = RTE_MIN((uint32_t)qp->requester.window, qp->stake.path->window);
+
+	return window - RTE_MIN(window, roce_requester_in_flight(qp));
+}
 
 /* responder.c: requests of RC. */
 void roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
+void roce_responder_take(struct roce_qp *qp, const struct roce_packet *due, uint64_t now_ns);
+
+/* Ask for everything from expected_seq again, and say no more until that packet comes. */
+static inline void
+roce_responder_ask_again(struct roce_responder *responder, uint8_t nak)
+{
+	responder->nak = nak;
+	responder->nak_seq = responder->expected_seq;
+	responder->gap_reported = true;
+	responder->doubts_loss = nak == ROCE_NAK_SEQUENCE;
+}
+
+static inline void
+roce_responder_owe_report(struct roce_responder *responder)
+{
+	responder->report_due = true;
+	responder->ack_due = true;
+}
+
+/* Drop what a shelf has before `seq`. */
+static inline void
+roce_qp_advance_shelf(struct roce_qp *qp, struct roce_shelf *shelf, uint32_t seq)
+{
+	const uint32_t nb_dropped = roce_shelf_advance(&qp->env->stash, shelf, seq);
+
+	if (nb_dropped != 0)
+		ROCE_COUNT(qp, drop_out_of_sequence, nb_dropped);
+}
+
+/* reorder.c: the responder's gaps. */
+void roce_reorder_keep(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq,
+		       uint64_t now_ns);
+void roce_reorder_catch_up(struct roce_qp *qp, uint64_t now_ns);
+void roce_reorder_give_up(struct roce_qp *qp);
+void roce_reorder_drop(struct roce_qp *qp);
+/* Write a report's payload, in whole words. Returns its length. */
+uint32_t roce_reorder_write_marks(const struct roce_qp *qp, uint8_t *marks);
 
 /* response.c: read responses, atomic results, ACKs and NAKs to packets. */
 uint16_t roce_response_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room);
@@ -58,11 +186,11 @@ uint16_t roce_response_output(struct roce_qp *qp, struct roce_packet *packets, u
 static inline uint16_t
 roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
 {
-	bool has_requests = qp->sq.sent != qp->sq.posted;
+	bool has_requests = roce_requester_has_output(qp);
 	/* A peer that never stops reading must not starve our own requests. */
 	uint16_t count = roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
 
-	if (has_requests && qp->state == RTE_RDMA_QP_RTS &&
+	if (has_requests && qp->state == RTE_RDMA_QP_RTS && count != room &&
 	    (count == 0 || packets[count - 1].payload != qp->env->scratch))
 		count += roce_requester_output(qp, packets + count, room - count, now_ns);
 	return count;

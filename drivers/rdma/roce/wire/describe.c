@@ -100,6 +100,8 @@ append_bth(struct line *line, const struct roce_packet *packet)
 		append(line, " opcode 0x%02x", packet->opcode);
 	else if (packet->opcode == ROCE_CNP)
 		append(line, " CNP");
+	else if (packet->opcode == ROCE_REPORT)
+		append(line, " RC REPORT");
 	else
 		append(line, " %s %s", service == ROCE_RC ? "RC" : unreliable,
 		       operation_names[packet->opcode & ~ROCE_SERVICE_MASK]);

@@ -72,6 +72,7 @@ const struct roce_opcode roce_opcodes[UINT8_MAX + 1] = {
 	[ROCE_UD | ROCE_SEND_ONLY] = OPCODE(SEND | ONLY | ROCE_HAS_DETH),
 	[ROCE_UD | ROCE_SEND_ONLY_IMM] = OPCODE(SEND | ONLY | ROCE_HAS_DETH | ROCE_HAS_IMM),
 	[ROCE_CNP] = OPCODE(ONLY | ROCE_HAS_PAYLOAD), /* Sixteen reserved bytes. */
+	[ROCE_REPORT] = OPCODE(ROCE_IS_RESPONSE | ONLY | ROCE_HAS_PAYLOAD),
 };
 
 static __rte_always_inline void

@@ -59,7 +59,16 @@ enum roce_operation {
 	ROCE_SEND_LAST_INVALIDATE = 0x16,
 	ROCE_SEND_ONLY_INVALIDATE = 0x17,
 	ROCE_CNP = 0x81, /* A whole opcode: congestion notification (Annex A17.9.3). */
+	/*
+	 * A whole opcode too, of those left to manufacturers. Its PSN is the one that the responder
+	 * expects, and its payload has a bit for each from there on that it keeps, lowest bit
+	 * first. The solicited bit says that it answers an offer.
+	 */
+	ROCE_REPORT = 0xc0,
 };
+
+/* A repeated empty write to this address offers to take reports. A standard peer ignores it. */
+#define ROCE_OFFER_ADDRESS UINT64_C(0x6470646b2d737231) /* "dpdk-sr1" */
 
 enum roce_trait {
 	/* The headers after the BTH, in their order on the wire. */

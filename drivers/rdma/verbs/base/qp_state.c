@@ -8,6 +8,8 @@
 
 #include "base/requests.h"
 
+#define DEFAULT_ACK_TIMEOUT 18 /* 1.07 s */
+
 #define EMPTYING_TIMEOUT_MS 10000
 
 static struct verbs_dev *
@@ -52,7 +54,10 @@ translate(const struct verbs_qp *qp, const struct rte_rdma_qp_attr *attr, struct
 	out->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 	out->min_rnr_timer = rte_rdma_pmd_rnr_timer_from_us(attr->rnr_delay_us);
 	out->port_num = dev_of(qp)->port;
-	out->timeout = rte_rdma_pmd_ack_timeout_from_us(attr->timeout_us);
+	/* A device cannot back off, and a peer that is software may pause for 5 s. */
+	out->timeout = (attr->mask & RTE_RDMA_QP_ATTR_TIMEOUT) != 0 ?
+			       rte_rdma_pmd_ack_timeout_from_us(attr->timeout_us) :
+			       DEFAULT_ACK_TIMEOUT;
 	out->retry_cnt = attr->retry_count;
 	out->rnr_retry = attr->rnr_retry;
 	if ((dev_of(qp)->base.info.capabilities & RTE_RDMA_CAPA_ATOMIC) == 0)

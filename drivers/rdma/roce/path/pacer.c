@@ -4,7 +4,7 @@
 
 #include <rte_common.h>
 
-#include "transport/pacer.h"
+#include "path/pacer.h"
 
 #define KBPS_PER_MBPS UINT64_C(1000)
 #define NS_PER_BYTE_AT_1_KBPS UINT64_C(8000000)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#ifndef ROCE_TRANSPORT_PACER_H
-#define ROCE_TRANSPORT_PACER_H
+#ifndef ROCE_PATH_PACER_H
+#define ROCE_PATH_PACER_H
 
 /*
  * Spaces a QP's packets out, to the lower of its own limit and the rate that DCQCN allows (Zhu et
@@ -60,4 +60,4 @@ uint32_t roce_pacer_allowance(struct roce_pacer *pacer, const struct roce_dcqcn 
 /* Pay for what went on the last allowance. */
 void roce_pacer_charge(struct roce_pacer *pacer, const struct roce_dcqcn *dcqcn, uint32_t nb_bytes);
 
-#endif /* ROCE_TRANSPORT_PACER_H */
+#endif /* ROCE_PATH_PACER_H */

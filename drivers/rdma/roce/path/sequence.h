@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#ifndef ROCE_TRANSPORT_SEQUENCE_H
-#define ROCE_TRANSPORT_SEQUENCE_H
+#ifndef ROCE_PATH_SEQUENCE_H
+#define ROCE_PATH_SEQUENCE_H
 
 /*
  * Sequence arithmetic. Inside the transport a packet has a 32-bit "seq", whose low 24 bits are
@@ -31,4 +31,4 @@ roce_nb_packets(uint32_t length, uint8_t mtu_shift)
 	return length == 0 ? 1 : ((length - 1) >> mtu_shift) + 1;
 }
 
-#endif /* ROCE_TRANSPORT_SEQUENCE_H */
+#endif /* ROCE_PATH_SEQUENCE_H */
