@@ -47,6 +47,17 @@ class SharedMemory(HostTest):
         sender.finish(channel)
         reader.expect(300)
 
+    def test_many_that_wait_for_a_stopped_reader_hold_up_nobody(self):
+        sender, stopped, reader = (self.here.node("iface=lo") for _ in range(3))
+        stuck = [pair(UC, (sender, stopped), (LOOPBACK, LOOPBACK)) for _ in range(200)]
+        channel = pair(UC, (sender, reader), (LOOPBACK, LOOPBACK))
+        stopped.stop()
+        for waiter in stuck:
+            sender.ask("send", waiter, 2, 4096)
+        sender.deliver(channel, reader)
+        stopped.resume()
+        stopped.expect(400)
+
     def test_nothing_is_lost_while_the_user_has_too_many_rings_on_their_way(self):
         sender, reader = (self.here.node("iface=lo", user=NOBODY) for _ in range(2))
         channel = pair(UC, (sender, reader), (LOOPBACK, LOOPBACK))

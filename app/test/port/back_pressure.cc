@@ -2,10 +2,13 @@
 
 /* Frames for a worker that is behind wait for it, and those for other workers do not. */
 
+#include <map>
+
 #include <rte_ethdev.h>
 #include <rte_ring.h>
 
 #include "crowd.h"
+#include "dozing.h"
 
 namespace rdma_test {
 
@@ -98,6 +101,11 @@ protected:
 		place = remote(expose(side.pd, buffer(1 << 20)));
 	}
 
+	rte_rdma_qp *aim_at(const Side &to, rte_rdma_qp_type type) const
+	{
+		return establish({make_qp(side, {.type = type}), make_qp(to, {.type = type})}).a;
+	}
+
 	void write(rte_rdma_qp *qp, uint32_t length) const
 	{
 		post(qp, write_wr(source->at(), length, place));
@@ -130,6 +138,116 @@ TEST_F(Looping, LosesNothingOfThirtyThousandPairs)
 			ASSERT_EQ(completion.status, RTE_RDMA_SUCCESS);
 	}
 	EXPECT_EQ(counter("drop_worker_full") + counter("drop_tx_full"), 0U);
+}
+
+TEST_F(Looping, StalledWorkerHoldsUpNoOther)
+{
+	const Side healthy = open_side(side.dev_id);
+	rte_rdma_qp *qp = aim_at(healthy, RTE_RDMA_QP_RC);
+
+	forget(target.worker);
+	for (const rte_rdma_qp_type type : {RTE_RDMA_QP_RC, RTE_RDMA_QP_UC}) {
+		for (int i = 0; i < 200; i++)
+			post(aim_at(target, type),
+			     unsignalled(write_wr(source->at(), source->size(), place)));
+		settle();
+		write(qp, 1 << 16);
+
+		const std::vector<rte_rdma_completion> completions = late_completions(side.cq);
+
+		EXPECT_TRUE(std::any_of(completions.begin(), completions.end(), [&](auto &done) {
+			return done.qp_num == rte_rdma_qp_num(qp) &&
+			       done.status == RTE_RDMA_SUCCESS;
+		})) << type;
+	}
+}
+
+TEST_F(Looping, UcLosesNothingToAWorkerThatHasStalled)
+{
+	constexpr uint32_t NB_QPS = 200;
+
+	for (uint32_t i = 0; i < NB_QPS; i++)
+		write(aim_at(target, RTE_RDMA_QP_UC), 1 << 16);
+	forget(target.worker);
+	poll_for(1200ms);
+	let_go(target.worker);
+	hold(target.worker);
+	next_completions(side.cq, NB_QPS);
+	settle();
+	EXPECT_EQ(counter("rx_packets"), NB_QPS * 16);
+	EXPECT_EQ(stats_of(side.dev_id).dropped, 0U);
+}
+
+TEST_F(Looping, SlowWorkerIsSharedInTurn)
+{
+	constexpr uint32_t NB_QPS = 34;
+	std::map<uint32_t, unsigned int> nb_done;
+
+	for (uint32_t i = 0; i < NB_QPS; i++) {
+		rte_rdma_qp *qp = aim_at(target, RTE_RDMA_QP_UC);
+
+		nb_done[rte_rdma_qp_num(qp)] = 0;
+		for (int message = 0; message < 25; message++)
+			write(qp, 1 << 17);
+	}
+	for (uint32_t burst = 0; burst < 10 * NB_QPS; burst++) {
+		for (int i = 0; i < 3; i++)
+			MUST(rte_rdma_worker_poll(side.worker));
+		MUST(rte_rdma_worker_poll(target.worker));
+	}
+	for (const rte_rdma_completion &completion : take_completions(side.cq))
+		nb_done[completion.qp_num]++;
+	for (const auto &[qp_num, count] : nb_done)
+		EXPECT_NEAR(count, 10, 1) << qp_num;
+	EXPECT_EQ(stats_of(side.dev_id).dropped, 0U);
+}
+
+TEST_F(Looping, DatagramsGetPastAStalledWorker)
+{
+	const Side healthy = open_side(side.dev_id);
+	const Buffer &sink = buffer(100);
+	rte_rdma_send_wr wr = unsignalled(datagram(path_to(us)));
+	std::vector<rte_rdma_qp *> qps;
+
+	for (const Side &on : {side, target, healthy})
+		qps.push_back(connect(on, {}, {.type = RTE_RDMA_QP_UD, .send_depth = 2048}));
+	post(qps[2], recv_wr(sink.at(), sink.size()));
+	forget(target.worker);
+	for (int left = 2000; left >= 0; left--) {
+		wr.remote_qp_num = rte_rdma_qp_num(qps[left != 0 ? 1 : 2]);
+		post(qps[0], wr);
+	}
+	EXPECT_EQ(next_completion(healthy.cq).status, RTE_RDMA_SUCCESS);
+	EXPECT_GT(counter("drop_worker_full"), 0U);
+}
+
+TEST_F(Looping, WaitEndsWhenTheWorkerIsDestroyed)
+{
+	const Pair pair = establish({make_qp(side, {.type = RTE_RDMA_QP_UC}),
+				     make_qp(target, {.type = RTE_RDMA_QP_UC})});
+
+	forget(target.worker);
+	for (int i = 0; i < 8; i++)
+		write(pair.a, 1 << 20);
+	ASSERT_LT(late_completions(side.cq).size(), 2U);
+	MUST(rte_rdma_qp_destroy(pair.b));
+	MUST(rte_rdma_cq_destroy(target.cq));
+	MUST(rte_rdma_worker_destroy(target.worker));
+	EXPECT_EQ(next_completions(side.cq, 7).back().status, RTE_RDMA_SUCCESS);
+}
+
+TEST_F(Looping, SleepingSenderGoesOnWhenThereIsRoom)
+{
+	rte_rdma_qp *qp = aim_at(target, RTE_RDMA_QP_UC);
+
+	forget(target.worker);
+	for (int i = 0; i < 8; i++)
+		write(qp, 1 << 20);
+	put_to_sleep(side.worker);
+	while (MUST(rte_rdma_worker_poll(target.worker)) != 0)
+		continue;
+	EXPECT_TRUE(is_woken(side.worker, PATIENCE));
+	EXPECT_EQ(stats_of(side.dev_id).dropped, 0U);
 }
 
 } // namespace rdma_test

@@ -99,7 +99,7 @@ TEST_F(Explanations, PeerOnAWorkerThatIsNotPolled)
 		first.a,
 		"cause: the peer's QP is not ready, has another peer, or is not being polled");
 	post(flood.a, send_wr(source.at(), source.size()));
-	await_counter("drop_worker_full", 1);
+	settle();
 	expect_failure(second.a, "cause: this device has been dropping frames for a worker");
 }
 

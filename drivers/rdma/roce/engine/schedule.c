@@ -3,6 +3,7 @@
 /* Serves a worker's active QPs in turn: packets out, completions, and timers. */
 
 #include "engine/schedule.h"
+#include "engine/dispatch.h"
 #include "engine/qp.h"
 
 /* A poll ends after this many packets or turns. */
@@ -48,6 +49,26 @@ aim_at_block(struct roce_dev_qp *qp)
 	       roce_block_of_qp(roce_sq_at(sq, sq->sent + count)->remote_qp_num) == block)
 		count++;
 	qp->route.block = block;
+	return count;
+}
+
+/* On the loop. Returns how many packets, from the next on, are for one QP. */
+static __rte_noinline uint16_t
+aim_at_worker(struct roce_worker *worker, struct roce_dev_qp *qp)
+{
+	const struct roce_sq *sq = &qp->transport.sq;
+	uint32_t qp_num = qp->transport.dest_qp_num;
+	uint16_t count = ROCE_BURST;
+
+	if (qp->transport.service == ROCE_UD) {
+		const uint32_t end = RTE_MIN(sq->posted - sq->sent, ROCE_BURST);
+
+		qp_num = roce_sq_at(sq, sq->sent)->remote_qp_num;
+		for (count = 1;
+		     count < end && roce_sq_at(sq, sq->sent + count)->remote_qp_num == qp_num;)
+			count++;
+	}
+	roce_dispatch_aim(worker, &qp->route, qp_num);
 	return count;
 }
 
@@ -114,6 +135,8 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place 
 		if (roce_dev_has_iface(worker->dev))
 			most = aim_at_block(qp);
 	}
+	if (unlikely(roce_route_is_local(&qp->route)))
+		most = aim_at_worker(worker, qp);
 	state = roce_route_check(&worker->station, &qp->route);
 	if (unlikely(roce_route_state_waits(state))) {
 		count = qp->transport.service == ROCE_UD ? step_aside(worker, qp, state) : 0;
@@ -124,7 +147,7 @@ transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place 
 	count = likely(state == ROCE_ROUTE_READY) ? link->ops->room(link, &qp->route, false) :
 						    ROCE_BURST;
 	if (unlikely(count == 0)) {
-		*place = ROCE_QP_ACTIVE;
+		*place = link->ops->await_room != NULL ? ROCE_QP_AWAITS_ROUTE : ROCE_QP_ACTIVE;
 		return 0;
 	}
 	count = roce_qp_output(&qp->transport, packets, RTE_MIN(count, most),
@@ -155,7 +178,8 @@ put(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place place
 		TAILQ_INSERT_TAIL(&worker->waiting, qp, link);
 	} else {
 		qp->waiter.wake = route_changed;
-		roce_route_resolve(&worker->station, &qp->route, &qp->waiter);
+		if (!roce_route_await(&worker->station, &qp->route, &qp->waiter))
+			route_changed(&qp->waiter);
 	}
 }
 
@@ -183,8 +207,9 @@ serve(struct roce_worker *worker, struct roce_dev_qp *qp, bool may_hold_ack)
 	roce_qp_unlist(qp);
 	if (roce_qp_has_output(transport))
 		work = transmit(worker, qp, &place);
-	if (unlikely(!roce_qp_retire(transport)) && place == ROCE_QP_IDLE)
-		place = ROCE_QP_AWAITS_CQ;
+	/* No list waits for both the CQ and the route. */
+	if (unlikely(!roce_qp_retire(transport)))
+		place = place == ROCE_QP_IDLE ? ROCE_QP_AWAITS_CQ : ROCE_QP_ACTIVE;
 	if (place != ROCE_QP_IDLE)
 		put(worker, qp, place);
 	/* Each ACK moves the deadline on. The timer stays, and catches up when it fires. */
