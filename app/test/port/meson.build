@@ -75,7 +75,7 @@ runs = {
     # Unreliable QPs would lose frames, and other cases expect no link events.
     'resets': {
         'port': ',link_delay_ms=20,reset_ms=20,reset_every=1000',
-        'cases': 'Transfer.*-Transfer.MixedRequests*',
+        'cases': 'Transfer.*:Event.Qp*:Device.DescribesItself*-Transfer.MixedRequests*',
     },
 }
 foreach name, run : runs

@@ -154,8 +154,24 @@ TargetTest::open_target()
 		dev_ids.push_back(plug(device.name, device.args));
 		plugged_.push_back(device.name);
 	}
+	/* A NIC trains its link after each start, and no case expects to be told of that. */
+	const auto links_are_up = [&] {
+		return std::all_of(dev_ids.begin(), dev_ids.end(), [](int16_t dev_id) {
+			rte_rdma_info info{};
+
+			return MUST(rte_rdma_info_get(dev_id, &info)) == 0 && info.link_up != 0;
+		});
+	};
+	const bool trains = GetParam().name == "given" && !links_are_up();
+
+	if (trains)
+		wait_until(links_are_up, "the links");
 	a = open_side(dev_ids.front());
 	b = open_side(dev_ids.back());
+	if (trains) {
+		late_events(a.worker);
+		late_events(b.worker);
+	}
 }
 
 void
