@@ -71,11 +71,11 @@ protected:
 	CapturedLog log;
 };
 
-TEST_F(Resets, ARequestOutlivesOne)
+TEST_F(Resets, ARequestOutlivesOneThatIsLongerThanItsRetries)
 {
-	open_nic(100);
+	open_nic(700);
 
-	rte_rdma_qp *qp = send_with_no_answer(500000);
+	rte_rdma_qp *qp = send_with_no_answer();
 
 	reset();
 	expect_it_to_be_resent_and_complete(qp);
