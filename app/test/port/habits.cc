@@ -85,6 +85,27 @@ TEST_F(Habits, ALinkThatNeverComesHoldsRequestsOnlySoLong)
 	EXPECT_EQ(next_completion(side.cq).status, RTE_RDMA_RETRY_EXCEEDED);
 }
 
+TEST_F(Habits, AConnectOutwaitsALinkThatTakesLongerThanItsUsualTimeout)
+{
+	const rte_rdma_conn_conf conf = {
+		.addr = host(IPV4, 2).addr, .port = 7, .flags = RTE_RDMA_CONN_F_ASYNC};
+
+	make_mock({.link_delay_ms = 5200});
+	open();
+	peer->impersonate(them);
+	MUST(rte_rdma_connect(make_qp(side), &conf));
+	EXPECT_EQ(peer->next_packet().opcode, UD_SEND_ONLY);
+}
+
+TEST_F(Habits, AConnectBlamesALinkThatStaysDown)
+{
+	const rte_rdma_conn_conf conf = {.addr = host(IPV4, 2).addr, .port = 7, .timeout_ms = 50};
+
+	make_mock({.link_down = true});
+	open();
+	EXPECT_EQ(rte_rdma_connect(make_qp(side), &conf), -ENETDOWN);
+}
+
 TEST_F(Habits, RingsFollowTheSpeedAndThePoolFollowsTheRings)
 {
 	const std::tuple<uint32_t, const char *, int, int> cases[] = {

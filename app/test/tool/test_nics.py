@@ -7,8 +7,8 @@ ADDRESSES = "--ip 192.0.2.1/24 --ip 192.0.2.2/24"
 
 
 class Nics(CableTest):
-    def test_the_doctor_and_a_run_wait_for_a_link_that_takes_five_seconds(self):
-        slow = f"{self.cable(',link_delay_ms=5000')} -- {ADDRESSES}"
+    def test_the_doctor_and_a_run_wait_for_the_link(self):
+        slow = f"{self.cable(',link_delay_ms=500')} -- {ADDRESSES}"
         doctor = self.tool(f"{slow} --doctor")
         run = self.tool(f"{slow} --test send-lat --iterations 10 --verify --json")
         self.assertRegex(doctor.expect(0).out, "(?m)^ok +device +rdma_roce0: .*net_cable0, link up")

@@ -11,6 +11,7 @@
 #include "queue/qp_attr.h"
 
 #define DEFAULT_TIMEOUT_MS 5000
+#define LINK_TRAINING_MS 15000
 #define DEFAULT_PEER_TIMEOUT_MS 60000
 #define MIN_PEER_TIMEOUT_MS 100U
 #define REJECT_NO_RESOURCES 3 /* IBA 12.6.7.2 */
@@ -111,6 +112,16 @@ check_numbers(const struct rte_rdma_dev *dev, const struct rte_rdma_conn_conf *c
 	return ret;
 }
 
+/* A program connects as soon as it has started, and a NIC's link takes longer. */
+static uint32_t
+default_timeout_ms(const struct rte_rdma_dev *dev)
+{
+	struct rte_rdma_info info = {0};
+
+	rte_rdma_info_get(dev->dev_id, &info);
+	return DEFAULT_TIMEOUT_MS + (info.link_up != 0 ? 0 : LINK_TRAINING_MS);
+}
+
 static int
 take_conf(struct rte_rdma_conn_call *call, const struct rte_rdma_conn_conf *theirs, size_t size,
 	  bool accepting)
@@ -133,7 +144,7 @@ take_conf(struct rte_rdma_conn_call *call, const struct rte_rdma_conn_conf *thei
 		return RDMA_REFUSE(dev, EINVAL, "QP %#x is UC; only RC and UD connect by address",
 				   call->qp->qp_num);
 	if (conf->timeout_ms == 0)
-		conf->timeout_ms = DEFAULT_TIMEOUT_MS;
+		conf->timeout_ms = default_timeout_ms(dev);
 	if (conf->peer_timeout_ms == 0)
 		conf->peer_timeout_ms = DEFAULT_PEER_TIMEOUT_MS;
 	if (conf->peer_timeout_ms < MIN_PEER_TIMEOUT_MS)

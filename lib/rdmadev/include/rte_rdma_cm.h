@@ -115,7 +115,7 @@ struct rte_rdma_conn_conf {
 	struct rte_rdma_addr addr; /**< Connect: the peer's address. */
 	uint16_t port; /**< Connect: its port. */
 	uint16_t private_data_len; /**< Bytes of private_data. */
-	uint32_t timeout_ms; /**< When to give up. Default 5000. */
+	uint32_t timeout_ms; /**< When to give up. Default 5000; 20000 if the link is down. */
 	uint32_t flags; /**< RTE_RDMA_CONN_F_* bits. */
 	/**
 	 * If not 0, the QP number that the peer is told in place of this QP's. The application
@@ -219,6 +219,7 @@ rte_rdma_conn_info_get(struct rte_rdma_conn *conn, struct rte_rdma_conn_info *in
  *
  * @return 0, a common error, or:
  *   - -ENETUNREACH: no local address or gateway leads there.
+ *   - -ENETDOWN: the link of the device's NIC is down.
  *   - -EHOSTUNREACH: nothing answers at that address.
  *   - -ECONNREFUSED: nobody listens on that port.
  *   - -ECONNABORTED: the peer's application rejected the request.

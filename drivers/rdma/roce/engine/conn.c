@@ -113,6 +113,17 @@ send_to_peer(struct roce_cm *cm, struct roce_cm_conn *cm_conn,
 				 worker->station.now_ns);
 }
 
+static int32_t
+why_unanswered(const struct roce_worker *worker)
+{
+	const struct roce_dev *dev = worker->dev;
+
+	return roce_dev_has_iface(dev) || dev->port.kind.is_virtual ||
+			       __atomic_load_n(&dev->host.link_up, __ATOMIC_RELAXED) ?
+		       -EHOSTUNREACH :
+		       -ENETDOWN;
+}
+
 static void
 look_at_route(struct roce_timer *timer)
 {
@@ -147,7 +158,7 @@ look_at_route(struct roce_timer *timer)
 		roce_cm_resend(cm, &conn->cm);
 	} else if (state == ROCE_ROUTE_NO_NEIGHBOUR) {
 		worker->env.counters.drop_no_neighbour++;
-		roce_cm_unreachable(cm, &conn->cm, -EHOSTUNREACH, worker->station.now_ns);
+		roce_cm_unreachable(cm, &conn->cm, why_unanswered(worker), worker->station.now_ns);
 	} else {
 		worker->env.counters.drop_no_address++;
 		roce_cm_unreachable(cm, &conn->cm, -ENETUNREACH, worker->station.now_ns);
@@ -198,7 +209,7 @@ expire(struct roce_timer *timer)
 
 	/* With a timeout shorter than the probes, the host is no less unreachable. */
 	if (conn->blocked && worker->station.now_ns >= conn->cm.give_up_at_ns)
-		roce_cm_unreachable(&worker->conns.cm, &conn->cm, -EHOSTUNREACH,
+		roce_cm_unreachable(&worker->conns.cm, &conn->cm, why_unanswered(worker),
 				    worker->station.now_ns);
 	roce_cm_expire(&worker->conns.cm, &conn->cm, worker->station.now_ns);
 	if (worker->env.counters.cm_retries != nb_retries)
