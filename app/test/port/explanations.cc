@@ -60,6 +60,27 @@ TEST_F(Explanations, LinkDown)
 	expect_failure(connect_to(fixed_path_to(them)), "cause: the link is down");
 }
 
+TEST_F(Explanations, OurOwnPortIsOverrun)
+{
+	char text[RTE_RDMA_EXPLANATION_SIZE];
+
+	make_mock();
+	open();
+
+	rte_rdma_qp *qp = connect(side, fixed_path_to(them), {}, {.timeout_us = 50000});
+
+	send_empty(qp);
+	poll_until(
+		[&] {
+			__atomic_fetch_add(&mock->nb_missed, 1, __ATOMIC_RELAXED);
+			peer->discard();
+			return query(qp).state == RTE_RDMA_QP_ERR;
+		},
+		"a failure");
+	rte_rdma_qp_explain(qp, text, sizeof(text));
+	EXPECT_NE(strstr(text, "cause: this device's port has been dropping"), nullptr) << text;
+}
+
 TEST_F(Explanations, AddressRemoved)
 {
 	make_ring();

@@ -137,7 +137,7 @@ tell_speed(const struct roce_dev_qp *qp, struct rte_rdma_pmd_explanation *explan
 static const char *
 cause_on_iface(const struct roce_dev_qp *qp)
 {
-	const uint8_t faults = qp->transport.evidence.faults;
+	const uint16_t faults = qp->transport.evidence.faults;
 	const bool is_on_host = qp->route.link == ROCE_LINK_SHM;
 
 	if ((faults & ROCE_FAULT_REFUSED) != 0)
@@ -158,7 +158,7 @@ cause_on_iface(const struct roce_dev_qp *qp)
 static const char *
 cause_on_the_way(const struct roce_dev_qp *qp)
 {
-	const uint8_t faults = qp->transport.evidence.faults;
+	const uint16_t faults = qp->transport.evidence.faults;
 
 	if ((faults & ROCE_FAULT_NO_ADDRESS) != 0)
 		return "the QP's own address has been removed";
@@ -185,11 +185,14 @@ cause_on_the_way(const struct roce_dev_qp *qp)
 static const char *
 cause_in_the_device(const struct roce_dev_qp *qp)
 {
-	const uint8_t faults = qp->transport.evidence.faults;
+	const uint16_t faults = qp->transport.evidence.faults;
 
 	if ((faults & ROCE_FAULT_WORKER_FULL) != 0)
 		return "this device has been dropping frames for a worker that is not polled, or "
 		       "cannot keep up (drop_worker_full)";
+	if ((faults & ROCE_FAULT_PORT_OVERRUN) != 0)
+		return "this device's port has been dropping what it receives (drop_port_full, "
+		       "rx_no_mbuf); poll more often, or raise rxd= or mbufs=";
 	if ((faults & ROCE_FAULT_POOL_EMPTY) != 0)
 		return "this device has had no mbufs to send with (tx_no_mbuf); raise mbufs=";
 	if ((faults & ROCE_FAULT_LOSS_INJECTED) != 0)

@@ -143,7 +143,7 @@ roce_qp_investigate(struct roce_dev_qp *qp)
 {
 	const struct roce_worker *worker = roce_worker_of(qp->base.worker);
 	struct roce_link *link = worker->station.links[qp->route.link];
-	uint8_t faults = own_faults(qp);
+	uint16_t faults = own_faults(qp);
 
 	roce_qp_gather_evidence(&qp->transport, qp->base.attr.send_psn);
 	if (!roce_route_has_address(&qp->route, &worker->station.settings.addresses))

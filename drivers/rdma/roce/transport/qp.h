@@ -165,8 +165,8 @@ struct roce_evidence {
 	uint32_t as_long_passed : 1; /* A recent packet of stuck_length or more was acknowledged. */
 	uint32_t knows_all : 1; /* Every request that was acknowledged has been looked at. */
 	uint16_t stuck_length; /* Of the payload of its next packet, whichever way that goes. */
-	uint8_t stuck_opcode; /* enum rte_rdma_opcode */
-	uint8_t faults; /* For the transport's user. */
+	uint16_t stuck_opcode : 7; /* enum rte_rdma_opcode */
+	uint16_t faults : 9; /* For the transport's user. */
 };
 
 struct roce_qp {
