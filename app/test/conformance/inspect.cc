@@ -2,8 +2,8 @@
 
 /* Counters of workers and QPs, and the dump. */
 
-#include <set>
 #include <map>
+#include <set>
 
 #include "shorthand.h"
 
@@ -36,7 +36,9 @@ counters_of(rte_rdma_worker *worker)
 static Counters
 counters_of(rte_rdma_qp *qp)
 {
-	const std::set<std::string> of_speed = {"sent_packets", "round_trip_ns", "least_round_trip_ns", "window", "limited_by_application"};
+	const std::set<std::string> of_speed = {"sent_packets", "round_trip_ns",
+						"least_round_trip_ns", "window",
+						"limited_by_application"};
 	Counters moved;
 
 	for (const auto &counter : counters_of(qp, rte_rdma_qp_xstats_get))
@@ -137,7 +139,8 @@ TEST_P(Inspect, QpSaysWhyItIsSlow)
 	poll_until([&] { return value("resent_packets") != 0; }, "a resend");
 	EXPECT_EQ(value("limited_by_application"), 0U);
 	MUST(rte_rdma_qp_explain(pair.a, text, sizeof(text)));
-	for (const char *part : {"The round trip is ", " packets, and ", "% were resent.", "It is limited by "})
+	for (const char *part :
+	     {"The round trip is ", " packets, and ", "% were resent.", "It is limited by "})
 		EXPECT_NE(strstr(text, part), nullptr) << text;
 }
 

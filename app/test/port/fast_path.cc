@@ -216,7 +216,8 @@ TEST_P(Rows, LeaveAsStandardFrames)
 		EXPECT_EQ(packet.psn, OUR_PSN + i);
 		EXPECT_EQ(packet.body, reth(0x1000 + i, 0x200 + i, CELL) + cell(i));
 		if (i == 15) /* The window of a new path is full. */
-			peer->send(incoming({ACKNOWLEDGE, rte_rdma_qp_num(qp), packet.psn, aeth(ACK)}));
+			peer->send(incoming(
+				{ACKNOWLEDGE, rte_rdma_qp_num(qp), packet.psn, aeth(ACK)}));
 	}
 }
 
