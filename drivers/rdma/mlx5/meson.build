@@ -10,6 +10,7 @@ build = libmlx5.found()
 deps = [driver_rdma_verbs_base, libmlx5]
 headers = []
 sources = files(
+    'mlx5_confirm.c',
     'mlx5_driver.c',
     'mlx5_layout.c',
     'mlx5_poll.c',

@@ -9,6 +9,7 @@
 #include "mlx5_wqe.h"
 
 #define MLX5_RDMA_SIZE_MASK 0x3fU /* Of a control segment's count of segments. */
+#define MLX5_RDMA_FLAGS_BYTE offsetof(struct mlx5_wqe_ctrl_seg, fm_ce_se)
 
 static __rte_always_inline uint32_t
 mlx5_rdma_segments_of(const mlx5_rdma_segment *wqe)
@@ -37,10 +38,19 @@ mlx5_rdma_blueflame_copy(const struct mlx5_rdma_sq *sq, volatile mlx5_rdma_segme
 	}
 }
 
-/*
- * The last request is always signalled, if only to us, so a queue of unsignalled ones cannot
- * stall. A single WQE goes through the register, which spares the NIC a read over PCIe.
- */
+static __rte_always_inline bool
+mlx5_rdma_wqe_is_signalled(const mlx5_rdma_segment *wqe)
+{
+	return (((const uint8_t *)wqe)[MLX5_RDMA_FLAGS_BYTE] & MLX5_WQE_CTRL_CQ_UPDATE) != 0;
+}
+
+static __rte_always_inline void
+mlx5_rdma_wqe_signal(mlx5_rdma_segment *wqe)
+{
+	((uint8_t *)wqe)[MLX5_RDMA_FLAGS_BYTE] |= MLX5_WQE_CTRL_CQ_UPDATE;
+}
+
+/* A single WQE goes through the register, which spares the NIC a read over PCIe. */
 static __rte_always_inline void
 mlx5_rdma_sq_ring(struct mlx5_rdma_sq *sq, struct verbs_worker *owner, mlx5_rdma_segment *last,
 		  uint32_t nb_segments, bool is_single)
@@ -49,7 +59,6 @@ mlx5_rdma_sq_ring(struct mlx5_rdma_sq *sq, struct verbs_worker *owner, mlx5_rdma
 	void *half = RTE_PTR_ADD(sq->doorbell_register, worker->register_offset);
 	rte_be64_t head;
 
-	((uint8_t *)last)[offsetof(struct mlx5_wqe_ctrl_seg, fm_ce_se)] |= MLX5_WQE_CTRL_CQ_UPDATE;
 	worker->register_offset ^= sq->blueflame_size;
 	mlx5_rdma_record_posted(sq->doorbell_record, sq->position);
 	mlx5_rdma_uar_barrier();

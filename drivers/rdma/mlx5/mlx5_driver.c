@@ -8,7 +8,7 @@
 
 #include <rte_rdmadev_pmd_vdev.h>
 
-#include "mlx5_wqe.h"
+#include "mlx5_confirm.h"
 
 /* These make libmlx5 ask the NIC for a checksum in each WQE. */
 static const char *
@@ -38,6 +38,7 @@ worker_adopt(struct verbs_worker *worker)
 			"the NIC has no doorbell register left for a worker" MLX5_RDMA_USE_VERBS);
 	container_of(worker, struct mlx5_rdma_worker, base)->uses_blueflame =
 		worker->td != NULL && (shut_up == NULL || strcmp(shut_up, "0") == 0);
+	mlx5_rdma_confirm_init(container_of(worker, struct mlx5_rdma_worker, base));
 	return 0;
 }
 
@@ -109,10 +110,11 @@ qp_adopt(struct verbs_qp *base)
 static void
 qp_restart(struct verbs_qp *base)
 {
-	struct mlx5_rdma_sq *sq = &mlx5_rdma_qp_of(base)->sq;
+	struct mlx5_rdma_qp *qp = mlx5_rdma_qp_of(base);
 
-	sq->position = 0;
-	sq->next_fence = 0;
+	qp->sq.position = 0;
+	qp->sq.next_fence = 0;
+	qp->confirm = (struct mlx5_rdma_confirm){0};
 }
 
 static const struct verbs_data_path path = {
@@ -133,6 +135,8 @@ static const struct verbs_data_path path = {
 	.srq_adopt = srq_adopt,
 	.qp_adopt = qp_adopt,
 	.qp_restart = qp_restart,
+	.worker_confirm = mlx5_rdma_worker_confirm,
+	.qp_confirm = mlx5_rdma_qp_confirm,
 	.rq_post = mlx5_rdma_rq_post,
 	.probe_post = mlx5_rdma_probe_post,
 	.hw_cq_reap = mlx5_rdma_reap,

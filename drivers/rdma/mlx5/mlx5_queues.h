@@ -24,6 +24,8 @@ struct mlx5_rdma_worker {
 	struct verbs_worker base;
 	uint32_t register_offset;
 	bool uses_blueflame;
+	uint64_t quiet_cycles;
+	TAILQ_HEAD(, mlx5_rdma_qp) unconfirmed; /* Their last WQE may not ask for a CQE. */
 };
 
 struct mlx5_rdma_ah {
@@ -68,10 +70,21 @@ struct mlx5_rdma_srq {
 	struct mlx5_rdma_rq ring;
 };
 
+/* See mlx5_confirm.h. The indices are those of the send queue's records. */
+struct mlx5_rdma_confirm {
+	uint32_t covered; /* A CQE will follow the requests before it. */
+	uint32_t before_nop;
+	uint64_t quiet_at; /* In the worker's time. */
+	bool awaits_nop;
+	bool is_listed;
+	TAILQ_ENTRY(mlx5_rdma_qp) link;
+};
+
 struct mlx5_rdma_qp {
 	struct verbs_qp base;
 	struct mlx5_rdma_sq sq;
 	struct mlx5_rdma_rq rq;
+	struct mlx5_rdma_confirm confirm;
 };
 
 static inline struct mlx5_rdma_qp *

@@ -146,8 +146,10 @@ mlx5_rdma_raw_send(struct rte_rdma_raw_qp *base, struct rte_mbuf **frames, uint1
 		wqe = write_frame(qp, frames[i]);
 		last = likely(wqe != NULL) ? wqe : last;
 	}
-	if (last != NULL)
-		mlx5_rdma_sq_ring(&qp->sq, ring->worker, last, mlx5_rdma_segments_of(last),
-				  count == 1);
+	if (last == NULL)
+		return count;
+	/* No poll of the worker looks after a raw QP, so each burst asks for its own CQE. */
+	mlx5_rdma_wqe_signal(last);
+	mlx5_rdma_sq_ring(&qp->sq, ring->worker, last, mlx5_rdma_segments_of(last), count == 1);
 	return count;
 }

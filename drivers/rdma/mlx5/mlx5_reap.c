@@ -2,6 +2,7 @@
 
 /* Takes any CQE, into the CQ's ring of completions; and asks for notifications. */
 
+#include "mlx5_confirm.h"
 #include "mlx5_cqe.h"
 
 #define GRH_MASK (3U << 28) /* In the word with the sender's QP number. */
@@ -119,6 +120,8 @@ take_recv(struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, bool failed)
 		arrival.status = failure_of(qp, cqe);
 	else
 		mlx5_rdma_arrival_read(qp, index, cqe, &arrival);
+	if ((qp->base.flags & RTE_RDMA_QP_F_TIMESTAMP) != 0 && arrival.status == RTE_RDMA_SUCCESS)
+		verbs_arrival_stamp(&arrival, qp, rte_be_to_cpu_64(cqe->timestamp));
 	verbs_recv_complete(qp, index, &arrival);
 }
 
@@ -132,14 +135,17 @@ take_send(struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, bool failed)
 
 	while (index != sq->posted && verbs_record_at(sq, index)->position != position)
 		index++;
-	if (unlikely(index == sq->posted)) {
-		verbs_probe_complete(qp, failed ? failure_of(qp, cqe) : RTE_RDMA_SUCCESS);
-		return;
-	}
 	if (unlikely(failed))
 		status = failure_of(qp, cqe);
-	else if ((cqe->op_own & MLX5_RDMA_CQE_HAS_DATA) != 0 &&
-		 !scatter_inline(cqe, verbs_record_at(sq, index)->length, verbs_list_at(sq, index)))
+	if (unlikely(index == sq->posted)) {
+		if (mlx5_rdma_qp_of(qp)->confirm.awaits_nop)
+			mlx5_rdma_confirm_complete(mlx5_rdma_qp_of(qp), status);
+		else
+			verbs_probe_complete(qp, status);
+		return;
+	}
+	if (!failed && (cqe->op_own & MLX5_RDMA_CQE_HAS_DATA) != 0 &&
+	    !scatter_inline(cqe, verbs_record_at(sq, index)->length, verbs_list_at(sq, index)))
 		status = RTE_RDMA_LOCAL_LENGTH_ERROR;
 	verbs_send_complete(qp, index, status);
 }

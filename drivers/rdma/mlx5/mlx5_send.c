@@ -7,7 +7,7 @@
 
 #include <rte_errno.h>
 
-#include "mlx5_doorbell.h"
+#include "mlx5_confirm.h"
 
 static __rte_always_inline verbs_code
 with_imm(verbs_code recipe, const struct rte_rdma_send_wr *wr)
@@ -99,6 +99,7 @@ static __rte_always_inline void
 ring(struct mlx5_rdma_qp *qp, mlx5_rdma_segment *last, uint32_t nb_segments, bool is_single)
 {
 	qp->base.sq.posted = qp->base.sq.taken;
+	mlx5_rdma_confirm_burst(qp, last);
 	mlx5_rdma_sq_ring(&qp->sq, qp->base.notice.worker, last, nb_segments, is_single);
 }
 
@@ -189,7 +190,7 @@ mlx5_rdma_probe_post(struct verbs_qp *base)
 	const verbs_code control = {
 		MLX5_OPCODE_RDMA_WRITE,
 		base->base.qp_num << MLX5_RDMA_CONTROL_SHIFT,
-		sq->next_fence,
+		MLX5_WQE_CTRL_CQ_UPDATE | sq->next_fence,
 	};
 
 	mlx5_rdma_wqe_add(&wqe, (mlx5_rdma_segment){0});

@@ -88,6 +88,19 @@ mlx5_sim_nb_objects(void)
 	return count;
 }
 
+uint32_t
+mlx5_sim_region_access(uint32_t key)
+{
+	const struct mkey *region;
+	uint32_t access;
+
+	sim_lock();
+	region = object_find(NULL, OBJECT_MR, key >> 8);
+	access = region != NULL ? region->access : 0;
+	sim_unlock();
+	return access;
+}
+
 void
 mlx5_sim_set_link(bool up)
 {

@@ -2,8 +2,10 @@
 
 /* Completion queues, and the CQEs in them. */
 
+#include "clock.h"
 #include "nic.h"
 
+#define KNOWN_FLAGS (IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN | IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION)
 #define SOLICITED_BIT 2
 #define HASH_OFFSET 12
 #define HASH_TYPE_OFFSET 16
@@ -31,7 +33,7 @@ create(const struct command *command, const struct ib_uverbs_ex_create_cq *reque
 	struct file *channel = file_of(request->comp_channel);
 	struct cq *cq;
 
-	if (layout->cqe_comp_en != 0 || (request->flags & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0)
+	if (layout->cqe_comp_en != 0 || (request->flags & ~KNOWN_FLAGS) != 0)
 		return EOPNOTSUPP;
 	if (uar == NULL || request->cqe >= MAX_CQ_DEPTH || request->comp_vector != 0 ||
 	    (layout->cqe_size != 64 && layout->cqe_size != 128) ||
@@ -49,7 +51,7 @@ create(const struct command *command, const struct ib_uverbs_ex_create_cq *reque
 	cq->nb_entries = round_up_to_power_of_2(request->cqe + 1);
 	cq->entry_size = layout->cqe_size;
 	cq->record = pointer_of(layout->db_addr);
-	cq->ignores_overrun = request->flags != 0;
+	cq->ignores_overrun = (request->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN) != 0;
 	cq->channel = channel != NULL ? file_hold(channel) : NULL;
 	/* The first request to arm may store 0, which would not show. */
 	cq->record[ARM_RECORD] = cq->arm_record_seen = UINT32_MAX;
@@ -166,6 +168,7 @@ cq_push(struct cq *cq, struct qp *qp, const struct completion *completion)
 		cqe.good.flags_rqpn = htobe32(completion->flags_and_source);
 		cqe.good.imm_inval_pkey = completion->immediate;
 		cqe.good.byte_cnt = htobe32(completion->length);
+		cqe.good.timestamp = htobe64(clock_ticks());
 		op_own |= completion->solicited ? SOLICITED_BIT : 0;
 		if (completion->frame != NULL)
 			report_frame(&cqe.good, completion->frame);

@@ -2,7 +2,10 @@
 
 /* Makes and destroys memory regions and windows. */
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "nic.h"
@@ -22,6 +25,9 @@ release(struct object *object)
 	const struct mkey *mkey = (const struct mkey *)object;
 
 	next_tags[object->handle] = (uint8_t)(mkey->key + 1);
+	if (mkey->dmabuf_size != 0)
+		munmap(pointer_of(mkey->target - mkey->target % (uint64_t)sysconf(_SC_PAGESIZE)),
+		       mkey->dmabuf_size);
 }
 
 static struct mkey *
@@ -57,20 +63,85 @@ can_pin(uint64_t address, uint64_t length, uint32_t access)
 }
 
 static int
-check_region(uint64_t address, uint64_t length, uint64_t start, uint32_t access)
+check_terms(uint64_t address, uint64_t length, uint64_t start, uint32_t access)
 {
 	if (sim.faults.registration_errno != 0)
 		return sim.faults.registration_errno;
 	if ((access & IBV_ACCESS_ON_DEMAND) != 0)
 		return EOPNOTSUPP;
 	if ((access & ~KNOWN_ACCESS) != 0 ||
+	    (sim.old_kernel && (access & IB_UVERBS_ACCESS_OPTIONAL_RANGE) != 0) ||
 	    ((access & CHANGES_REMOTELY) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0))
 		return REFUSE(EINVAL, BAD_REQUEST, "a region cannot have access %#x", access);
 	if (length == 0 || address + length < address)
 		return REFUSE(EINVAL, BAD_REQUEST, "a region is empty or wraps");
 	if ((address ^ start) % (uint64_t)sysconf(_SC_PAGESIZE) != 0)
 		return REFUSE(EINVAL, BAD_REQUEST, "a region's iova is elsewhere in its page");
-	return can_pin(address, length, access) ? 0 : EFAULT;
+	return 0;
+}
+
+static int
+check_region(uint64_t address, uint64_t length, uint64_t start, uint32_t access)
+{
+	int error = check_terms(address, length, start, access);
+
+	return error != 0 || can_pin(address, length, access) ? error : EFAULT;
+}
+
+/* A NIC needs no right to map it, so a descriptor that lacks one is opened anew. */
+static void *
+map_dmabuf(int fd, uint64_t offset, size_t size)
+{
+	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+	char path[32];
+
+	if (pages != MAP_FAILED)
+		return pages;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+	close(fd);
+	return pages;
+}
+
+/* Any file that can be mapped passes for a dma-buf. */
+int
+mr_create_from_dmabuf(struct file *file, struct ib_uverbs_ioctl_hdr *header)
+{
+#define ATTR(name) attr_of(header, UVERBS_ATTR_REG_DMABUF_MR_##name)->data
+	struct context *context = file->owner;
+	struct object *pd = object_find(context, OBJECT_PD, (uint32_t)ATTR(PD_HANDLE));
+	const uint64_t offset = ATTR(OFFSET), length = ATTR(LENGTH);
+	const uint64_t lead = offset % (uint64_t)sysconf(_SC_PAGESIZE);
+	int error = check_terms(offset, length, ATTR(IOVA), (uint32_t)ATTR(ACCESS_FLAGS));
+	struct stat status;
+	struct mkey *mr;
+	uint8_t *pages;
+
+	if (context->dead || error != 0)
+		return context->dead ? EIO : error;
+	if (fstat((int)ATTR(FD), &status) != 0)
+		return EBADF;
+	if (pd == NULL || offset + length > (uint64_t)status.st_size)
+		return EINVAL;
+	mr = create(context, OBJECT_MR, pd);
+	if (mr == NULL)
+		return ENOMEM;
+	pages = map_dmabuf((int)ATTR(FD), offset - lead, lead + length);
+	if (pages == MAP_FAILED) {
+		object_free(&mr->base);
+		return EINVAL;
+	}
+	mr->access = (uint32_t)ATTR(ACCESS_FLAGS);
+	mr->start = ATTR(IOVA);
+	mr->length = length;
+	mr->target = (uintptr_t)(pages + lead);
+	mr->dmabuf_size = lead + length;
+	ATTR(HANDLE) = mr->base.handle;
+	attr_answer(header, UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY, &mr->key, sizeof(mr->key));
+	attr_answer(header, UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY, &mr->key, sizeof(mr->key));
+	return 0;
+#undef ATTR
 }
 
 int
@@ -106,7 +177,8 @@ mr_modify(const struct command *command)
 	struct mkey changed;
 	int error;
 
-	if (mr == NULL || (request->flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) != 0)
+	if (mr == NULL || mr->dmabuf_size != 0 ||
+	    (request->flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) != 0)
 		return EINVAL;
 	changed = *mr;
 	if ((request->flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {

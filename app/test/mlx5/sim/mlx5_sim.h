@@ -118,6 +118,9 @@ void mlx5_sim_raw_options_set(const struct mlx5_sim_raw_options *options);
 /* How many objects of all kinds the kernel holds for the process. */
 uint32_t mlx5_sim_nb_objects(void);
 
+/* The IBV_ACCESS_* bits with which the region of that key was registered; 0 if there is none. */
+uint32_t mlx5_sim_region_access(uint32_t key);
+
 /* A port that is down loses every packet. */
 void mlx5_sim_set_link(bool up);
 

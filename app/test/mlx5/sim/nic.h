@@ -23,6 +23,7 @@ struct mkey {
 	uint64_t start; /* As requests address it. */
 	uint64_t length;
 	uint64_t target; /* Where it starts in the process, or in a window's region. */
+	size_t dmabuf_size; /* If not 0, the pages around target are our own mapping. */
 	uint32_t region_key;
 	uint32_t qp_num; /* The only one that may use it, or NO_QP. */
 	bool is_type_2;

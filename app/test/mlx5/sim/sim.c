@@ -122,6 +122,7 @@ start(void)
 		fputs("mlx5-sim: run this program through on-simulator\n", stderr);
 		_exit(EXIT_FAILURE);
 	}
+	sim.old_kernel = is_set("MLX5_SIM_OLD_KERNEL");
 	sim.manual = is_set("MLX5_SIM_MANUAL");
 	sim.raw.looped = is_set("MLX5_SIM_LOOPED");
 	sim.raw.needs_inline_header = is_set("MLX5_SIM_INLINE_HEADER");

@@ -27,6 +27,7 @@ struct sim {
 	bool manual;
 	bool removed;
 	bool link_down;
+	bool old_kernel; /* It has no optional access flags, no dma-bufs and no clock. */
 	bool forked; /* The NIC stayed with the parent. */
 	struct mlx5_sim_counters counters;
 	struct mlx5_sim_faults faults;

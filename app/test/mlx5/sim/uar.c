@@ -9,6 +9,7 @@
 
 #include "nic.h"
 
+#define FIRST_PAGE 0x10000 /* Offsets below it are libmlx5's commands. */
 #define FIRST_REGISTER 0x800
 #define NB_BUFFERS 4 /* Each register has two. */
 
@@ -109,7 +110,8 @@ uar_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header)
 		if (attr->attr_id == MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE)
 			attr->data = uar->base.handle;
 		else if (attr->attr_id == MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_OFFSET)
-			*(uint64_t *)pointer_of(attr->data) = uar->base.handle * page_size();
+			*(uint64_t *)pointer_of(attr->data) =
+				(FIRST_PAGE + uar->base.handle) * page_size();
 		else if (attr->attr_id == MLX5_IB_ATTR_UAR_OBJ_ALLOC_MMAP_LENGTH)
 			*(uint32_t *)pointer_of(attr->data) = (uint32_t)page_size();
 		else if (attr->attr_id == MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID)
@@ -121,7 +123,8 @@ uar_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header)
 int
 uar_mmap(struct file *file, off_t offset, int *fd)
 {
-	struct uar *uar = object_find(file->owner, OBJECT_UAR, (uint32_t)(offset / page_size()));
+	struct uar *uar =
+		object_find(file->owner, OBJECT_UAR, (uint32_t)(offset / page_size() - FIRST_PAGE));
 
 	if (uar == NULL || uar->fd < 0)
 		return EINVAL;

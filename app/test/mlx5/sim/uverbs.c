@@ -2,8 +2,11 @@
 
 /* Unpacks what is written to /dev/infiniband/uverbs0, and runs the command. */
 
+#include <unistd.h>
+
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
+#include "clock.h"
 #include "uverbs.h"
 
 struct method {
@@ -134,7 +137,31 @@ uverbs_write(struct file *file, const void *request, size_t size)
 	return 0;
 }
 
-/* This errno makes libibverbs fall back to write(), which can do all the rest. */
+struct ib_uverbs_attr *
+attr_of(struct ib_uverbs_ioctl_hdr *header, uint16_t id)
+{
+	for (unsigned int i = 0; i < header->num_attrs; i++)
+		if (header->attrs[i].attr_id == id)
+			return &header->attrs[i];
+	sim_die("find an ioctl's attribute");
+}
+
+void
+attr_answer(struct ib_uverbs_ioctl_hdr *header, uint16_t id, const void *bytes, size_t size)
+{
+	struct ib_uverbs_attr *attr = attr_of(header, id);
+
+	memcpy(pointer_of(attr->data), bytes, MIN(size, attr->len));
+	attr->flags |= UVERBS_ATTR_F_VALID_OUTPUT;
+}
+
+static bool
+asks_for(const struct ib_uverbs_ioctl_hdr *header, uint16_t object, uint16_t method)
+{
+	return header->object_id == object && header->method_id == method && !sim.old_kernel;
+}
+
+/* EPROTONOSUPPORT makes libibverbs fall back to write(), which can do all the rest. */
 static int
 uverbs_ioctl(struct file *file, unsigned long request, void *arg)
 {
@@ -143,10 +170,24 @@ uverbs_ioctl(struct file *file, unsigned long request, void *arg)
 	if (request != RDMA_VERBS_IOCTL)
 		return ENOTTY;
 	if (file->owner == NULL)
-		return EPROTONOSUPPORT;
+		return asks_for(header, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT) ?
+			       context_create_by_ioctl(file, header) :
+			       EPROTONOSUPPORT;
+	if (asks_for(header, UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC))
+		return context_give_async_fd(file, header);
+	if (asks_for(header, UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR))
+		return mr_create_from_dmabuf(file, header);
 	if (header->object_id == MLX5_IB_OBJECT_UAR)
 		return uar_ioctl(file->owner, header);
 	return matcher_ioctl(file->owner, header);
 }
 
-const struct file_ops uverbs_ops = {uverbs_write, uverbs_ioctl, uar_mmap, context_close};
+static int
+uverbs_mmap(struct file *file, off_t offset, int *fd)
+{
+	const off_t page = offset / sysconf(_SC_PAGESIZE);
+
+	return page == MLX5_IB_MMAP_CORE_CLOCK << 8 ? clock_mmap(fd) : uar_mmap(file, offset, fd);
+}
+
+const struct file_ops uverbs_ops = {uverbs_write, uverbs_ioctl, uverbs_mmap, context_close};

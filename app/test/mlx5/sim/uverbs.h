@@ -6,6 +6,7 @@
 /* The kernel's side of verbs: contexts, the objects in them, and the commands that make those. */
 
 #include <infiniband/mlx5dv.h>
+#include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5-abi.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
@@ -131,6 +132,15 @@ int rss_table_destroy(const struct command *command);
 int rss_qp_create(const struct command *command);
 int flow_create(const struct command *command);
 int flow_destroy(const struct command *command);
+
+/* These take an ioctl. */
+int context_create_by_ioctl(struct file *file, struct ib_uverbs_ioctl_hdr *header);
+int context_give_async_fd(struct file *file, struct ib_uverbs_ioctl_hdr *header);
+int mr_create_from_dmabuf(struct file *file, struct ib_uverbs_ioctl_hdr *header);
+
+/* An attribute that libibverbs always sends. */
+struct ib_uverbs_attr *attr_of(struct ib_uverbs_ioctl_hdr *header, uint16_t id);
+void attr_answer(struct ib_uverbs_ioctl_hdr *header, uint16_t id, const void *bytes, size_t size);
 
 int matcher_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header);
 int uar_ioctl(struct context *context, struct ib_uverbs_ioctl_hdr *header);

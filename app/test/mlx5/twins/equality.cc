@@ -6,6 +6,7 @@
  */
 
 #include <deque>
+#include <utility>
 
 #include <rte_pmd_rdma_verbs.h>
 
@@ -145,12 +146,28 @@ protected:
 		rte_rdma_srq_submit(our_srq);
 	}
 
+	/*
+	 * The driver signals the end of a burst for itself: always on UC and UD; on RC the first
+	 * time, and then after each quarter of the queue. No QP goes quiet, as nobody polls the
+	 * worker.
+	 */
+	void signal_as_the_driver(ibv_send_wr &last, size_t count)
+	{
+		nb_unconfirmed += count;
+		if ((last.send_flags & IBV_SEND_SIGNALED) == 0) {
+			if (std::exchange(is_busy, true) && stage.type == RTE_RDMA_QP_RC &&
+			    nb_unconfirmed < DEPTH / 4)
+				return;
+			last.send_flags |= IBV_SEND_SIGNALED;
+		}
+		nb_unconfirmed = 0;
+	}
+
 	void post_requests(std::deque<Request> &drawn)
 	{
 		std::vector<rte_rdma_send_wr> burst;
 
-		/* The driver signals the end of each burst, for itself. */
-		drawn.back().theirs.send_flags |= IBV_SEND_SIGNALED;
+		signal_as_the_driver(drawn.back().theirs, drawn.size());
 		for (size_t i = 0; i < drawn.size(); i++) {
 			burst.push_back(drawn[i].ours);
 			drawn[i].theirs.next =
@@ -188,6 +205,8 @@ protected:
 	ibv_srq *their_srq = nullptr;
 	Stage stage{};
 	Renaming renaming;
+	size_t nb_unconfirmed = 0;
+	bool is_busy = false;
 	std::map<uint32_t, std::vector<Wqe>> seen;
 };
 

@@ -53,6 +53,7 @@ flush_recvs(struct verbs_qp *qp, bool force)
 bool
 verbs_qp_flush(struct verbs_qp *qp, bool force)
 {
+	const struct verbs_data_path *path = qp->notice.worker->dev->path;
 	const struct verbs_queue *recvs = &qp->own_rq.queue;
 	bool out_of_time = rte_get_timer_cycles() >= qp->give_up_cycles;
 	/* Nothing counts an SRQ's messages that wait in the CQ. Only this thread suspends one. */
@@ -61,8 +62,10 @@ verbs_qp_flush(struct verbs_qp *qp, bool force)
 	bool quiet = verbs_cq_reap_all(verbs_cq_of(qp->base.send_cq), force);
 	bool sends_done = false;
 	bool recvs_done = false;
+	bool is_confirming;
 
 	quiet &= verbs_cq_reap_all(verbs_cq_of(qp->base.recv_cq), force);
+	is_confirming = path->qp_confirm != NULL && path->qp_confirm(qp);
 	out_of_time &= quiet;
 	if (qp->sq.retired == qp->sq.posted || out_of_time)
 		sends_done = flush_sends(qp, force);
@@ -71,7 +74,8 @@ verbs_qp_flush(struct verbs_qp *qp, bool force)
 	if (out_of_time)
 		verbs_qp_report(qp, RTE_RDMA_DEVICE_ERROR);
 	if (!sends_done || !recvs_done || may_miss_messages ||
-	    (!out_of_time && (qp->owes_event || qp->awaits_last_wqe || qp->is_probing)))
+	    (!out_of_time &&
+	     (qp->owes_event || qp->awaits_last_wqe || qp->is_probing || is_confirming)))
 		return false;
 	qp->is_probing = false;
 	if (qp->is_failing)

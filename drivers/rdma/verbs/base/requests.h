@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/qp.h"
+#include "device/clock.h"
 
 /* send.c */
 
@@ -44,6 +45,14 @@ __rte_internal uint16_t verbs_post_recv(struct rte_rdma_qp *base,
 
 /* Give back the oldest send request. Its CQ has room. */
 void verbs_send_retire(struct verbs_qp *qp, enum rte_rdma_status status);
+
+/* Put the device's time in a receive's completion. */
+static inline void
+verbs_arrival_stamp(struct rte_rdma_completion *arrival, const struct verbs_qp *qp, uint64_t ticks)
+{
+	arrival->flags |= RTE_RDMA_COMPLETION_F_TIMESTAMP;
+	arrival->timestamp_ns = verbs_clock_ns(qp->notice.worker->dev, ticks);
+}
 
 /* These two take any completion into the CQ's ring, which has room. They drop stale ones. */
 

@@ -56,7 +56,7 @@ describe_arrival(const struct verbs_qp *qp, const struct ibv_wc *wc,
 
 /* Of a failure, verbs tells only the request, the status and the QP. */
 static void
-take_any_recv(struct verbs_qp *qp, const struct ibv_wc *wc)
+take_any_recv(struct verbs_qp *qp, const struct ibv_wc *wc, uint64_t ticks)
 {
 	struct rte_rdma_completion arrival = {
 		.opcode = RTE_RDMA_OP_RECV,
@@ -69,32 +69,84 @@ take_any_recv(struct verbs_qp *qp, const struct ibv_wc *wc)
 			arrival.flags = RTE_RDMA_COMPLETION_F_INVALIDATED;
 			arrival.invalidated_rkey = wc->invalidated_rkey;
 		}
+		if ((qp->base.flags & RTE_RDMA_QP_F_TIMESTAMP) != 0)
+			verbs_arrival_stamp(&arrival, qp, ticks);
 	}
 	verbs_recv_complete(qp, (uint32_t)wc->wr_id, &arrival);
 }
 
 static void
+take_one(const struct verbs_worker *worker, const struct ibv_wc *wc, uint64_t ticks)
+{
+	struct verbs_qp *qp = verbs_qp_find(worker, wc->qp_num);
+	uint32_t serial = (uint32_t)(wc->wr_id >> 32);
+
+	if (qp != NULL && serial == qp->sq.serial)
+		verbs_send_complete(qp, (uint32_t)wc->wr_id, status_of(wc->status));
+	else if (qp != NULL && serial == qp->rq->queue.serial)
+		take_any_recv(qp, wc, ticks);
+	else if (qp != NULL && wc->wr_id == verbs_probe_wr_id(qp))
+		verbs_probe_complete(qp, status_of(wc->status));
+}
+
+static void
 take_any(const struct verbs_worker *worker, const struct ibv_wc *wc, const struct ibv_wc *end)
 {
-	for (; wc != end; wc++) {
-		struct verbs_qp *qp = verbs_qp_find(worker, wc->qp_num);
-		uint32_t serial = (uint32_t)(wc->wr_id >> 32);
+	for (; wc != end; wc++)
+		take_one(worker, wc, 0);
+}
 
-		if (qp != NULL && serial == qp->sq.serial)
-			verbs_send_complete(qp, (uint32_t)wc->wr_id, status_of(wc->status));
-		else if (qp != NULL && serial == qp->rq->queue.serial)
-			take_any_recv(qp, wc);
-		else if (qp != NULL && wc->wr_id == verbs_probe_wr_id(qp))
-			verbs_probe_complete(qp, status_of(wc->status));
-	}
+/* Returns the entry's timestamp. */
+static uint64_t
+read_extended(struct ibv_cq_ex *cq, struct ibv_wc *wc)
+{
+	*wc = (struct ibv_wc){
+		.wr_id = cq->wr_id,
+		.status = cq->status,
+		.qp_num = ibv_wc_read_qp_num(cq),
+	};
+	if (cq->status != IBV_WC_SUCCESS)
+		return 0;
+	wc->opcode = ibv_wc_read_opcode(cq);
+	wc->byte_len = ibv_wc_read_byte_len(cq);
+	wc->wc_flags = ibv_wc_read_wc_flags(cq);
+	wc->src_qp = ibv_wc_read_src_qp(cq);
+	if ((wc->wc_flags & IBV_WC_WITH_INV) != 0)
+		wc->invalidated_rkey = ibv_wc_read_invalidated_rkey(cq);
+	else if ((wc->wc_flags & IBV_WC_WITH_IMM) != 0)
+		wc->imm_data = ibv_wc_read_imm_data(cq);
+	return ibv_wc_read_completion_ts(cq);
+}
+
+/* Only the extended poll gives timestamps. It ends first, as a completion may lead to a verb. */
+static uint32_t
+reap_with_timestamps(const struct verbs_hw_cq *hw_cq, uint32_t limit)
+{
+	struct ibv_cq_ex *cq = (struct ibv_cq_ex *)hw_cq->cq;
+	struct ibv_wc wcs[VERBS_REAP_BURST];
+	uint64_t ticks[VERBS_REAP_BURST];
+	uint32_t count = 0;
+
+	if (limit == 0 || ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}) != 0)
+		return 0;
+	do
+		ticks[count] = read_extended(cq, &wcs[count]);
+	while (++count < limit && ibv_next_poll(cq) == 0);
+	ibv_end_poll(cq);
+	for (uint32_t i = 0; i < count; i++)
+		take_one(hw_cq->owner->notice.worker, &wcs[i], ticks[i]);
+	return count;
 }
 
 uint32_t
 verbs_data_path_reap(struct verbs_hw_cq *hw_cq, uint32_t limit)
 {
 	struct ibv_wc wcs[VERBS_REAP_BURST];
-	int count = RTE_MAX(ibv_poll_cq(hw_cq->cq, (int)limit, wcs), 0);
+	int count;
 
+	if (hw_cq->has_timestamps)
+		return reap_with_timestamps(hw_cq, limit);
+	count = RTE_MAX(ibv_poll_cq(hw_cq->cq, (int)limit, wcs), 0);
 	take_any(hw_cq->owner->notice.worker, wcs, wcs + count);
 	return (uint32_t)count;
 }

@@ -121,6 +121,14 @@ reap_neglected(struct verbs_worker *worker)
 	return work;
 }
 
+static int
+confirm(struct verbs_worker *worker, bool at_once)
+{
+	const struct verbs_data_path *path = worker->dev->path;
+
+	return path->worker_confirm != NULL ? path->worker_confirm(worker, at_once) : 0;
+}
+
 int
 verbs_worker_poll(struct rte_rdma_worker *base)
 {
@@ -129,7 +137,7 @@ verbs_worker_poll(struct rte_rdma_worker *base)
 
 	worker->now = rte_get_timer_cycles();
 	work = verbs_notice_take(worker) + reap_neglected(worker) + flush_failing(worker);
-	work += verbs_watches_run(worker);
+	work += confirm(worker, false) + verbs_watches_run(worker);
 	if (!TAILQ_EMPTY(&worker->hungry))
 		verbs_rqs_feed(worker);
 	return work;
@@ -153,6 +161,7 @@ verbs_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns)
 	int work;
 
 	worker->now = rte_get_timer_cycles();
+	confirm(worker, true);
 	work = verbs_notice_take(worker) + verbs_cqs_watch(worker);
 	*timeout_ns = ns_until_next_watch(worker);
 	if (!TAILQ_EMPTY(&worker->failing) || !TAILQ_EMPTY(&worker->hungry))

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Decides when a QP asks for a CQE that the application does not want. */
+
+#include <rte_cycles.h>
+
+#include "mlx5_confirm.h"
+
+#define INTERVAL 32U /* As DPDK's driver for the same NICs. */
+#define INTERVALS_PER_QUEUE 4U /* So that unconfirmed requests leave most of a short queue free. \
+				*/
+#define QUIET_US 50
+#define QPS_PER_POLL 8U
+
+static struct mlx5_rdma_worker *
+worker_of(const struct mlx5_rdma_qp *qp)
+{
+	return container_of(qp->base.notice.worker, struct mlx5_rdma_worker, base);
+}
+
+void
+mlx5_rdma_confirm_init(struct mlx5_rdma_worker *worker)
+{
+	TAILQ_INIT(&worker->unconfirmed);
+	worker->quiet_cycles = rte_get_timer_hz() * QUIET_US / US_PER_S;
+}
+
+/*
+ * A QP that posts seldom asks at once, or each of its requests would cost a NOP as well. The NOP
+ * takes the place that an RC queue keeps for a probe, so only one of the two may be under way.
+ */
+bool
+mlx5_rdma_confirm_defer(struct mlx5_rdma_qp *qp)
+{
+	struct mlx5_rdma_worker *worker = worker_of(qp);
+	struct mlx5_rdma_confirm *confirm = &qp->confirm;
+	const struct verbs_queue *sq = &qp->base.sq;
+	const bool was_quiet = worker->base.now >= confirm->quiet_at;
+
+	confirm->quiet_at = worker->base.now + worker->quiet_cycles;
+	if (was_quiet || qp->base.base.type != RTE_RDMA_QP_RC || qp->base.is_probing ||
+	    confirm->awaits_nop ||
+	    sq->posted - confirm->covered >= RTE_MIN(INTERVAL, sq->depth / INTERVALS_PER_QUEUE))
+		return false;
+	if (!confirm->is_listed)
+		TAILQ_INSERT_TAIL(&worker->unconfirmed, qp, confirm.link);
+	confirm->is_listed = true;
+	return true;
+}
+
+static void
+post_nop(struct mlx5_rdma_qp *qp)
+{
+	struct mlx5_rdma_wqe wqe = mlx5_rdma_wqe_open(&qp->sq);
+	const verbs_code control = {
+		MLX5_OPCODE_NOP,
+		qp->base.base.qp_num << MLX5_RDMA_CONTROL_SHIFT,
+		MLX5_WQE_CTRL_CQ_UPDATE | qp->sq.next_fence,
+	};
+
+	qp->confirm.covered = qp->base.sq.posted;
+	qp->confirm.before_nop = qp->base.sq.posted - 1;
+	qp->confirm.awaits_nop = true;
+	mlx5_rdma_sq_ring(&qp->sq, qp->base.notice.worker, mlx5_rdma_wqe_finish(&wqe, control),
+			  wqe.nb_segments, true);
+}
+
+/* In state ERR the NIC flushes the NOP, and that too shows which requests had ended before. */
+bool
+mlx5_rdma_qp_confirm(struct verbs_qp *base)
+{
+	struct mlx5_rdma_qp *qp = mlx5_rdma_qp_of(base);
+
+	if (qp->confirm.is_listed) {
+		TAILQ_REMOVE(&worker_of(qp)->unconfirmed, qp, confirm.link);
+		qp->confirm.is_listed = false;
+		if (qp->confirm.covered != base->sq.posted && base->sq.retired != base->sq.posted)
+			post_nop(qp);
+	}
+	return qp->confirm.awaits_nop;
+}
+
+int
+mlx5_rdma_worker_confirm(struct verbs_worker *base, bool at_once)
+{
+	struct mlx5_rdma_worker *worker = container_of(base, struct mlx5_rdma_worker, base);
+	const struct mlx5_rdma_qp *first_kept = NULL;
+	int count = 0;
+
+	for (unsigned int i = 0; at_once || i < QPS_PER_POLL; i++) {
+		struct mlx5_rdma_qp *qp = TAILQ_FIRST(&worker->unconfirmed);
+
+		if (qp == NULL || qp == first_kept)
+			break;
+		if (at_once || base->now >= qp->confirm.quiet_at) {
+			count += mlx5_rdma_qp_confirm(&qp->base);
+			continue;
+		}
+		TAILQ_REMOVE(&worker->unconfirmed, qp, confirm.link);
+		TAILQ_INSERT_TAIL(&worker->unconfirmed, qp, confirm.link);
+		if (first_kept == NULL)
+			first_kept = qp;
+	}
+	return count;
+}
+
+/* A request that failed or was flushed has had a CQE of its own, so those left have succeeded. */
+void
+mlx5_rdma_confirm_complete(struct mlx5_rdma_qp *qp, enum rte_rdma_status status)
+{
+	qp->confirm.awaits_nop = false;
+	verbs_send_complete(&qp->base, qp->confirm.before_nop, RTE_RDMA_SUCCESS);
+	if (unlikely(status != RTE_RDMA_SUCCESS))
+		verbs_qp_fail(&qp->base, status);
+}
