@@ -55,12 +55,16 @@ TEST_P(Capability, GovernsOtherObjects)
 {
 	const rte_rdma_path path = {.dest = b.addr};
 	const rte_rdma_mr_conf keyed = {.length = 8, .rkey = 0x12345600};
+	const rte_rdma_mr_conf closed = {
+		.length = 8, .flags = RTE_RDMA_MR_F_DMABUF, .dmabuf_fd = -1};
 	const rte_rdma_gid gid = {.addr = parse_addr("198.51.100.1"), .prefix_len = 24};
 
 	EXPECT_EQ(ERRNO_OF(rte_rdma_ah_create(a.pd, &path)), expected(RTE_RDMA_CAPA_UD));
 	EXPECT_EQ(ERRNO_OF(rte_rdma_srq_create(a.worker, nullptr)), expected(RTE_RDMA_CAPA_SRQ));
 	EXPECT_EQ(ERRNO_OF(rte_rdma_mr_alloc(a.pd, &keyed)),
 		  expected(RTE_RDMA_CAPA_CHOOSE_NUMBERS));
+	EXPECT_EQ(ERRNO_OF(rte_rdma_mr_create(a.pd, &closed)),
+		  capable(RTE_RDMA_CAPA_MR_DMABUF) ? EBADF : ENOTSUP);
 	EXPECT_EQ(-std::min(rte_rdma_gid_add(a.dev_id, &gid), 0), expected(RTE_RDMA_CAPA_GID_EDIT));
 }
 

@@ -41,8 +41,10 @@ sources = files(
     'sleep.cc',
     'srq.cc',
     'stats.cc',
+    'timestamp.cc',
     'transfer.cc',
     'unreliable.cc',
+    'unsignalled.cc',
     'worker.cc',
 )
 

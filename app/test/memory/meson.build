@@ -4,6 +4,8 @@ sources = files(
     '../conformance/heap.cc',
     '../conformance/shorthand.cc',
     'context.cc',
+    'dmabuf.cc',
+    'dmabuf_source.cc',
     'exposure.cc',
     'map.cc',
     'model.cc',

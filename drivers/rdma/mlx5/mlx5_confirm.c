@@ -7,8 +7,9 @@
 #include "mlx5_confirm.h"
 
 #define INTERVAL 32U /* As DPDK's driver for the same NICs. */
-#define INTERVALS_PER_QUEUE 4U /* So that unconfirmed requests leave most of a short queue free. \
-				*/
+#define INTERVALS_PER_QUEUE \
+	4U /* So that unconfirmed requests leave most of a short queue free. \
+	    */
 #define QUIET_US 50
 #define QPS_PER_POLL 8U
 
