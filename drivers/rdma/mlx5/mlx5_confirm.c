@@ -1,52 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Decides when a QP asks for a CQE that the application does not want. */
+/* Asks with a NOP for the CQE that a QP has put off. */
 
 #include <rte_cycles.h>
 
 #include "mlx5_confirm.h"
 
-#define INTERVAL 32U /* As DPDK's driver for the same NICs. */
-#define INTERVALS_PER_QUEUE \
-	4U /* So that unconfirmed requests leave most of a short queue free. \
-	    */
 #define QUIET_US 50
 #define QPS_PER_POLL 8U
-
-static struct mlx5_rdma_worker *
-worker_of(const struct mlx5_rdma_qp *qp)
-{
-	return container_of(qp->base.notice.worker, struct mlx5_rdma_worker, base);
-}
 
 void
 mlx5_rdma_confirm_init(struct mlx5_rdma_worker *worker)
 {
 	TAILQ_INIT(&worker->unconfirmed);
 	worker->quiet_cycles = rte_get_timer_hz() * QUIET_US / US_PER_S;
-}
-
-/*
- * A QP that posts seldom asks at once, or each of its requests would cost a NOP as well. The NOP
- * takes the place that an RC queue keeps for a probe, so only one of the two may be under way.
- */
-bool
-mlx5_rdma_confirm_defer(struct mlx5_rdma_qp *qp)
-{
-	struct mlx5_rdma_worker *worker = worker_of(qp);
-	struct mlx5_rdma_confirm *confirm = &qp->confirm;
-	const struct verbs_queue *sq = &qp->base.sq;
-	const bool was_quiet = worker->base.now >= confirm->quiet_at;
-
-	confirm->quiet_at = worker->base.now + worker->quiet_cycles;
-	if (was_quiet || qp->base.base.type != RTE_RDMA_QP_RC || qp->base.is_probing ||
-	    confirm->awaits_nop ||
-	    sq->posted - confirm->covered >= RTE_MIN(INTERVAL, sq->depth / INTERVALS_PER_QUEUE))
-		return false;
-	if (!confirm->is_listed)
-		TAILQ_INSERT_TAIL(&worker->unconfirmed, qp, confirm.link);
-	confirm->is_listed = true;
-	return true;
 }
 
 static void
@@ -73,7 +40,7 @@ mlx5_rdma_qp_confirm(struct verbs_qp *base)
 	struct mlx5_rdma_qp *qp = mlx5_rdma_qp_of(base);
 
 	if (qp->confirm.is_listed) {
-		TAILQ_REMOVE(&worker_of(qp)->unconfirmed, qp, confirm.link);
+		TAILQ_REMOVE(&mlx5_rdma_worker_of(qp)->unconfirmed, qp, confirm.link);
 		qp->confirm.is_listed = false;
 		if (qp->confirm.covered != base->sq.posted && base->sq.retired != base->sq.posted)
 			post_nop(qp);

@@ -11,8 +11,40 @@
 
 #include "mlx5_doorbell.h"
 
-/* For a burst that ends unsignalled. Returns whether a later WQE can ask in its place. */
-bool mlx5_rdma_confirm_defer(struct mlx5_rdma_qp *qp);
+#define MLX5_RDMA_INTERVAL 32U /* As DPDK's driver for the same NICs. */
+#define MLX5_RDMA_INTERVALS_PER_QUEUE 4U /* So that most of a short queue stays free. */
+
+static __rte_always_inline struct mlx5_rdma_worker *
+mlx5_rdma_worker_of(const struct mlx5_rdma_qp *qp)
+{
+	return container_of(qp->base.notice.worker, struct mlx5_rdma_worker, base);
+}
+
+/*
+ * For a burst that ends unsignalled. Returns whether a later WQE can ask in its place.
+ *
+ * A QP that posts seldom asks at once, or each of its requests would cost a NOP as well. The NOP
+ * takes the place that an RC queue keeps for a probe, so only one of the two may be under way.
+ */
+static __rte_always_inline bool
+mlx5_rdma_confirm_defer(struct mlx5_rdma_qp *qp)
+{
+	struct mlx5_rdma_worker *worker = mlx5_rdma_worker_of(qp);
+	struct mlx5_rdma_confirm *confirm = &qp->confirm;
+	const struct verbs_queue *sq = &qp->base.sq;
+	const bool was_quiet = worker->base.now >= confirm->quiet_at;
+
+	confirm->quiet_at = worker->base.now + worker->quiet_cycles;
+	if (was_quiet || qp->base.base.type != RTE_RDMA_QP_RC || qp->base.is_probing ||
+	    confirm->awaits_nop ||
+	    sq->posted - confirm->covered >=
+		    RTE_MIN(MLX5_RDMA_INTERVAL, sq->depth / MLX5_RDMA_INTERVALS_PER_QUEUE))
+		return false;
+	if (!confirm->is_listed)
+		TAILQ_INSERT_TAIL(&worker->unconfirmed, qp, confirm.link);
+	confirm->is_listed = true;
+	return true;
+}
 
 /* Before the doorbell of a burst that ends with this WQE. */
 static __rte_always_inline void
