@@ -298,10 +298,12 @@ int rte_rdma_qp_modify_sized(struct rte_rdma_qp *qp, const struct rte_rdma_qp_at
 
 /**
  * Move a QP to attr->state and set the attributes in attr->mask. Going to RESET first leaves a
- * flush completion for each unfinished request, as rte_rdma_qp_destroy() does.
+ * flush completion for each unfinished request, as rte_rdma_qp_destroy() does. On a NIC that
+ * cannot use a QP twice, such as an E810, it also gives the QP a new number.
  *
  * @return 0; -EINVAL for a transition, mask or value that is not allowed; -ENETUNREACH or
- *   -EADDRNOTAVAIL as rte_rdma_ah_create(); -EBUSY during another control call on this QP.
+ *   -EADDRNOTAVAIL as rte_rdma_ah_create(); -EBUSY during another control call on this QP;
+ *   -ENOTSUP for denying a right that the NIC grants to every QP.
  */
 static inline int
 rte_rdma_qp_modify(struct rte_rdma_qp *qp, const struct rte_rdma_qp_attr *attr)
