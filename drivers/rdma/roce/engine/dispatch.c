@@ -94,6 +94,7 @@ deliver(struct roce_worker *worker, struct roce_dev_qp *qp, struct arrival *arri
 			roce_qp_take_congestion(qp);
 		if (likely(connected))
 			qp->heard_at_ns = worker->station.now_ns;
+		qp->route.is_pressing = true;
 		roce_qp_input(&qp->transport, &arrival->packet, worker->station.now_ns);
 		roce_qp_activate(qp);
 		arrival->qp = qp;

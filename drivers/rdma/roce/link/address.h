@@ -108,8 +108,9 @@ struct roce_route {
 	uint16_t vlan;
 	uint8_t gid_index;
 	uint8_t link; /* enum roce_link_id */
-	uint16_t block : 12; /* Of the number that the packets are for; see wire/owner.h. */
+	uint16_t block : 11; /* Of the number that the packets are for; see wire/owner.h. */
 	uint16_t is_aimed : 1; /* On the loop: `block` is the index of the station with that QP. */
+	uint16_t is_pressing : 1; /* The peer has spoken since the last wait for room. */
 	uint16_t can_wait : 1; /* For ever: nothing else is queued behind, and no timer runs. */
 	uint16_t fixed_mac : 1;
 	uint16_t takes_gateway : 1;

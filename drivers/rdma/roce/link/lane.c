@@ -8,13 +8,26 @@ void
 roce_lane_init(struct roce_lane *lane)
 {
 	*lane = (struct roce_lane){0};
-	LIST_INSERT_HEAD(&lane->waiters, &lane->end, link);
+	for (size_t i = 0; i < RTE_DIM(lane->queues); i++)
+		LIST_INSERT_HEAD(&lane->queues[i].waiters, &lane->queues[i].end, link);
+}
+
+static bool
+is_empty(const struct roce_lane_queue *queue)
+{
+	return LIST_FIRST(&queue->waiters) == &queue->end;
+}
+
+bool
+roce_lane_has_waiters(const struct roce_lane *lane)
+{
+	return !is_empty(&lane->queues[0]) || !is_empty(&lane->queues[1]);
 }
 
 void
-roce_lane_join(struct roce_lane *lane, struct roce_waiter *waiter)
+roce_lane_join(struct roce_lane *lane, const struct roce_route *route, struct roce_waiter *waiter)
 {
-	LIST_INSERT_BEFORE(&lane->end, waiter, link);
+	LIST_INSERT_BEFORE(&lane->queues[route->is_pressing].end, waiter, link);
 	lane->nb_to_wake = 1;
 }
 
@@ -24,8 +37,11 @@ wake(struct roce_lane *lane, uint32_t most)
 	uint32_t count = 0;
 
 	for (; count < most && roce_lane_has_waiters(lane); count++) {
-		struct roce_waiter *waiter = LIST_FIRST(&lane->waiters);
+		struct roce_waiter *waiter;
 
+		if (!is_empty(&lane->queues[!lane->turn]))
+			lane->turn = !lane->turn;
+		waiter = LIST_FIRST(&lane->queues[lane->turn].waiters);
 		LIST_REMOVE(waiter, link);
 		waiter->wake(waiter);
 	}

@@ -109,7 +109,7 @@ room(struct roce_link *link, const struct roce_route *route, bool is_urgent)
 static void
 await_room(struct roce_link *link, const struct roce_route *route, struct roce_waiter *waiter)
 {
-	roce_lane_join(&loop_of(link)->lanes[lane_of(link, route)], waiter);
+	roce_lane_join(&loop_of(link)->lanes[lane_of(link, route)], route, waiter);
 	loop_of(link)->awaited |= RTE_BIT64(lane_of(link, route));
 }
 

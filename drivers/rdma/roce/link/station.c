@@ -141,6 +141,7 @@ roce_route_await(struct roce_station *station, struct roce_route *route, struct 
 	if (state != ROCE_ROUTE_READY || link->ops->await_room == NULL)
 		return roce_route_state_waits(state);
 	link->ops->await_room(link, route, waiter);
+	route->is_pressing = false;
 	return true;
 }
 

@@ -149,7 +149,7 @@ roce_outlets_await_room(struct roce_link *link, const struct roce_route *route,
 	struct roce_outlets *outlets = &roce_shm_of(link)->outlets;
 	struct roce_outlet *outlet = outlets->by_block[route->block];
 
-	roce_lane_join(&outlet->lane, waiter);
+	roce_lane_join(&outlet->lane, route, waiter);
 	if (!outlet->is_awaited)
 		LIST_INSERT_HEAD(&outlets->awaited, outlet, awaited_link);
 	outlet->is_awaited = true;
