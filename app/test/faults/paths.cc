@@ -40,6 +40,8 @@ protected:
 		link.faults.min_lateness_ns = link.faults.max_lateness_ns = 200 * us;
 		host.uplink_gbit_per_s = 10;
 		host.poll_gap_ns = 5 * us;
+		host.most_lateness_ns = 150 * us;
+		host.longest_stall_ns = 2 * ms;
 		host.resize_stash(ROCE_MAX_WINDOW);
 		return host;
 	}
@@ -144,6 +146,31 @@ TEST_P(Paths, ReorderingCostsNothingOnALongOne)
 
 	EXPECT_GE(outcome.share, 0.97);
 	EXPECT_LT(outcome.resent, 0.001);
+}
+
+TEST_P(Paths, NeitherStarvesBesideCubic)
+{
+	for (const uint64_t round_trip_ns : {100 * us, 20 * ms}) {
+		for (const bool is_first : {true, false}) {
+			build({.round_trip_ns = round_trip_ns, .queue_size = 384 << 10});
+
+			Link &link = network.link_to(*receiver);
+
+			traffic.flows.back().depth = is_first ? 64 : 0;
+			if (!is_first)
+				traffic.rival.emplace(link);
+			traffic.run_for(second / 2);
+			traffic.flows.back().depth = 64;
+			if (is_first)
+				traffic.rival.emplace(link);
+
+			const double share = measure(3 * second).share;
+
+			EXPECT_TRUE(share > 0.2 && share < 0.8) << round_trip_ns << " " << is_first;
+			traffic.flows.clear();
+			traffic.rival.reset();
+		}
+	}
 }
 
 TEST_P(Paths, EightSendersShareABottleneck)

@@ -70,6 +70,10 @@ public:
 	uint16_t rx_burst = 32;
 	uint16_t tx_burst = 32; /* For each QP. */
 	uint64_t poll_gap_ns = 500;
+	/* As a process that sleeps and shares its core: it wakes late, and now and then much later.
+	 */
+	uint32_t most_lateness_ns = 0;
+	uint32_t longest_stall_ns = 0;
 	bool takes_rows = false; /* Like frames in a burst go the straight path. */
 	uint32_t uplink_gbit_per_s = 0; /* 0: frames reach the switch as fast as they are made. */
 	std::function<void(const roce_packet &)> on_management; /* Takes the packets for QP 1. */

@@ -54,7 +54,8 @@ Network::next_event_ns() const
 	uint64_t next = ROCE_NEVER;
 
 	for (const Port &port : ports)
-		next = std::min({next, port.host.wake_ns(), port.link.next_arrival_ns(),
+		next = std::min({next, std::max(port.host.wake_ns(), port.asleep_until_ns),
+				 port.link.next_arrival_ns(),
 				 port.uplink.empty() ? ROCE_NEVER : port.uplink.front().at_ns});
 	return next;
 }
@@ -103,10 +104,16 @@ Network::step(uint64_t event_ns)
 		depart(port);
 		while (port.link.next_arrival_ns() <= now_ns)
 			port.host.inbox.push_back(port.link.take());
-		if (port.host.wake_ns() > now_ns)
+		if (std::max(port.host.wake_ns(), port.asleep_until_ns) > now_ns)
 			continue;
 		for (Frame &frame : port.host.poll(now_ns))
 			send(port.host, std::move(frame));
+		if (port.host.most_lateness_ns != 0 &&
+		    port.host.wake_ns() > now_ns + port.host.poll_gap_ns)
+			port.asleep_until_ns =
+				now_ns + random.between(0, random.chance(0.01) ?
+								   port.host.longest_stall_ns :
+								   port.host.most_lateness_ns);
 	}
 }
 

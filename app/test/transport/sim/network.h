@@ -55,6 +55,7 @@ private:
 		Link link;
 		std::deque<Departure> uplink;
 		uint64_t uplink_idle_ns = 0;
+		uint64_t asleep_until_ns = 0;
 	};
 
 	Port &port_of(const rte_rdma_addr &address);

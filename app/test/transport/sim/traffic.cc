@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 
 #include "require.h"
@@ -10,6 +11,56 @@ namespace sim {
 
 constexpr uint32_t message_size = 64 << 10;
 constexpr uint32_t data_frame_size = 1024 + 58;
+
+Cubic::Cubic(Link &link) : link(link)
+{
+}
+
+void
+Cubic::take_answer(bool was_lost, uint64_t now_ns)
+{
+	const bool is_recovering = nb_sent_before_loss != 0;
+
+	nb_sent_before_loss -= is_recovering ? 1 : 0;
+	if (is_recovering)
+		return;
+	if (was_lost) {
+		window_at_loss = window;
+		reno_window = window = std::max(window * 0.7, 2.0);
+		lost_at_ns = now_ns;
+		nb_sent_before_loss = answers.size();
+	} else if (lost_at_ns == 0) {
+		window++;
+	} else {
+		const double past_plateau = static_cast<double>(now_ns - lost_at_ns) / 1e9 -
+					    std::cbrt(window_at_loss * 0.3 / 0.4);
+
+		reno_window += 0.53 / window;
+		window = std::max(reno_window, window_at_loss + 0.4 * std::pow(past_plateau, 3));
+	}
+}
+
+void
+Cubic::step(uint64_t now_ns)
+{
+	while (!answers.empty() && answers.front().first <= now_ns) {
+		const bool was_lost = answers.front().second;
+
+		answers.pop_front();
+		take_answer(was_lost, now_ns);
+	}
+	while (static_cast<double>(answers.size()) < window) {
+		const uint64_t nb_overflows = link.nb_overflows;
+
+		link.carry(Bytes(1514), now_ns, true);
+
+		const auto wait_ns = static_cast<uint64_t>(
+			static_cast<double>(link.queued_bytes(now_ns) * 8) / link.gbit_per_s);
+
+		answers.emplace_back(now_ns + wait_ns + 2 * uint64_t{link.delay_ns},
+				     link.nb_overflows != nb_overflows);
+	}
+}
 
 Traffic::Traffic(Network &network, uint64_t step_ns) : network(network), step_ns(step_ns)
 {
@@ -46,6 +97,8 @@ Traffic::step()
 		while (roce_sq_count(&flow.qp.sq) < flow.depth)
 			flow.qp.post(flow.wr);
 	}
+	if (rival)
+		rival->step(network.now_ns);
 	network.run_for(step_ns);
 }
 

@@ -5,6 +5,8 @@
 
 /* Connections with default attributes that always have 64 KiB messages to move. */
 
+#include <optional>
+
 #include "network.h"
 
 namespace sim {
@@ -13,6 +15,23 @@ struct Flow {
 	Qp &qp; /* The one that posts. */
 	rte_rdma_send_wr wr;
 	uint32_t depth;
+};
+
+/* A flow with TCP's CUBIC (RFC 9438), whose frames only take their turn in a link's queue. */
+class Cubic {
+public:
+	explicit Cubic(Link &link);
+	void step(uint64_t now_ns);
+
+private:
+	void take_answer(bool was_lost, uint64_t now_ns);
+
+	Link &link;
+	std::deque<std::pair<uint64_t, bool>>
+		answers; /* When each comes, and whether it is a loss. */
+	double window = 10, reno_window = 0, window_at_loss = 0;
+	uint64_t lost_at_ns = 0;
+	size_t nb_sent_before_loss = 0;
 };
 
 struct Outcome {
@@ -37,6 +56,7 @@ public:
 	Outcome measure(const Link &bottleneck, uint64_t duration_ns);
 
 	std::deque<Flow> flows;
+	std::optional<Cubic> rival;
 
 private:
 	void step();

@@ -15,6 +15,7 @@
 
 #define FIRST_WINDOW 16U
 #define LEAST_WINDOW 2U
+#define FIRST_CEILING 192U
 #define LOSSLESS_WINDOW 256U
 /* What may queue beyond what a short path holds. The most fits a receive ring of 512. */
 #define LEAST_SLACK 16U
@@ -24,7 +25,7 @@
 #define WHOLE 256U
 #define NO_QUEUE 16U
 #define FULL_CUT 77U /* CUBIC's. */
-#define GO_BACK_CUT 32U
+#define RUN_CUT 32U
 #define HEAVY_LOSS 51U
 /* Many small windows that each gained a packet in a round trip would overflow a queue at once. */
 #define LEAST_GROWTH_PACKETS 16U
@@ -107,13 +108,23 @@ roce_path_least_rtt_ns(const struct roce_path *path)
 	return path->rtt_ns != 0 ? RTE_MIN(path->least_rtt_ns[0], path->least_rtt_ns[1]) : 0;
 }
 
-/* The part of the last round trip that was spent in a queue. */
-static uint32_t
-queue_part(const struct roce_path *path, uint32_t empty_rtt_ns)
+static bool
+met_no_queue(const struct roce_path *path, uint32_t empty_rtt_ns)
 {
-	const uint64_t rtt_ns = path->last_rtt_ns;
+	return path->last_rtt_ns - empty_rtt_ns <= path->last_rtt_ns / WHOLE * NO_QUEUE;
+}
 
-	return rtt_ns > empty_rtt_ns ? (uint32_t)((rtt_ns - empty_rtt_ns) * WHOLE / rtt_ns) : 0;
+/*
+ * The part of the round trip that is spent in a queue. A host that wakes late only ever adds to a
+ * round trip, and unevenly, while a queue stands. So the lower of two counts, less the spread.
+ */
+static uint32_t
+queue_part(const struct roce_path *path)
+{
+	const uint64_t rtt_ns = RTE_MIN(path->last_rtt_ns, path->previous_rtt_ns);
+	const uint64_t free_ns = (uint64_t)roce_path_least_rtt_ns(path) + path->rtt_spread_ns;
+
+	return rtt_ns > free_ns ? (uint32_t)((rtt_ns - free_ns) * WHOLE / rtt_ns) : 0;
 }
 
 /* RFC 6298, and a least value that follows a change of route within two periods. */
@@ -136,6 +147,7 @@ record_rtt(struct roce_path *path, uint32_t rtt_ns, uint64_t now_ns)
 	}
 	path->least_rtt_ns[0] = RTE_MIN(path->least_rtt_ns[0], rtt_ns);
 	path->base_rtt_ns = RTE_MIN(path->base_rtt_ns, rtt_ns);
+	path->previous_rtt_ns = path->last_rtt_ns;
 	path->last_rtt_ns = rtt_ns;
 	path->backoff = 0;
 }
@@ -152,7 +164,7 @@ move_target(struct roce_path *path, uint32_t held, bool was_used)
 	const uint32_t window = full_window(path);
 	uint32_t target = held + RTE_MAX(held / 2, slack);
 
-	if (was_used && queue_part(path, path->base_rtt_ns) < NO_QUEUE)
+	if (was_used && met_no_queue(path, path->base_rtt_ns))
 		target = RTE_MAX(target, window + window / 2);
 	path->target = clamp(target, was_used ? path->target - path->target / 8 : path->target,
 			     RTE_MIN(2 * path->target, ROCE_MAX_WINDOW));
@@ -161,12 +173,12 @@ move_target(struct roce_path *path, uint32_t held, bool was_used)
 static void
 raise_ceiling(struct roce_path *path)
 {
-	const bool has_queue = queue_part(path, roce_path_least_rtt_ns(path)) >= NO_QUEUE;
+	const bool has_queue = !met_no_queue(path, roce_path_least_rtt_ns(path));
 
 	path->growth += path->ceiling;
 	if (path->growth >= LEAST_GROWTH_PACKETS) {
 		path->growth = 0;
-		path->ceiling += path->ceiling / (has_queue ? 128 : 8) + 1;
+		path->ceiling += path->ceiling / (has_queue ? 64 : 8) + 1;
 	}
 }
 
@@ -177,8 +189,8 @@ raise_ceiling(struct roce_path *path)
 static void
 consider_drain(struct roce_path *path, uint32_t held, uint64_t now_ns)
 {
-	if (path->nb_full_rounds != ROUNDS_PER_DRAIN) {
-		path->nb_full_rounds++;
+	if (path->nb_full_rounds < ROUNDS_PER_DRAIN) {
+		path->nb_full_rounds += path->last_rtt_ns / 2 > path->base_rtt_ns ? 4 : 1;
 	} else if (now_ns - path->drained_at_ns >= LEAST_DRAIN_GAP_NS) {
 		path->nb_full_rounds = 0;
 		path->drain_window = clamp(held - held / 4, LEAST_WINDOW, full_window(path));
@@ -243,12 +255,12 @@ roce_path_expect_loss(struct roce_path *path, uint64_t now_ns)
 static uint32_t
 cut_for(const struct roce_path *path, enum roce_loss_sign sign)
 {
-	const uint32_t queue = queue_part(path, roce_path_least_rtt_ns(path));
+	const uint32_t queue = queue_part(path);
 
 	if (sign == ROCE_LOSS_MARK ||
 	    path->nb_lost > RTE_MAX(full_window(path) * HEAVY_LOSS / WHOLE, 3U))
 		return FULL_CUT;
-	return clamp(queue < NO_QUEUE ? 0 : 2 * queue, sign == ROCE_LOSS_NAMED ? 0 : GO_BACK_CUT,
+	return clamp(queue < NO_QUEUE ? 0 : 2 * queue, sign == ROCE_LOSS_SCATTERED ? 0 : RUN_CUT,
 		     FULL_CUT);
 }
 
@@ -257,7 +269,9 @@ roce_path_note_loss(struct roce_path *path, enum roce_loss_sign sign, uint32_t n
 		    uint64_t now_ns)
 {
 	const uint32_t rtt_ns = RTE_MAX(path->rtt_ns, path->last_rtt_ns);
-	const uint32_t window = full_window(path);
+	/* A small window that delay restrains already is seldom the cause, so it gets some grace.
+	 */
+	const uint32_t window = RTE_MAX(full_window(path), RTE_MIN(path->ceiling, FIRST_CEILING));
 	uint32_t cut;
 
 	if (now_ns >= path->spell_ends_ns) {

@@ -18,8 +18,9 @@
 struct roce_stake;
 
 enum roce_loss_sign {
-	ROCE_LOSS_NAMED, /* These packets alone are sent again. */
-	ROCE_LOSS_GO_BACK, /* All behind it are too. */
+	ROCE_LOSS_SCATTERED, /* It may be noise. */
+	ROCE_LOSS_RUN, /* Several in a row, as a full queue drops them, or going back wastes them.
+			*/
 	ROCE_LOSS_TIMEOUT, /* An answer has come only after a timer had packets sent again. */
 	ROCE_LOSS_MARK, /* A switch has marked a packet in place of dropping it. */
 };
@@ -52,6 +53,7 @@ struct roce_path {
 	uint32_t rtt_ns; /* Smoothed. */
 	uint32_t rtt_spread_ns;
 	uint32_t last_rtt_ns;
+	uint32_t previous_rtt_ns;
 	uint32_t least_rtt_ns[2]; /* Of this period, and of the last one. */
 	uint32_t base_rtt_ns; /* The least since our own queue was last drained. */
 	uint32_t reorder_ns;

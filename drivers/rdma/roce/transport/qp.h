@@ -36,6 +36,7 @@ struct roce_requester {
 	uint32_t acked_packets; /* Of the request at sq.acked. */
 	uint32_t sent_packets; /* Of the request at sq.sent. */
 	uint32_t timed_seq;
+	uint32_t repeated_seq; /* fresh_seq, when it last went back. */
 	uint32_t offer_seq; /* next_seq, when the last offer left. */
 	uint16_t timed_in_flight; /* The path's, when that packet had left; 0 if none is timed. */
 	uint16_t window; /* Its own limit: cut if the peer is silent or not ready, and regained. */

@@ -12,6 +12,7 @@
 #include "transport/roles.h"
 
 #define MOST_RESENDS 240U
+#define LEAST_RUN 3U
 
 /* How far the packets of one direction have been seen to arrive, and been looked at. */
 struct trail {
@@ -41,6 +42,7 @@ struct roce_repair {
 	uint16_t nb_resends;
 	bool has_news; /* Since the last review. */
 	bool has_due;
+	bool has_run; /* The review has found several packets lost in a row. */
 	uint8_t marks[ROCE_MAX_WINDOW / CHAR_BIT];
 	struct resend resends[MOST_RESENDS];
 };
@@ -113,7 +115,7 @@ has_arrived(const struct roce_qp *qp, uint32_t seq, bool is_response)
 		return true;
 	if (is_response)
 		return roce_shelf_has(&repair->shelf, seq);
-	return roce_seq_before(seq, repair->answers.end_seq) ||
+	return roce_seq_before(seq, later(repair->answers.end_seq, repair->report_seq)) ||
 	       (mark < ROCE_MAX_WINDOW &&
 		(repair->marks[mark / CHAR_BIT] >> mark % CHAR_BIT & 1) != 0);
 }
@@ -193,7 +195,12 @@ roce_repair_take_report(struct roce_qp *qp, const struct roce_packet *report, ui
 	repair = open_repair(qp);
 	if (repair == NULL)
 		return false;
-	extend(qp, &repair->answers, seq, now_ns);
+	/* It may be older than the reads that were repeated on going back, and then lacks no
+	 * response. */
+	if (ends_wait && roce_seq_before(qp->requester.offer_seq, seq))
+		extend(qp, &repair->answers, qp->requester.offer_seq, now_ns);
+	else if (ends_wait || qp->requester.repeated_seq - seq > ROCE_MAX_WINDOW)
+		extend(qp, &repair->answers, seq, now_ns);
 	if (roce_seq_before(repair->report_seq, seq) || ends_wait) {
 		repair->report_seq = seq;
 		memset(repair->marks, 0, sizeof(repair->marks));
@@ -345,7 +352,7 @@ scan(struct roce_qp *qp, struct trail *trail, bool is_response, uint64_t now_ns)
 	struct roce_repair *repair = qp->repair;
 	struct cursor cursor = first_cursor(qp);
 	uint32_t seq = later(trail->scanned_seq, qp->requester.acked_seq);
-	uint32_t nb_lost = 0;
+	uint32_t nb_lost = 0, run = 0;
 
 	if (now_ns >= trail->ripe_at_ns) {
 		trail->ripe_seq = trail->ripening_seq;
@@ -365,6 +372,8 @@ scan(struct roce_qp *qp, struct trail *trail, bool is_response, uint64_t now_ns)
 			repair->has_due = true;
 			nb_lost += is_response ? count : 1;
 		}
+		run = count == 0 ? 0 : run + (is_response ? count : 1);
+		repair->has_run |= run >= LEAST_RUN;
 		seq += RTE_MAX(count, 1U);
 	}
 	/* The wait begins at a gap, so that a trail with no new gap needs no timer. */
@@ -386,6 +395,7 @@ review(struct roce_qp *qp, uint64_t now_ns)
 	uint32_t nb_lost, nb_responses;
 
 	repair->has_news = false;
+	repair->has_run = false;
 	nb_lost = review_resends(qp, now_ns) + scan(qp, &repair->requests, false, now_ns);
 	nb_responses = scan(qp, &repair->answers, true, now_ns);
 	if (nb_responses != 0 && !qp->requester.gets_reports) {
@@ -394,8 +404,9 @@ review(struct roce_qp *qp, uint64_t now_ns)
 	}
 	ROCE_COUNT(qp, lost_responses, nb_responses != 0);
 	if (nb_lost + nb_responses != 0)
-		roce_path_note_loss(qp->stake.path, ROCE_LOSS_NAMED, nb_lost + nb_responses,
-				    now_ns);
+		roce_path_note_loss(qp->stake.path,
+				    repair->has_run ? ROCE_LOSS_RUN : ROCE_LOSS_SCATTERED,
+				    nb_lost + nb_responses, now_ns);
 	roce_stake_settle(&qp->stake, roce_repair_in_flight(qp));
 }
 

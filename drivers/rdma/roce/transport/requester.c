@@ -189,7 +189,7 @@ output_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 
 /*
  * A part comes as one burst, so it should be small. But the read depth has to cover the window, and
- * as much again while a gap is open. A long read may outlast a small window.
+ * some more while a gap is open. A long read may outlast a small window.
  */
 static uint32_t
 choose_part(const struct roce_qp *qp, const struct roce_work *work)
@@ -197,7 +197,8 @@ choose_part(const struct roce_qp *qp, const struct roce_work *work)
 	const struct roce_path *path = qp->stake.path;
 	const uint32_t window = RTE_MIN((uint32_t)qp->requester.window, path->window);
 	const uint32_t least = roce_nb_packets(work->length, qp->mtu_shift) / MOST_SMALL_PARTS;
-	const uint32_t fine = rte_align32pow2(2 * window / qp->requester.max_fetches + 1);
+	const uint32_t fine =
+		rte_align32pow2((window + window / 4) / qp->requester.max_fetches + 1);
 	const uint32_t part =
 		RTE_MIN(RTE_MAX(fine, path->is_lossless ? ROCE_READ_PART : SMALLEST_PART), window);
 

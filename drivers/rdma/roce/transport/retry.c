@@ -100,6 +100,7 @@ roce_retry_go_back(struct roce_qp *qp)
 	qp->sq.sent = qp->sq.acked;
 	requester->sent_packets = requester->acked_packets;
 	requester->next_seq = requester->acked_seq;
+	requester->repeated_seq = requester->fresh_seq;
 	requester->fetches = 0;
 	requester->timed_in_flight = 0;
 	requester->awaits_report = false;
@@ -140,7 +141,7 @@ roce_retry_lost_request(struct roce_qp *qp, uint64_t now_ns)
 	qp->requester.recovering = true;
 	qp->requester.nb_early_retries = 0;
 	consider_offer(&qp->requester);
-	roce_path_note_loss(qp->stake.path, ROCE_LOSS_GO_BACK, 1, now_ns);
+	roce_path_note_loss(qp->stake.path, ROCE_LOSS_RUN, 1, now_ns);
 	use_retry(qp, now_ns);
 }
 
