@@ -22,9 +22,9 @@ endforeach
 
 if cc.has_header('valgrind/callgrind.h')
     engine_bench = executable('dpdk-bench-rdma-engine',
-        files('engine/churn.c', 'engine/count.c', 'engine/idle_qps.c', 'engine/link.c',
-            'engine/main.c', 'engine/sharing.c'),
-        dependencies: driver_rdma_roce,
+        files('engine/churn.c', 'engine/count.c', 'engine/forms.c', 'engine/idle_qps.c',
+            'engine/link.c', 'engine/main.c', 'engine/sharing.c'),
+        dependencies: [bus_vdev, driver_rdma_roce, net_ring],
     )
     benchmarks += engine_bench
 endif

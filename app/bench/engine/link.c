@@ -90,8 +90,8 @@ link_prepare(struct link *link, enum rte_rdma_opcode opcode, uint32_t size)
 	}
 }
 
-static uint16_t
-take_completions(const struct end *end)
+uint16_t
+link_take_completions(const struct end *end)
 {
 	struct rte_rdma_completion completions[BURST];
 	uint16_t count = rte_rdma_cq_poll(end->cq, completions, BURST);
@@ -108,7 +108,7 @@ link_drive(struct link *link, uint32_t depth)
 		check(rte_rdma_post_send(link->initiator.qp, link->burst, BURST) == BURST,
 		      "post a burst");
 	rte_rdma_worker_poll(link->initiator.worker);
-	link->nb_done += (uint64_t)take_completions(&link->initiator) * BURST;
+	link->nb_done += (uint64_t)link_take_completions(&link->initiator) * BURST;
 }
 
 void
@@ -119,5 +119,5 @@ link_serve(struct link *link)
 		check(rte_rdma_post_recv(link->target.qp, link->receives, BURST) == BURST,
 		      "post receives");
 	rte_rdma_worker_poll(link->target.worker);
-	link->nb_receives -= take_completions(&link->target);
+	link->nb_receives -= link_take_completions(&link->target);
 }

@@ -38,12 +38,16 @@ void link_connect(struct rte_rdma_qp *qp, struct rte_rdma_qp *other);
 /* Choose what a burst is. Only its last request is signalled. */
 void link_prepare(struct link *link, enum rte_rdma_opcode opcode, uint32_t size);
 
+/* Returns how many there were. Each must be a success. */
+uint16_t link_take_completions(const struct end *end);
+
 /* One turn of each end's loop. The initiator posts up to `depth` messages ahead. */
 void link_drive(struct link *link, uint32_t depth);
 void link_serve(struct link *link);
 
 /* The modes. Each prints JSON, an object a line. */
 void count_instructions(void);
+void count_forms(void);
 void trace_sharing(void);
 void weigh_idle_qps(void);
 void stream_beside_idle_qps(unsigned int nb_idle);

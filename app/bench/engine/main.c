@@ -2,9 +2,10 @@
 
 /*
  * Measurements of the software driver that dpdk-testrdma has no option for. RDMA devices 0 and 1
- * must reach each other.
+ * must reach each other, but `forms` makes its own.
  *
- *   dpdk-bench-rdma-engine [EAL options] -- count | sharing | weigh | idle QPS | churn PER_SECOND
+ *   dpdk-bench-rdma-engine [EAL options] --
+ *           count | forms | sharing | weigh | idle QPS | churn PER_SECOND
  */
 
 #include <string.h>
@@ -25,6 +26,8 @@ main(int argc, char **argv)
 	number = used + 2 < argc ? (unsigned int)strtoul(argv[used + 2], NULL, 10) : 0;
 	if (strcmp(mode, "count") == 0)
 		count_instructions();
+	else if (strcmp(mode, "forms") == 0)
+		count_forms();
 	else if (strcmp(mode, "sharing") == 0)
 		trace_sharing();
 	else if (strcmp(mode, "weigh") == 0)
