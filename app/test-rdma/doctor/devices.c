@@ -86,6 +86,9 @@ check_port(const char *name, const struct carrier *carrier)
 	    rte_eth_rx_queue_info_get(port, 0, &rx) != 0 ||
 	    rte_eth_tx_queue_info_get(port, 0, &tx) != 0)
 		return;
+	/* Some drivers bound only the frame. */
+	info.max_mtu = (uint16_t)RTE_MIN(
+		(uint32_t)info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
 	finding(VERDICT_OK, "port", "%s: %s, speed %s, rxd=%u, txd=%u, MTUs up to %u", name,
 		info.driver_name, rte_eth_link_speed_to_str(link.link_speed), rx.nb_desc,
 		tx.nb_desc, info.max_mtu);

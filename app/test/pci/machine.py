@@ -49,7 +49,7 @@ class Machine:
         # With iommu=pt a device that vfio has not taken uses physical addresses, as uio needs.
         self.guest = Guest(LINUX, LINUX, PLAIN_MTU, NB_HUGEPAGES, [
             "--append", "intel_iommu=on iommu=pt", "--qemu",
-            "-machine q35 -device intel-iommu,intremap=on "
+            "-machine q35 -device intel-iommu,intremap=on,aw-bits=48 "
             f"-device pcie-root-port,id={SLOT},addr=10.0 "
             f"-chardev socket,id=qmp,fd={descriptor} -mon qmp,mode=control"], [descriptor])
         self.monitor.far_side.close()

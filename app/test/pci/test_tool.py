@@ -67,7 +67,10 @@ class Tool(PciCase):
 class Doctor(PciCase):
     def test_waits_for_the_link_of_a_healthy_nic(self):
         doctor = self.start_on_nic(f"{TESTRDMA} {EAL_OPTIONS} -- --ip {INTERFACE_ADDRESS} --doctor")
-        self.assertRegex(self.finish_on_nic(doctor), rf"(?m)^ok +device .*{PCI_ADDRESS}")
+        output = self.finish_on_nic(doctor)
+        self.assertRegex(output, rf"(?m)^ok +device .*{PCI_ADDRESS}, link up$")
+        if self.model is E1000E:  # The others' drivers do not describe their queues.
+            self.assertRegex(output, r"(?m)^ok +port .*MTUs up to 9216$")
 
 
 @for_each(model=MODELS, binding=(VFIO, UIO))
