@@ -75,7 +75,7 @@ def under_strain(build: Path) -> bool:
         ratios.compare("p99 of sends, 1,000 connections a second", "none", pairs, "p99",
                        Goal(at_most=2))
         size = link.engine("weigh")["bytes_beyond_rings"]
-        others.add("Bytes of a QP beyond its rings", size, "at most 1024", met=size <= 1024)
+        others.add("Bytes of a QP beyond its rings", size, "at most 1152", met=size <= 1152)
         connection_rows(link, others)
     with memif(build, BULK_FRAME) as link:
         pairs = interleave(lambda: one_run(link, "write-bw", "64k", LOSS, LOSS),

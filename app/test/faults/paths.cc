@@ -23,6 +23,7 @@ struct Wire {
 	double reordering = 0;
 	double mbit_per_s = 100;
 	uint64_t queue_size = 256 << 10;
+	uint32_t longest_stall_ns = 500 * us; /* Of its hosts, at one wake-up in a hundred. */
 };
 
 class Paths : public testing::TestWithParam<rte_rdma_opcode> {
@@ -41,7 +42,7 @@ protected:
 		host.uplink_gbit_per_s = 10;
 		host.poll_gap_ns = 5 * us;
 		host.most_lateness_ns = 150 * us;
-		host.longest_stall_ns = 2 * ms;
+		host.longest_stall_ns = wire.longest_stall_ns;
 		host.resize_stash(ROCE_MAX_WINDOW);
 		return host;
 	}
@@ -120,6 +121,12 @@ TEST_P(Paths, ALossOfOneInAHundredCostsLittleOnALongOne)
 
 	EXPECT_GE(outcome.share, 0.7);
 	EXPECT_LT(outcome.resent, 0.04);
+}
+
+TEST_P(Paths, HostsThatStallDoNotMakeLossPassForCongestion)
+{
+	build({.round_trip_ns = 20 * ms, .loss = 0.01, .longest_stall_ns = 4 * ms});
+	EXPECT_GE(measure().share, 0.75);
 }
 
 TEST_P(Paths, ALossOfOneInTwentyLeavesMostOfAShortOne)

@@ -44,18 +44,26 @@ bool
 roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
-	uint32_t wanted = end - requester->acked_seq;
+	const uint32_t wanted = end - requester->acked_seq;
+	const uint32_t mtu = roce_qp_mtu(qp);
+	uint32_t index = qp->sq.acked;
 	uint32_t left = wanted;
 
-	while (left != 0) {
-		const struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.acked);
-		uint32_t missing =
-			roce_nb_packets(wqe->work.length, qp->mtu_shift) - requester->acked_packets;
+	for (; left != 0; index++) {
+		const struct roce_wqe *wqe = roce_sq_at(&qp->sq, index);
+		uint32_t missing;
 
+		if (likely(rte_rdma_pmd_op_has(wqe->work.opcode, RTE_RDMA_PMD_OP_PUSHES) &&
+			   wqe->work.length <= mtu)) {
+			left--;
+			continue;
+		}
 		if (roce_wqe_fetches(wqe))
 			break;
 		if (unlikely(roce_wqe_is_local(wqe)))
-			missing = 0;
+			continue;
+		missing =
+			roce_nb_packets(wqe->work.length, qp->mtu_shift) - requester->acked_packets;
 		if (missing > left) {
 			requester->acked_packets += left;
 			left = 0;
@@ -63,8 +71,8 @@ roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 		}
 		left -= missing;
 		requester->acked_packets = 0;
-		qp->sq.acked++;
 	}
+	qp->sq.acked = index;
 	if (left != wanted)
 		roce_completer_note_progress(qp, wanted - left, now_ns);
 	return left == 0;
