@@ -33,6 +33,7 @@ simulator = declare_dependency(
 sources = files(
     '../wire/capture.cc',
     'captured.cc',
+    'edges.cc',
     'hard_cases.cc',
     'longest.cc',
     'mbufs.cc',

@@ -280,11 +280,10 @@ roce_path_note_loss(struct roce_path *path, enum roce_loss_sign sign, uint32_t n
 		path->backoff += path->backoff != MOST_BACKOFF;
 		path->nb_lost = 0;
 		path->was_cut = false;
-		path->reorder_ns =
-			RTE_MAX(path->reorder_ns - path->reorder_ns / 16, LEAST_REORDER_NS);
+		roce_path_shorten_reorder_wait(path);
 	}
-	/* The answer to a resend cannot be timed. If the path has only grown longer, the next must
-	 * be. */
+	/* After a timeout the path may only have grown longer, and the next packet must be timed.
+	 */
 	if (sign != ROCE_LOSS_TIMEOUT)
 		path->backoff = 0;
 	path->nb_lost += nb_packets;
@@ -304,6 +303,12 @@ void
 roce_path_note_reordering(struct roce_path *path)
 {
 	path->reorder_ns = RTE_MIN(2 * roce_path_reorder_wait_ns(path), MOST_REORDER_NS);
+}
+
+void
+roce_path_shorten_reorder_wait(struct roce_path *path)
+{
+	path->reorder_ns = RTE_MAX(path->reorder_ns - path->reorder_ns / 16, LEAST_REORDER_NS);
 }
 
 uint32_t

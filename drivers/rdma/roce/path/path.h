@@ -93,6 +93,9 @@ void roce_path_expect_loss(struct roce_path *path, uint64_t now_ns);
 /* A packet that was taken for lost was only late. */
 void roce_path_note_reordering(struct roce_path *path);
 
+/* A gap has outlasted the wait. */
+void roce_path_shorten_reorder_wait(struct roce_path *path);
+
 uint32_t roce_path_least_rtt_ns(const struct roce_path *path);
 
 /* How long a packet may lag behind a later one before it is taken for lost. */

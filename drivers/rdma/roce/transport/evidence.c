@@ -60,6 +60,8 @@ roce_qp_limit(const struct roce_qp *qp)
 	const struct roce_requester *requester = &qp->requester;
 	const struct roce_wqe *next = roce_sq_at(&qp->sq, qp->sq.sent);
 
+	if (qp->repair != NULL && roce_repair_has_due(qp))
+		return qp->is_held ? ROCE_LIMIT_RATE : ROCE_LIMIT_PATH;
 	if (qp->sq.sent == qp->sq.posted)
 		return ROCE_LIMIT_APPLICATION;
 	if (requester->lacks_receives &&

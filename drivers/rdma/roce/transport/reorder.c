@@ -37,6 +37,7 @@ void
 roce_reorder_give_up(struct roce_qp *qp)
 {
 	roce_reorder_drop(qp);
+	roce_path_shorten_reorder_wait(qp->stake.path);
 	roce_responder_ask_again(&qp->responder, ROCE_NAK_SEQUENCE);
 }
 

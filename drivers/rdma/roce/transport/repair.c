@@ -442,8 +442,12 @@ roce_repair_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t roo
 	struct roce_repair *repair = qp->repair;
 	const uint32_t flown = flown_seq(qp);
 	struct cursor cursor = first_cursor(qp);
+	uint32_t nb_fetches = 0;
 	uint16_t count = 0;
 
+	/* The responder has room for no more repeats than the read depth. */
+	for (uint32_t i = 0; i < repair->nb_resends; i++)
+		nb_fetches += repair->resends[i].is_response && !repair->resends[i].is_due;
 	repair->has_due = false;
 	for (uint32_t i = 0; i < repair->nb_resends; i++) {
 		struct resend *resend = &repair->resends[i];
@@ -453,7 +457,8 @@ roce_repair_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t roo
 
 		if (!resend->is_due)
 			continue;
-		if (count == room || (needs_room && *nb_charged >= allowance)) {
+		if (count == room || (needs_room && *nb_charged >= allowance) ||
+		    (resend->is_response && nb_fetches >= qp->requester.max_fetches)) {
 			repair->has_due = true;
 			continue;
 		}
@@ -470,6 +475,7 @@ roce_repair_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t roo
 		if (packets[count++].payload == qp->env->scratch)
 			room = count;
 		roce_requester_count_resend(qp, resend->nb_psns);
+		nb_fetches += resend->is_response;
 		resend->is_due = false;
 		resend->sent_at_us = (uint32_t)(now_ns / ROCE_NS_PER_US);
 		resend->charge = needs_room ? resend->nb_psns : 0;

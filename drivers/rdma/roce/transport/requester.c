@@ -362,8 +362,11 @@ ask_for_room(struct roce_qp *qp, bool has_work, uint64_t now_ns)
 		return 0;
 	}
 	room = roce_stake_room(&qp->stake, now_ns);
-	if (unlikely(room == 0))
+	if (unlikely(room == 0)) {
+		if (roce_retry_is_last_chance(qp, now_ns))
+			return 1;
 		roce_retry_begin_waiting(qp, now_ns);
+	}
 	return RTE_MIN(room, own_room);
 }
 

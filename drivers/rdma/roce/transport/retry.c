@@ -9,6 +9,7 @@
 /* From 67 ms, eight timeouts then take 8.5 s, and the last resend comes after 6.4 s. */
 #define LONGEST_DEFAULT_TIMEOUT_NS (UINT64_C(1) << 31)
 #define NB_FIRST_OFFERS 4
+#define LONGEST_PAUSE_NS UINT64_C(6000000000)
 
 static uint64_t
 after(uint64_t now_ns, uint64_t delay_ns)
@@ -72,17 +73,12 @@ roce_retry_restart_timers(struct roce_qp *qp, uint64_t now_ns)
 	requester->timeout_at_ns = after(now_ns, timeout_ns(qp));
 }
 
-/* After going back they may be old news, and must not put off the end of a gap that never fills. */
+/* They must not put off the end of a gap that never fills, so the timeout runs on. */
 void
 roce_retry_note_arrivals(struct roce_qp *qp, uint64_t now_ns)
 {
-	struct roce_requester *requester = &qp->requester;
-
-	requester->nb_early_retries = 0;
-	if (requester->was_overdue || requester->recovering)
-		restart_early_timer(qp, now_ns);
-	else
-		roce_retry_restart_timers(qp, now_ns);
+	qp->requester.nb_early_retries = 0;
+	restart_early_timer(qp, now_ns);
 }
 
 void
@@ -238,9 +234,22 @@ retry_early(struct roce_qp *qp, uint64_t now_ns)
 static bool
 timeout_counts(const struct roce_qp *qp, uint64_t now_ns)
 {
+	/* Several short silences must not add up to use its last retry. */
+	const uint64_t least_ns =
+		qp->requester.retries_left > 1 ? timeout_ns(qp) : LONGEST_PAUSE_NS;
+
 	return qp->requester.is_asking ||
 	       (qp->requester.adapts_timeout && qp->stake.is_queued && !qp->is_held &&
-		now_ns - qp->stake.path->answered_at_ns >= timeout_ns(qp));
+		now_ns - qp->stake.path->answered_at_ns >= least_ns);
+}
+
+/* Those before it may all have dead peers on a live host. */
+bool
+roce_retry_is_last_chance(const struct roce_qp *qp, uint64_t now_ns)
+{
+	return qp->requester.adapts_timeout && qp->requester.retries_left == 0 &&
+	       !qp->requester.is_asking &&
+	       now_ns - qp->stake.path->answered_at_ns >= LONGEST_PAUSE_NS;
 }
 
 void
@@ -260,6 +269,8 @@ roce_retry_expire(struct roce_qp *qp, uint64_t now_ns)
 				roce_path_expect_loss(qp->stake.path, now_ns);
 			use_retry(qp, now_ns);
 		}
+		if (roce_retry_is_last_chance(qp, now_ns))
+			roce_stake_leave_queue(&qp->stake);
 		if (qp->stake.is_queued)
 			roce_retry_begin_waiting(qp, now_ns);
 	} else if (now_ns >= requester->early_at_ns) {

@@ -95,6 +95,7 @@ void roce_completer_take_fetched(struct roce_qp *qp, const struct roce_packet *p
 void roce_retry_restart_timers(struct roce_qp *qp, uint64_t now_ns);
 void roce_retry_begin_waiting(struct roce_qp *qp, uint64_t now_ns); /* For a turn on the path. */
 void roce_retry_note_arrivals(struct roce_qp *qp, uint64_t now_ns); /* Behind a gap. */
+bool roce_retry_is_last_chance(const struct roce_qp *qp, uint64_t now_ns); /* It needs no turn. */
 void roce_retry_expire(struct roce_qp *qp, uint64_t now_ns);
 void roce_retry_go_back(struct roce_qp *qp);
 void roce_retry_make_offer(struct roce_qp *qp, struct roce_packet *offer);
