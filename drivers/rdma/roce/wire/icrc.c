@@ -73,14 +73,17 @@ static const struct roce_icrc isal = {"isa-l", isal_compute, isal_compute_fast, 
 const struct roce_icrc *
 roce_icrc_kernel(unsigned int index)
 {
-	const struct roce_icrc *kernels[3];
+	const struct roce_icrc *kernels[4];
 	unsigned int count = 0;
 
 #ifdef RTE_ARCH_X86_64
 	/* Unlike DPDK's CPU flags, these also ask whether the kernel saves the AVX registers. */
 	const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("pclmul");
+	const bool has_vpclmul = has_avx2 && __builtin_cpu_supports("vpclmulqdq");
 
-	if (has_avx2 && __builtin_cpu_supports("vpclmulqdq"))
+	if (has_vpclmul && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl"))
+		kernels[count++] = &roce_icrc_avx512;
+	if (has_vpclmul)
 		kernels[count++] = &roce_icrc_vpclmul;
 	if (has_avx2)
 		kernels[count++] = &roce_icrc_pclmul;

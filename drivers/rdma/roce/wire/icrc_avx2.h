@@ -5,8 +5,10 @@
  * row, whatever its length: one to weigh and two to reduce. A long one is folded, 128 bytes a step,
  * until the rest is within the table of weights.
  *
- * The file that includes this defines AVX2, the functions' target, and weigh(), which multiplies a
- * block's words by their weights and returns a sum in each half.
+ * The file that includes this defines TARGET, the functions' attribute, and weigh(), which
+ * multiplies a block's words by their weights and returns a sum in each half. To fold in wider
+ * registers, it also defines LANE, their size, and the four functions on them whose defaults are
+ * below.
  */
 
 #include <assert.h>
@@ -15,7 +17,7 @@
 #include <rte_branch_prediction.h>
 
 #define BLOCK ((size_t)32)
-/* Four blocks in flight hide the multiplier's latency. */
+/* This much in flight hides the multiplier's latency. */
 #define STRIDE (4 * BLOCK)
 #define MAX_DISTANCE (2 * STRIDE)
 /* Whole blocks that cover every variant field. */
@@ -23,6 +25,18 @@
 
 static_assert(ROCE_ICRC_MAX_FAST_LENGTH <= MAX_DISTANCE, "the fast path's packets are short");
 static_assert(MAX_DISTANCE <= ROCE_ICRC_MASK_LENGTH, "a short packet is masked from end to end");
+
+#ifndef LANE
+#define LANE BLOCK
+#define weigh_lane weigh
+#define lane_from_sum _mm256_zextsi128_si256
+#define lane_of_copies _mm256_broadcastsi128_si256
+#define lane_to_sums(sums) (sums)
+#endif
+
+#define NB_LANES (STRIDE / LANE)
+
+typedef long long lane __attribute__((vector_size(LANE), aligned(1), may_alias));
 
 static struct {
 	/* For a payload's last block, by the number of pad bytes behind it. */
@@ -43,14 +57,14 @@ RTE_INIT(tables_init)
 	memset(tables.keep + BLOCK, 0xff, BLOCK);
 }
 
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 load(const void *from)
 {
 	return _mm256_loadu_si256(from);
 }
 
 /* Read the block at an offset, and write it to the same offset of the copy. */
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 take(uint8_t *to, const uint8_t *from, size_t at, bool copy)
 {
 	__m256i block = load(from + at);
@@ -63,13 +77,34 @@ take(uint8_t *to, const uint8_t *from, size_t at, bool copy)
 	return block;
 }
 
+/* Likewise. */
+static __rte_always_inline TARGET lane
+take_lane(uint8_t *to, const uint8_t *from, size_t at, bool copy)
+{
+	lane bytes = *(const lane *)(from + at);
+
+	if (copy) {
+		__asm__("" : "+x"(bytes));
+		*(lane *)(to + at) = bytes;
+	}
+	return bytes;
+}
+
 /* The weights of the four words of a block that starts this far before the end. */
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 weights_at(size_t distance)
 {
 	__m256i dense = load((const uint8_t *)tables.weights + MAX_DISTANCE - distance);
 
 	return _mm256_blend_epi32(_mm256_setzero_si256(), dense, 0x55);
+}
+
+static __rte_always_inline TARGET lane
+lane_weights_at(size_t distance)
+{
+	const uint8_t *dense = (const uint8_t *)tables.weights + MAX_DISTANCE - distance;
+
+	return *(const lane *)dense & UINT32_MAX;
 }
 
 /* The bytes of a range that whole blocks cover, leaving 1 to BLOCK for the last one. */
@@ -80,26 +115,26 @@ whole_blocks(size_t length)
 }
 
 /* A range's last block is read back from its end; clear what the blocks before it cover. */
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 trim(__m256i last, size_t length)
 {
 	return last & load(tables.keep + (length - whole_blocks(length)));
 }
 
-static __rte_always_inline AVX2 __m128i
+static __rte_always_inline TARGET __m128i
 add_halves(__m256i sums)
 {
 	return _mm256_castsi256_si128(sums) ^ _mm256_extracti128_si256(sums, 1);
 }
 
-static __rte_always_inline AVX2 uint32_t
+static __rte_always_inline TARGET uint32_t
 reduce(__m256i sums)
 {
 	return roce_icrc_reduce(add_halves(sums));
 }
 
 /* Weigh a packet's first bytes, more than a block of them, masked and seeded. */
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 weigh_head(const uint8_t *ip, size_t length, size_t distance)
 {
 	const __m256i seed = _mm256_setr_epi32((int)ROCE_ICRC_SEED, 0, 0, 0, 0, 0, 0, 0);
@@ -119,7 +154,7 @@ weigh_head(const uint8_t *ip, size_t length, size_t distance)
  * Weigh the last block of a body, which is what follows the head. A copy starts here, so that
  * bytes read twice end up with the value that the CRC saw.
  */
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 weigh_last(uint8_t *to, const uint8_t *body, size_t length, bool copy)
 {
 	size_t pad = -length & 3;
@@ -131,7 +166,7 @@ weigh_last(uint8_t *to, const uint8_t *body, size_t length, bool copy)
 }
 
 /* Weigh a body's blocks from an offset up to the last one. */
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 weigh_rest(__m256i sums, uint8_t *to, const uint8_t *body, size_t at, size_t length, bool copy)
 {
 	size_t end = RTE_ALIGN_CEIL(length, 4);
@@ -142,34 +177,35 @@ weigh_rest(__m256i sums, uint8_t *to, const uint8_t *body, size_t at, size_t len
 }
 
 /* The ICRC of a packet whose body is longer than a stride. */
-static __rte_always_inline AVX2 uint32_t
+static __rte_always_inline TARGET uint32_t
 fold(const uint8_t *ip, size_t head_length, uint8_t *to, const uint8_t *body, size_t length,
      bool copy)
 {
-	const __m256i forward =
-		_mm256_permute4x64_epi64(weights_at(STRIDE + ROCE_ICRC_SUM_LEAD), 0x44);
+	const lane forward =
+		lane_of_copies(_mm256_castsi256_si128(weights_at(STRIDE + ROCE_ICRC_SUM_LEAD)));
 	__m128i head = add_halves(weigh_head(ip, head_length, head_length + ROCE_ICRC_SUM_LEAD));
 	__m256i sums = weigh_last(to, body, length, copy);
-	__m256i a = take(to, body, 0, copy) ^ _mm256_zextsi128_si256(head);
-	__m256i b = take(to, body, BLOCK, copy);
-	__m256i c = take(to, body, 2 * BLOCK, copy);
-	__m256i d = take(to, body, 3 * BLOCK, copy);
+	lane lanes[NB_LANES], total = {0};
 	size_t at, distance;
 
+#pragma GCC unroll 4
+	for (size_t i = 0; i < NB_LANES; i++)
+		lanes[i] = take_lane(to, body, i * LANE, copy);
+	lanes[0] ^= lane_from_sum(head);
 	for (at = STRIDE; at + STRIDE < length; at += STRIDE) {
-		a = weigh(a, forward) ^ take(to, body, at, copy);
-		b = weigh(b, forward) ^ take(to, body, at + BLOCK, copy);
-		c = weigh(c, forward) ^ take(to, body, at + 2 * BLOCK, copy);
-		d = weigh(d, forward) ^ take(to, body, at + 3 * BLOCK, copy);
+#pragma GCC unroll 4
+		for (size_t i = 0; i < NB_LANES; i++)
+			lanes[i] = weigh_lane(lanes[i], forward) ^
+				   take_lane(to, body, at + i * LANE, copy);
 	}
 	distance = RTE_ALIGN_CEIL(length, 4) - (at - STRIDE);
-	sums ^= weigh(a, weights_at(distance)) ^ weigh(b, weights_at(distance - BLOCK)) ^
-		weigh(c, weights_at(distance - 2 * BLOCK)) ^
-		weigh(d, weights_at(distance - 3 * BLOCK));
-	return reduce(weigh_rest(sums, to, body, at, length, copy));
+#pragma GCC unroll 4
+	for (size_t i = 0; i < NB_LANES; i++)
+		total ^= weigh_lane(lanes[i], lane_weights_at(distance - i * LANE));
+	return reduce(weigh_rest(sums ^ lane_to_sums(total), to, body, at, length, copy));
 }
 
-static AVX2 uint32_t
+static TARGET uint32_t
 compute(const uint8_t *ip, uint32_t length)
 {
 	if (likely(length <= MAX_DISTANCE))
@@ -177,7 +213,7 @@ compute(const uint8_t *ip, uint32_t length)
 	return fold(ip, VARIANT_LENGTH, NULL, ip + VARIANT_LENGTH, length - VARIANT_LENGTH, false);
 }
 
-static AVX2 void
+static TARGET void
 compute_fast(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets, uint32_t length,
 	     uint32_t *icrcs)
 {
@@ -186,7 +222,7 @@ compute_fast(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets
 }
 
 /* The two rarer ways to copy are out of line, so that a small packet saves no registers. */
-static __rte_noinline AVX2 uint32_t
+static __rte_noinline TARGET uint32_t
 copy_then_compute(uint8_t *ip, uint32_t header_length, const void *payload, uint32_t length)
 {
 	uint32_t padded = roce_icrc_place_payload(ip + header_length, payload, length);
@@ -194,13 +230,13 @@ copy_then_compute(uint8_t *ip, uint32_t header_length, const void *payload, uint
 	return compute(ip, header_length + padded);
 }
 
-static __rte_noinline AVX2 uint32_t
+static __rte_noinline TARGET uint32_t
 copy_and_fold(uint8_t *ip, uint32_t header_length, const void *payload, uint32_t length)
 {
 	return fold(ip, header_length, ip + header_length, payload, length, true);
 }
 
-static AVX2 uint32_t
+static TARGET uint32_t
 copy_payload(uint8_t *ip, uint32_t header_length, const void *payload, uint32_t length)
 {
 	uint8_t *to = ip + header_length;

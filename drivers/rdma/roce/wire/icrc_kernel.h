@@ -22,7 +22,7 @@
 extern const uint8_t roce_icrc_masks[2][ROCE_ICRC_MASK_LENGTH];
 
 /* x86-64 only. */
-extern const struct roce_icrc roce_icrc_vpclmul, roce_icrc_pclmul;
+extern const struct roce_icrc roce_icrc_avx512, roce_icrc_vpclmul, roce_icrc_pclmul;
 
 /* This bit tells version 6 from version 4. */
 static __rte_always_inline unsigned int

@@ -5,16 +5,16 @@
 
 #include "icrc_weights.h"
 
-#define AVX2 __attribute__((target("avx2,pclmul,tune=znver2")))
+#define TARGET __attribute__((target("avx2,pclmul,tune=znver2")))
 
-static __rte_always_inline AVX2 __m128i
+static __rte_always_inline TARGET __m128i
 weigh_half(__m128i half, __m128i weights)
 {
 	return _mm_clmulepi64_si128(half, weights, 0x00) ^
 	       _mm_clmulepi64_si128(half, weights, 0x11);
 }
 
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 weigh(__m256i block, __m256i weights)
 {
 	return _mm256_set_m128i(

@@ -5,9 +5,9 @@
 #include "icrc_weights.h"
 
 /* With the old CPU that DPDK tunes for, GCC would split each unaligned load and store in two. */
-#define AVX2 __attribute__((target("avx2,pclmul,vpclmulqdq,tune=znver2")))
+#define TARGET __attribute__((target("avx2,pclmul,vpclmulqdq,tune=znver2")))
 
-static __rte_always_inline AVX2 __m256i
+static __rte_always_inline TARGET __m256i
 weigh(__m256i block, __m256i weights)
 {
 	return _mm256_clmulepi64_epi128(block, weights, 0x00) ^

@@ -11,5 +11,5 @@ sources += files(
     'packet.c',
 )
 if host_machine.cpu_family() == 'x86_64'
-    sources += files('icrc_pclmul.c', 'icrc_vpclmul.c', 'icrc_weights.c')
+    sources += files('icrc_avx512.c', 'icrc_pclmul.c', 'icrc_vpclmul.c', 'icrc_weights.c')
 endif
