@@ -356,15 +356,15 @@ verbs_data_path_poll(struct rte_rdma_cq *base, struct rte_rdma_completion *compl
 		return poll_all(base, completions, room);
 	cq->polled = true;
 	count = ibv_poll_cq(cq->fast_hw_cq->cq, most_to_poll(cq, room), wcs);
-	if (count <= 0)
-		return 0;
+	if (count != 1)
+		return count <= 0 ? 0 : poll_rest(cq, completions, room, wcs, count);
 	worker = cq->notice.worker;
-	qp = count == 1 ? verbs_qp_find(worker, wcs->qp_num) : NULL;
+	qp = verbs_qp_find(worker, wcs->qp_num);
 	if (qp != NULL &&
 	    (take_fast_one(qp, true, wcs, completions) ||
 	     (verbs_qp_receives_fast(qp) && take_fast_one(qp, false, wcs, completions)))) {
 		verbs_qp_hear(qp, worker);
 		return 1;
 	}
-	return poll_rest(cq, completions, room, wcs, count);
+	return poll_rest(cq, completions, room, wcs, 1);
 }

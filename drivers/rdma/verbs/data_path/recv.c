@@ -90,30 +90,37 @@ post_burst(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs, uint16_
 	return nb_wrs;
 }
 
-uint16_t
-verbs_data_path_post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs,
-			  uint16_t nb_wrs)
+/* Out of line, so that it keeps nothing of the caller's across the provider's call. */
+static __rte_noinline uint16_t
+post_one(struct verbs_qp *qp, const struct rte_rdma_recv_wr *wr)
 {
-	struct verbs_qp *qp = verbs_qp_of(base);
 	struct verbs_queue *queue = &qp->own_rq.queue;
+	const uint32_t index = queue->taken;
 	struct ibv_recv_wr single, *refused;
 	struct verbs_record *record;
-	uint32_t lkey;
+	uint32_t lkey = wr->lkey;
 
-	if (unlikely(rte_rdma_pmd_forked || !verbs_qp_is_working(qp)))
-		return verbs_post_recv(base, wrs, nb_wrs);
-	if (nb_wrs != 1)
-		return post_burst(base, wrs, nb_wrs);
-	lkey = wrs->lkey;
-	if (unlikely(!verbs_recv_has_one_buffer(wrs) ||
-		     !verbs_queue_admits(queue, wrs->addr, wrs->length, &lkey, true)))
-		return post_burst(base, wrs, 1);
-	record = verbs_record_at(queue, queue->taken);
-	single = (struct ibv_recv_wr){verbs_wr_id(queue, queue->taken++), NULL, &record->piece, 1};
-	verbs_fast_recv_record(record, wrs, lkey);
+	if (unlikely(!verbs_recv_has_one_buffer(wr) ||
+		     !verbs_queue_admits(queue, wr->addr, wr->length, &lkey, true)))
+		return post_burst(&qp->base, wr, 1);
+	record = verbs_record_at(queue, index);
+	single = (struct ibv_recv_wr){verbs_wr_id(queue, index), NULL, &record->piece, 1};
+	queue->taken = index + 1;
+	verbs_fast_recv_record(record, wr, lkey);
 	if (likely(ibv_post_recv(qp->qp, &single, &refused) == 0))
 		queue->posted++;
 	else
 		verbs_qp_fail(qp, RTE_RDMA_DEVICE_ERROR);
 	return 1;
+}
+
+uint16_t
+verbs_data_path_post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs,
+			  uint16_t nb_wrs)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+
+	if (unlikely(rte_rdma_pmd_forked || !verbs_qp_is_working(qp)))
+		return verbs_post_recv(base, wrs, nb_wrs);
+	return nb_wrs == 1 ? post_one(qp, wrs) : post_burst(base, wrs, nb_wrs);
 }

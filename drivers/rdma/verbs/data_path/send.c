@@ -8,6 +8,7 @@
 
 /* A recipe's code is the part of a struct ibv_send_wr from num_sge to imm_data. */
 #define CODE_OFFSET offsetof(struct ibv_send_wr, num_sge)
+_Static_assert(offsetof(struct ibv_send_wr, send_flags) - CODE_OFFSET == 2 * sizeof(uint32_t), "");
 _Static_assert(offsetof(struct ibv_send_wr, wr) - CODE_OFFSET == sizeof(verbs_code), "");
 
 static unsigned int
@@ -265,28 +266,35 @@ post_burst(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs, uint16_
 	return (uint16_t)count;
 }
 
-uint16_t
-verbs_data_path_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs,
-			  uint16_t nb_wrs)
+/* Out of line, so that it keeps nothing of the caller's across the provider's call. */
+static __rte_noinline uint16_t
+post_one(struct verbs_qp *qp, const struct rte_rdma_send_wr *wr)
 {
-	struct verbs_qp *qp = verbs_qp_of(base);
-	const struct verbs_recipe *recipe = NULL;
+	const verbs_code signalled = {0, 0, IBV_SEND_SIGNALED};
+	const uint64_t wr_id = verbs_wr_id(&qp->sq, qp->sq.taken);
+	const struct verbs_recipe *recipe;
 	struct ibv_send_wr single, *refused;
 	struct verbs_record *record;
 	verbs_piece piece;
 
-	if (unlikely(rte_rdma_pmd_forked))
-		return rte_rdma_pmd_refuse_child();
-	if (nb_wrs == 1)
-		recipe = verbs_fast_send_take_one(qp, wrs, &record, &piece);
+	recipe = verbs_fast_send_take_one(qp, wr, &record, &piece);
 	if (recipe == NULL)
-		return post_burst(base, wrs, nb_wrs);
-	chain_fast(wrs, record, verbs_wr_id(&qp->sq, qp->sq.posted++), recipe->code, &single);
+		return post_burst(&qp->base, wr, 1);
+	qp->sq.posted++;
+	chain_fast(wr, record, wr_id, recipe->code | signalled, &single);
 	single.next = NULL;
-	single.send_flags |= IBV_SEND_SIGNALED;
 	if (unlikely(ibv_post_send(qp->qp, &single, &refused) != 0))
 		verbs_qp_fail(qp, RTE_RDMA_DEVICE_ERROR);
 	return 1;
+}
+
+uint16_t
+verbs_data_path_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs,
+			  uint16_t nb_wrs)
+{
+	if (unlikely(rte_rdma_pmd_forked))
+		return rte_rdma_pmd_refuse_child();
+	return nb_wrs == 1 ? post_one(verbs_qp_of(base), wrs) : post_burst(base, wrs, nb_wrs);
 }
 
 void
