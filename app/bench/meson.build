@@ -6,7 +6,6 @@ foreach name : ['idle', 'lookup']
 endforeach
 benchmarks += executable('dpdk-bench-rdma-crowd', 'crowd.c',
     dependencies: [bus_vdev, driver_rdma_roce, net_ring])
-benchmarks += executable('dpdk-bench-net-rdma', 'net_rdma.c', dependencies: rdma_drivers)
 
 # The limit gets every instruction that this CPU has.
 benchmarks += executable('dpdk-bench-rdma-bare', 'bare.c',
@@ -27,6 +26,7 @@ if cc.has_header('valgrind/callgrind.h')
         dependencies: [bus_vdev, driver_rdma_roce, net_ring],
     )
     benchmarks += engine_bench
+    benchmarks += executable('dpdk-bench-net-rdma', 'net_rdma.c', dependencies: rdma_drivers)
 endif
 
 if is_variable('driver_rdma_mlx5') and cc.has_header('valgrind/callgrind.h')

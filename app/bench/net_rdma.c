@@ -8,11 +8,16 @@
  *
  * usage: dpdk-bench-net-rdma [EAL options] -- IP_VERSION FRAME_SIZE NB_PAIRS NB_FRAMES
  * Each pair of runs gives a line: ns a frame of the bare port, then of net_rdma.
+ *
+ *        dpdk-bench-net-rdma [EAL options] -- count FRAME_SIZE NB_FRAMES
+ * Under callgrind, it dumps the counts of the bare port, and of net_rdma for each kind of frame.
  */
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include <valgrind/callgrind.h>
 
 #include <rte_dev.h>
 #include <rte_eal.h>
@@ -22,12 +27,20 @@
 
 #define NB_QUEUES 4
 #define NB_FLOWS 4096U
+#define NB_VLANS 7U
 #define BURST 32
 
+/* Only a tagged IPv6 frame's UDP checksum lies beyond it. */
 struct header {
-	struct rte_ether_hdr ethernet;
-	uint8_t rest[sizeof(struct rte_ipv6_hdr) + sizeof(struct rte_udp_hdr)];
+	uint8_t bytes[64];
 } __rte_cache_aligned;
+
+struct kind {
+	const char *name;
+	bool has_ipv6;
+	bool has_ipv4; /* With both, flows take turns. */
+	bool is_tagged;
+};
 
 struct contender {
 	uint16_t port;
@@ -44,9 +57,17 @@ check(int ret, const char *what)
 		rte_exit(EXIT_FAILURE, "%s: %s\n", what, rte_strerror(-ret));
 }
 
-/* These return where the UDP header goes. */
+/* These return where the next field goes. */
 static uint8_t *
-put_ipv4(struct header *header, uint16_t size)
+put_be16(uint8_t *to, uint16_t value)
+{
+	const rte_be16_t field = rte_cpu_to_be_16(value);
+
+	return mempcpy(to, &field, sizeof(field));
+}
+
+static uint8_t *
+put_ipv4(uint8_t *to, uint16_t size)
 {
 	struct rte_ipv4_hdr ip = {.version_ihl = RTE_IPV4_VHL_DEF,
 				  .total_length = rte_cpu_to_be_16(size),
@@ -54,12 +75,11 @@ put_ipv4(struct header *header, uint16_t size)
 
 	ip.src_addr = (uint32_t)rte_rand();
 	ip.dst_addr = (uint32_t)rte_rand();
-	header->ethernet.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
-	return mempcpy(header->rest, &ip, sizeof(ip));
+	return mempcpy(to, &ip, sizeof(ip));
 }
 
 static uint8_t *
-put_ipv6(struct header *header, uint16_t size)
+put_ipv6(uint8_t *to, uint16_t size)
 {
 	struct rte_ipv6_hdr ip = {.vtc_flow = RTE_BE32(6U << 28),
 				  .payload_len = rte_cpu_to_be_16(size - sizeof(ip)),
@@ -67,26 +87,28 @@ put_ipv6(struct header *header, uint16_t size)
 
 	for (size_t at = offsetof(struct rte_ipv6_hdr, src_addr); at < sizeof(ip); at++)
 		((uint8_t *)&ip)[at] = (uint8_t)rte_rand();
-	header->ethernet.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
-	return mempcpy(header->rest, &ip, sizeof(ip));
+	return mempcpy(to, &ip, sizeof(ip));
 }
 
 static void
-make_flows(uint16_t port, bool is_ipv6, uint16_t size)
+make_flows(uint16_t port, const struct kind *kind, uint16_t size)
 {
-	const uint16_t ip_size = size - RTE_ETHER_HDR_LEN;
+	struct rte_ether_addr mac;
 
+	check(rte_eth_macaddr_get(port, &mac), "MAC address");
 	rte_srand(1);
 	for (unsigned int i = 0; i < NB_FLOWS; i++) {
-		struct header *header = &headers[i];
-		uint8_t *next = is_ipv6 ? put_ipv6(header, ip_size) : put_ipv4(header, ip_size);
-		struct rte_udp_hdr udp = {
-			.dgram_len = rte_cpu_to_be_16(ip_size - (next - header->rest))};
+		const bool is_ipv6 = kind->has_ipv6 && (!kind->has_ipv4 || i % 2 != 0);
+		uint8_t *start = headers[i].bytes;
+		uint8_t *next = start + offsetof(struct rte_ether_hdr, ether_type);
 
-		check(rte_eth_macaddr_get(port, &header->ethernet.dst_addr), "MAC address");
-		udp.src_port = (uint16_t)rte_rand();
-		udp.dst_port = (uint16_t)rte_rand();
-		memcpy(next, &udp, sizeof(udp));
+		memcpy(start, &mac, sizeof(mac));
+		if (kind->is_tagged)
+			next = put_be16(put_be16(next, RTE_ETHER_TYPE_VLAN), 1 + i % NB_VLANS);
+		next = put_be16(next, is_ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
+		next = (is_ipv6 ? put_ipv6 : put_ipv4)(next, size - (next - start));
+		put_be16(put_be16(put_be16(next, (uint16_t)rte_rand()), (uint16_t)rte_rand()),
+			 size - (next - start));
 	}
 }
 
@@ -187,35 +209,86 @@ check_spread(uint16_t port)
 			rte_exit(EXIT_FAILURE, "Queue %u did not get its share.\n", queue);
 }
 
+static void
+time_pairs(const struct contender *bare, const struct contender *ours, unsigned long nb_pairs,
+	   uint64_t nb_frames)
+{
+	forward(bare, nb_frames / 10);
+	forward(ours, nb_frames / 10);
+	for (; nb_pairs != 0; nb_pairs--) {
+		const double bare_ns = forward(bare, nb_frames);
+
+		printf("%.3f %.3f\n", bare_ns, forward(ours, nb_frames));
+	}
+}
+
+static void
+count_one(const struct contender *contender, const char *name, uint64_t nb_frames)
+{
+	char label[64];
+
+	forward(contender, nb_frames / 10);
+	CALLGRIND_ZERO_STATS;
+	CALLGRIND_TOGGLE_COLLECT;
+	forward(contender, nb_frames);
+	CALLGRIND_TOGGLE_COLLECT;
+	snprintf(label, sizeof(label), "%s %ju", name, (uintmax_t)nb_frames);
+	CALLGRIND_DUMP_STATS_AT(label);
+}
+
+static void
+count_kinds(const struct contender *bare, const struct contender *ours, uint16_t size,
+	    uint64_t nb_frames)
+{
+	static const struct kind kinds[] = {
+		{"ipv4", .has_ipv4 = true},
+		{"ipv6", .has_ipv6 = true},
+		{"tagged-ipv4", .has_ipv4 = true, .is_tagged = true},
+		{"tagged-ipv6", .has_ipv6 = true, .is_tagged = true},
+		{"both", .has_ipv4 = true, .has_ipv6 = true},
+	};
+
+	CALLGRIND_START_INSTRUMENTATION;
+	count_one(bare, "bare", nb_frames);
+	for (size_t i = 0; i < RTE_DIM(kinds); i++) {
+		make_flows(ours->port, &kinds[i], size);
+		count_one(ours, kinds[i].name, nb_frames);
+	}
+	CALLGRIND_STOP_INSTRUMENTATION;
+}
+
 int
 main(int argc, char **argv)
 {
 	const int nb_eal_args = rte_eal_init(argc, argv);
+	const bool counts = nb_eal_args >= 0 && argc - nb_eal_args == 4 &&
+			    strcmp(argv[nb_eal_args + 1], "count") == 0;
+	const unsigned long nb_frames = strtoul(argv[argc - 1], NULL, 0);
 	struct contender bare, ours;
-	unsigned long size, nb_frames;
 	char null_args[32];
+	uint16_t size;
 
-	if (nb_eal_args < 0 || argc - nb_eal_args != 5)
+	if (nb_eal_args < 0 || (!counts && argc - nb_eal_args != 5))
 		rte_exit(EXIT_FAILURE,
-			 "usage: [EAL options] -- IP_VERSION FRAME_SIZE NB_PAIRS NB_FRAMES\n");
+			 "usage: [EAL options] -- IP_VERSION FRAME_SIZE NB_PAIRS NB_FRAMES\n"
+			 "       [EAL options] -- count FRAME_SIZE NB_FRAMES\n");
 	argv += nb_eal_args;
-	size = strtoul(argv[2], NULL, 0);
-	nb_frames = strtoul(argv[4], NULL, 0);
-	snprintf(null_args, sizeof(null_args), "size=%lu", size);
+	size = (uint16_t)strtoul(argv[2], NULL, 0);
+	snprintf(null_args, sizeof(null_args), "size=%u", size);
 	plug("net_null0", null_args);
 	plug("net_null1", null_args);
 	plug("rdma_roce0", "port=net_null1,ip=192.0.2.1/24");
 	plug("net_rdma0", "rdma=rdma_roce0");
 	start(&bare, "net_null0", "net_null0", 1);
 	start(&ours, "net_rdma0", "net_null1", NB_QUEUES);
-	make_flows(ours.port, strcmp(argv[1], "6") == 0, (uint16_t)size);
+	if (counts) {
+		count_kinds(&bare, &ours, size, nb_frames);
+	} else {
+		const bool is_ipv6 = strcmp(argv[1], "6") == 0;
 
-	forward(&bare, nb_frames / 10);
-	forward(&ours, nb_frames / 10);
-	for (unsigned long left = strtoul(argv[3], NULL, 0); left != 0; left--) {
-		const double bare_ns = forward(&bare, nb_frames);
-
-		printf("%.3f %.3f\n", bare_ns, forward(&ours, nb_frames));
+		make_flows(ours.port, &(struct kind){.has_ipv4 = !is_ipv6, .has_ipv6 = is_ipv6},
+			   size);
+		time_pairs(&bare, &ours, strtoul(argv[3], NULL, 0), nb_frames);
 	}
 	check_spread(ours.port);
 	return rte_eal_cleanup() == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What net_rdma, with software RSS on four queues, adds to the time that a bare port takes."""
+"""What net_rdma, with software RSS on four queues, adds to the work of a bare port."""
 
 import os
 import subprocess
@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from callgrind import SMALL_MEMORY, profiles_of
+from pairs import CPUS, QUIET_EAL
 from table import Table
 
 NB_PAIRS = 15
@@ -23,6 +25,24 @@ class Case(NamedTuple):
 
 CASES = [Case(4, 64, "huge", 20), Case(4, 64, "4 KiB", 20), Case(6, 64, "huge"),
          Case(4, 1500, "huge")]
+
+KINDS = {"ipv4": "IPv4", "ipv6": "IPv6", "tagged-ipv4": "IPv4 in VLANs",
+         "tagged-ipv6": "IPv6 in VLANs", "both": "IPv4 and IPv6 by turns"}
+COUNTED_SIZE = 68  # The shortest frame with its tag, which has room for IPv6 and UDP.
+MOST_BESIDE_IPV4 = 1.3
+MOST_FOR_BOTH = 1.36  # A burst is read once for each version.
+
+
+def instructions(build: Path) -> bool:
+    table = Table("Frame", "Instructions that net_rdma adds", "Beside IPv4", "Goal")
+    profiles = profiles_of(f"{build}/app/bench/dpdk-bench-net-rdma {SMALL_MEMORY} {QUIET_EAL} "
+                           f"--lcores=0@{CPUS[0]} -- count {COUNTED_SIZE} 32768", ["bare", *KINDS])
+    added = {kind: profiles[kind].total() - profiles["bare"].total() for kind in KINDS}
+    for kind, title in KINDS.items():
+        ratio = added[kind] / added["ipv4"]
+        most = MOST_FOR_BOTH if kind == "both" else MOST_BESIDE_IPV4
+        table.add(title, f"{added[kind]:.0f}", f"{ratio:.2f}", f"at most {most}", met=ratio <= most)
+    return table.show()
 
 
 def measure(build: Path, case: Case) -> list[tuple[float, float]]:

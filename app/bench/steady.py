@@ -5,6 +5,7 @@ import platform
 from pathlib import Path
 from typing import NamedTuple
 
+import net_rdma
 from callgrind import SMALL_MEMORY, profiles_of
 from links import memif
 from on_memif import BULK_FRAME
@@ -80,4 +81,4 @@ def sharing(build: Path) -> bool:
 
 
 def run(build: Path) -> bool:
-    return instructions(build) & forms(build) & sharing(build)
+    return instructions(build) & forms(build) & net_rdma.instructions(build) & sharing(build)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Long bursts of plain IPv4 frames, which the software driver steers and copies together. */
+/* Long bursts of plain frames, which the software driver steers and copies together. */
 
 #include <random>
 
@@ -89,6 +89,49 @@ TEST_P(Burst, KeepsEachQueuesOrderWhateverIsMixedIn)
 				packet.size = 48;
 		}
 		expect_steered(packets, [](uint32_t hash) { return hash % 16 % 5; });
+	}
+}
+
+TEST_P(Burst, SteersAnyMixOfIpVersionsAndTags)
+{
+	std::mt19937 random(1);
+
+	spread({.table = make_table(5, 16)});
+	for (unsigned int round = 0; round < 36 && !HasFailure(); round++) {
+		std::vector<Packet> packets = many_flows(48, round);
+
+		for (Packet &packet : packets) {
+			packet.tags.assign((round + random() % (1 + round / 12)) % 3,
+					   random() % 4000 + 1);
+			packet.size = packet.transport_offset() + 24 + random() % 16;
+			packet.size = std::max<size_t>(packet.size, 68);
+		}
+		expect_steered(packets, [](uint32_t hash) { return hash % 16 % 5; });
+	}
+}
+
+TEST_P(Burst, TellsVlansApartWhereARuleDoes)
+{
+	const Key key = random_key(4);
+	const rte_rdma_rss_qp_conf keyed = {
+		.table = make_table(1, 1), .key = key.data(), .key_size = key.size()};
+	const rte_rdma_flow_conf rule = {.rss_qp = MUST(rte_rdma_rss_qp_create(&keyed)),
+					 .value = {.vlan = 0x105},
+					 .mask = {.vlan = 0xfff}};
+	const uint16_t tags[] = {0x105, 0x005, 0xe105, 0x104};
+	std::vector<Packet> packets = many_flows(32);
+
+	spread({.table = keyed.table});
+	MUST(rte_rdma_flow_create(&rule));
+	for (const size_t run : {1, 3, 7, 12, 31}) {
+		for (size_t i = 0; i < packets.size(); i++)
+			packets[i].tags = {tags[(i + run - 1) / run % RTE_DIM(tags)]};
+		found = carry(packets);
+		for (size_t i = 0; i < packets.size(); i++)
+			ASSERT_EQ(found[i].hash, (packets[i].tags[0] & 0xfff) == 0x105 ?
+							 packets[i].hash(key.data()) :
+							 packets[i].hash())
+				<< "frame " << i << " in runs of " << run;
 	}
 }
 
@@ -189,13 +232,14 @@ TEST_P(Burst, HashesNoPortsOfATransportHeaderThatIsCutShort)
 	const uint64_t bytes_before = stats_of(b.dev_id).rx_bytes;
 	uint64_t nb_bytes = 0;
 
-	for (const Packet &packet : plain_flows(2)) {
+	for (const Packet &packet : many_flows(4)) {
 		const size_t whole =
 			packet.transport_offset() + (packet.protocol == IPPROTO_TCP ? 20 : 8);
 		uint32_t of_addresses = 0;
 
-		packet.hash(rte_rdma_rss_default_key, RTE_RDMA_RSS_IPV4, &of_addresses);
-		for (size_t size = packet.transport_offset(); size <= 66; size++) {
+		packet.hash(rte_rdma_rss_default_key, RTE_RDMA_RSS_IPV4 | RTE_RDMA_RSS_IPV6,
+			    &of_addresses);
+		for (size_t size = packet.transport_offset(); size <= 80; size++) {
 			rte_mbuf *cut = to_mbuf(packet.bytes(), send_pool);
 			Bytes expected = packet.bytes();
 

@@ -5,8 +5,6 @@
 #include "raw/burst.h"
 #include "link/frames.h"
 
-static const uint8_t zeros[ROCE_FAST_REACH];
-
 /* Returns their bytes. */
 static __rte_noinline uint64_t
 prepare_odd_frames(struct roce_raw_burst *burst)
@@ -17,9 +15,10 @@ prepare_odd_frames(struct roce_raw_burst *burst)
 		struct rte_mbuf **frame = &burst->frames[rte_bsf32(left)];
 
 		nb_bytes += roce_frame_prepare(burst->link->base.station, frame);
+		burst->lengths[rte_bsf32(left)] = (*frame)->data_len;
 		burst->bytes[rte_bsf32(left)] = (*frame)->data_len >= ROCE_FAST_REACH ?
 							rte_pktmbuf_mtod(*frame, const uint8_t *) :
-							zeros;
+							roce_fast_no_frame;
 	}
 	return nb_bytes;
 }
@@ -50,8 +49,10 @@ survey(struct roce_raw_burst *burst)
 		longest = RTE_MAX(longest, length);
 		nb_bytes += length;
 	}
-	for (size_t i = 0; i < ROCE_FAST_STEP; i++)
-		burst->bytes[nb_frames + i] = zeros;
+	for (size_t i = 0; i < ROCE_FAST_STEP; i++) {
+		burst->lengths[nb_frames + i] = 0;
+		burst->bytes[nb_frames + i] = roce_fast_no_frame;
+	}
 	burst->pool = pool;
 	burst->odd = odd;
 	burst->longest = longest;

@@ -12,7 +12,7 @@
 
 _Static_assert(ROCE_BURST == 32, "a set of frames has 32 bits");
 
-/* The fast path starts at any frame, and its kernel may go past the last. */
+/* The fast path's kernel may go past the last frame. */
 #define ROCE_RAW_SLOTS (ROCE_BURST + ROCE_FAST_STEP)
 
 struct roce_raw_burst {
@@ -23,20 +23,20 @@ struct roce_raw_burst {
 
 	/*
 	 * From the survey. A usual frame is one private mbuf of `pool`, and long enough for the
-	 * fast path. The rest are odd. For one that is too short, `bytes` leads to zeros.
+	 * fast path. The rest are odd. For one that is too short, `bytes` leads to a stand-in.
 	 */
 	struct rte_mempool *pool;
 	uint32_t odd;
 	uint32_t longest; /* Of the usual frames. */
-	uint32_t lengths[ROCE_BURST];
+	uint32_t lengths[ROCE_RAW_SLOTS]; /* Of first segments. */
 	const uint8_t *bytes[ROCE_RAW_SLOTS];
 
 	/* From steering. */
 	uint32_t taken; /* By a rule. The others are left to the engine. */
 	uint32_t unhashed;
 	struct roce_wq *wqs[ROCE_BURST] __rte_aligned(16); /* NULL for a frame that is not taken. */
-	uint32_t hashes[ROCE_RAW_SLOTS];
-	uint32_t packet_types[ROCE_RAW_SLOTS];
+	uint32_t hashes[ROCE_BURST];
+	uint32_t packet_types[ROCE_BURST];
 };
 
 static __rte_always_inline bool

@@ -4,31 +4,42 @@
 #define ROCE_RAW_FAST_H
 
 /*
- * Most frames of a burst are TCP or UDP in untagged IPv4, with no options. If one such frame's RSS
- * QP was chosen by its Ethernet header alone, those like it go there without a look at the rules.
- * That is the fast path, and a kernel finds and hashes its frames.
+ * Most frames of a burst are TCP or UDP, with the same number of tags and the same IP version, and
+ * no options. If one such frame's RSS QP was chosen by its Ethernet header alone, those like it go
+ * there without a look at the rules. That is the fast path, and a kernel finds and hashes its
+ * frames.
  */
 
 #include <rte_rdmadev_pmd_frame.h>
 
 #include "wire/frame.h"
 
-#define ROCE_FAST_STEP 8U /* A kernel may round its count of frames up to a multiple. */
-/* What it may read of each. A shorter frame may lack a whole TCP header, and so hash no ports. */
+#define ROCE_FAST_STEP 8U /* A kernel may look at whole groups of this many frames. */
+/* What it may read of each, whatever its length: up to IPv4's ports, even behind two tags. */
 #define ROCE_FAST_REACH \
 	(RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
 
-#define ROCE_IPV4_AT(field) (RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv4_hdr, field))
-#define ROCE_PTYPE_PLAIN_IPV4 (RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN)
+/* Stands in for a frame that must not be read. No fast path admits it. */
+extern const uint8_t roce_fast_no_frame[2 * ROCE_FAST_REACH];
+
+/* The hash's input is one such piece for IPv4, and three for IPv6. */
+#define ROCE_RSS_PIECE ((size_t)12)
+#define ROCE_RSS_MAX_PIECES (RTE_RDMA_PMD_MAX_HASH_INPUT / ROCE_RSS_PIECE)
 
 /* An RSS key, in the form that each kernel needs. */
 struct roce_rss_key {
-	/* Bit N+1 is the key's bit N, counted from the top of its first byte. */
-	uint64_t reflected[2];
+	/* Bit N+1 is the key's bit N, counted from the top of the piece's first byte. */
+	uint64_t reflected[ROCE_RSS_MAX_PIECES][2];
 	struct rte_rdma_pmd_toeplitz toeplitz;
 };
 
 void roce_rss_key_init(struct roce_rss_key *key, const uint8_t bytes[RTE_RDMA_RSS_KEY_SIZE]);
+
+/* The bits of an Ethernet header that rules have looked at, apart from its types. */
+struct roce_fast_looks {
+	uint64_t macs[2];
+	uint16_t vlan; /* Of the outer tag. */
+};
 
 struct roce_fast_match {
 	/* A frame starts with `value` in the bits of `mask`. */
@@ -37,14 +48,18 @@ struct roce_fast_match {
 		uint64_t words[4];
 	} value, mask;
 	const struct roce_rss_key *key;
+	uint32_t packet_type; /* Without the transport's. */
+	bool is_ipv6;
+	/* Offsets in a frame. The ports follow the addresses. */
+	uint8_t protocol_at;
+	uint8_t addresses_at;
+	uint8_t ports_at;
 };
 
-/*
- * For frames that have the model's MAC addresses in the bits of `mac_mask`. The model is no
- * fragment, and is in untagged IPv4 with no options.
- */
+/* For frames like the model, which has ports and no IPv4 options. */
 void roce_fast_match_init(struct roce_fast_match *match, const uint8_t *model,
-			  const uint64_t mac_mask[2], const struct roce_rss_key *key);
+			  const struct rte_rdma_pmd_headers *headers,
+			  const struct roce_fast_looks *looks, const struct roce_rss_key *key);
 
 static __rte_always_inline uint64_t
 roce_word_at(const uint8_t *bytes, size_t index)
@@ -55,28 +70,32 @@ roce_word_at(const uint8_t *bytes, size_t index)
 	return word;
 }
 
-/* It must fit the pattern, whose last word is empty, and be TCP or UDP to any port but RoCE's. */
+/* It must fit the pattern, and have a whole TCP or UDP header, to any port but RoCE's. */
 static __rte_always_inline bool
-roce_fast_match_admits(const struct roce_fast_match *match, const uint8_t *frame)
+roce_fast_match_admits(const struct roce_fast_match *match, const uint8_t *frame, uint32_t length)
 {
-	const uint8_t protocol = frame[ROCE_IPV4_AT(next_proto_id)];
-	const uint8_t *ports = frame + RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
+	const uint8_t protocol = frame[match->protocol_at];
+	const size_t header_size =
+		protocol == IPPROTO_TCP ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr);
 
-	return (roce_word_at(frame, 0) & match->mask.words[0]) == match->value.words[0] &&
-	       (roce_word_at(frame, 1) & match->mask.words[1]) == match->value.words[1] &&
-	       (roce_word_at(frame, 2) & match->mask.words[2]) == match->value.words[2] &&
-	       (protocol == IPPROTO_TCP) + (protocol == IPPROTO_UDP) != 0 &&
-	       rte_rdma_pmd_be16_at(ports + sizeof(rte_be16_t)) != ROCE_UDP_PORT;
+#pragma GCC unroll 4
+	for (unsigned int i = 0; i < RTE_DIM(match->mask.words); i++)
+		if ((roce_word_at(frame, i) & match->mask.words[i]) != match->value.words[i])
+			return false;
+	return (protocol == IPPROTO_TCP) + (protocol == IPPROTO_UDP) != 0 &&
+	       length >= match->ports_at + header_size &&
+	       rte_rdma_pmd_be16_at(frame + match->ports_at + sizeof(rte_be16_t)) != ROCE_UDP_PORT;
 }
 
 struct roce_fast_kernel {
 	const char *name;
 	/*
-	 * Returns the set of those, among 1 to 32 frames, that the fast path admits. The others get
-	 * arbitrary hashes and types.
+	 * Returns those of the wanted frames that the fast path admits. The hashes and types of all
+	 * others stay as they are.
 	 */
 	uint32_t (*take)(const struct roce_fast_match *match, const uint8_t *const *frames,
-			 unsigned int nb_frames, uint32_t *hashes, uint32_t *packet_types);
+			 const uint32_t *lengths, uint32_t wanted, uint32_t *hashes,
+			 uint32_t *packet_types);
 };
 
 /* The kernels that this CPU runs, fastest first; then NULL. */

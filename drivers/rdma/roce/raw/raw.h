@@ -67,14 +67,22 @@ struct roce_steering {
 	const struct roce_fast_kernel *kernel;
 };
 
+/* One for each IP version, and one for a stray, such as a broadcast. */
+#define ROCE_FAST_ROUTES 3U
+
+/* A kind of frame, and where it leads. */
+struct roce_fast_route {
+	struct roce_fast_match match;
+	const struct roce_rss_entries *entries; /* NULL if it is not open. */
+};
+
 /*
- * A worker's last fast path, and where it leads. What it points to may have been freed, unless the
- * steering's version has been seen to equal `version` in the present poll.
+ * A worker's last routes. What they point to may have been freed, unless the steering's version has
+ * been seen to equal `version` in the present poll.
  */
 struct roce_fast_path {
-	struct roce_fast_match match;
-	const struct roce_rss_entries *entries; /* NULL if none is open. */
 	uint64_t version;
+	struct roce_fast_route routes[ROCE_FAST_ROUTES];
 };
 
 /*

@@ -6,12 +6,11 @@
 #include "raw/burst.h"
 
 #define IPV4_PORTS (RTE_RDMA_RSS_IPV4_TCP | RTE_RDMA_RSS_IPV4_UDP)
-/* The first model may be a stray, such as a broadcast. Each try reads the rest of the burst. */
-#define PATHS_PER_BURST 2U
+#define IPV6_PORTS (RTE_RDMA_RSS_IPV6_TCP | RTE_RDMA_RSS_IPV6_UDP)
 
 /* What the rules up to a frame's own have looked at. */
 struct looks {
-	uint64_t macs[2];
+	struct roce_fast_looks ethernet;
 	uint32_t flags;
 };
 
@@ -23,8 +22,9 @@ find_rule(const struct roce_rule *rule, const uint8_t *frame,
 		uint64_t macs[2] = {0};
 
 		memcpy(macs, &rule->base.conf.mask, (size_t)2 * RTE_ETHER_ADDR_LEN);
-		looks->macs[0] |= macs[0];
-		looks->macs[1] |= macs[1];
+		looks->ethernet.macs[0] |= macs[0];
+		looks->ethernet.macs[1] |= macs[1];
+		looks->ethernet.vlan |= rule->base.conf.mask.vlan;
 		looks->flags |= rule->flags;
 		if (rte_rdma_pmd_rule_matches(&rule->base.conf, rule->flags, frame, headers))
 			break;
@@ -33,12 +33,14 @@ find_rule(const struct roce_rule *rule, const uint8_t *frame,
 }
 
 static bool
-can_be_a_model(const uint8_t *frame, const struct rte_rdma_pmd_headers *headers,
-	       const struct looks *looks, const struct roce_rss_hasher *hasher)
+can_be_a_model(const struct rte_rdma_pmd_headers *headers, const struct looks *looks,
+	       const struct roce_rss_hasher *hasher)
 {
-	return headers->ip == frame + RTE_ETHER_HDR_LEN && headers->ip[0] == RTE_IPV4_VHL_DEF &&
-	       headers->ports != NULL && (looks->flags & RTE_RDMA_PMD_RULE_F_IP) == 0 &&
-	       (hasher->fields & IPV4_PORTS) == IPV4_PORTS;
+	const bool is_ipv4 = rte_rdma_pmd_is_ipv4(headers);
+	const uint32_t ports = is_ipv4 ? IPV4_PORTS : IPV6_PORTS;
+
+	return headers->ports != NULL && (!is_ipv4 || headers->ip[0] == RTE_IPV4_VHL_DEF) &&
+	       (looks->flags & RTE_RDMA_PMD_RULE_F_IP) == 0 && (hasher->fields & ports) == ports;
 }
 
 static struct roce_wq *
@@ -49,10 +51,10 @@ leave_unhashed(struct roce_raw_burst *burst, size_t index, struct roce_wq *wq)
 	return wq;
 }
 
-/* Returns NULL if the frame is left to the engine. Given a fast path, it opens that if it can. */
+/* Returns NULL if the frame is left to the engine. Given a route, it opens that if it can. */
 static __rte_always_inline struct roce_wq *
 find_wq(const struct roce_rule *rules, struct roce_raw_burst *burst, size_t index,
-	struct roce_fast_path *path)
+	struct roce_fast_route *route)
 {
 	struct rte_mbuf *frame = burst->frames[index];
 	const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
@@ -85,80 +87,96 @@ find_wq(const struct roce_rule *rules, struct roce_raw_burst *burst, size_t inde
 	if (unlikely(fields == 0))
 		return leave_unhashed(burst, index, entries->wqs[0]);
 	burst->hashes[index] = rte_rdma_pmd_toeplitz_hash(&hasher->key.toeplitz, &headers, fields);
-	if (path != NULL && can_be_a_model(bytes, &headers, &looks, hasher)) {
-		roce_fast_match_init(&path->match, bytes, looks.macs, &hasher->key);
-		path->entries = entries;
+	if (route != NULL && can_be_a_model(&headers, &looks, hasher)) {
+		roce_fast_match_init(&route->match, bytes, &headers, &looks.ethernet, &hasher->key);
+		route->entries = entries;
 	}
 	return entries->wqs[burst->hashes[index] & entries->mask];
 }
 
 static __rte_noinline void
 steer_any(const struct roce_rule *rules, struct roce_raw_burst *burst, size_t index,
-	  struct roce_fast_path *path)
+	  struct roce_fast_route *route)
 {
-	struct roce_wq *wq = find_wq(rules, burst, index, path);
+	struct roce_wq *wq = find_wq(rules, burst, index, route);
 
 	burst->wqs[index] = wq;
 	burst->taken |= (uint32_t)(wq != NULL) << index;
 }
 
-/* Steer from `first` up to the last frame that the fast path admits. Returns the next frame's
- * index. */
-static __rte_always_inline unsigned int
-take_fast_path(const struct roce_fast_path *path, const struct roce_rule *rules,
-	       struct roce_raw_burst *burst, unsigned int first)
+/* Steer those of the frames that the route admits. Returns the others. */
+static __rte_always_inline uint32_t
+take_route(const struct roce_fast_route *route, struct roce_raw_burst *burst, uint32_t wanted)
 {
-	struct roce_wq *const *wqs = path->entries->wqs;
-	const uint32_t mask = path->entries->mask;
-	const uint32_t taken = burst->steering->kernel->take(
-		&path->match, burst->bytes + first, burst->nb_frames - first, burst->hashes + first,
-		burst->packet_types + first);
-	const unsigned int count = (unsigned int)rte_fls_u32(taken);
+	struct roce_wq *const *wqs = route->entries->wqs;
+	const uint32_t mask = route->entries->mask;
+	const uint32_t taken =
+		burst->steering->kernel->take(&route->match, burst->bytes, burst->lengths, wanted,
+					      burst->hashes, burst->packet_types);
+	/* Those before the first gap need no search. */
+	const size_t count = (size_t)__builtin_ctzll(~(uint64_t)taken);
 
-	if (count == 0)
-		return first;
 #pragma GCC unroll 4
-	for (size_t i = first; i < (size_t)first + count; i++)
+	for (size_t i = 0; i < count; i++)
 		burst->wqs[i] = wqs[burst->hashes[i] & mask];
-	burst->taken |= taken << first;
-	for (uint32_t left = RTE_LEN2MASK(count, uint32_t) ^ taken; left != 0; left &= left - 1)
-		steer_any(rules, burst, first + rte_bsf32(left), NULL);
-	return first + count;
+	for (uint32_t left = taken & (taken + 1); left != 0; left &= left - 1)
+		burst->wqs[rte_bsf32(left)] = wqs[burst->hashes[rte_bsf32(left)] & mask];
+	burst->taken |= taken;
+	return wanted ^ taken;
 }
 
-/* Close the fast path unless it is still right, and likely to suit the burst. */
+/* Close the routes unless they are still right. */
 static void
-check_path(struct roce_fast_path *path, const struct roce_steering *steering,
-	   const uint8_t *first_frame)
+check_path(struct roce_fast_path *path, const struct roce_steering *steering)
 {
 	const uint64_t version = __atomic_load_n(&steering->version, __ATOMIC_ACQUIRE);
 
-	if (path->version != version || !roce_fast_match_admits(&path->match, first_frame))
-		path->entries = NULL;
+	if (likely(path->version == version))
+		return;
+	for (unsigned int i = 0; i < ROCE_FAST_ROUTES; i++)
+		path->routes[i].entries = NULL;
 	path->version = version;
+}
+
+/* The open route that admits a frame; or else the spare one, closed. */
+static __rte_always_inline struct roce_fast_route *
+choose_route(struct roce_fast_path *path, const struct roce_raw_burst *burst, size_t index,
+	     unsigned int spare)
+{
+	for (unsigned int i = 0; i < ROCE_FAST_ROUTES; i++) {
+		struct roce_fast_route *route = &path->routes[i];
+
+		if (route->entries != NULL &&
+		    roce_fast_match_admits(&route->match, burst->bytes[index],
+					   burst->lengths[index]))
+			return route;
+	}
+	path->routes[spare].entries = NULL;
+	return &path->routes[spare];
 }
 
 void
 roce_raw_steer(struct roce_fast_path *path, struct roce_raw_burst *burst)
 {
+	uint32_t left = RTE_LEN2MASK(burst->nb_frames, uint32_t);
 	const struct roce_rule *rules;
-	unsigned int done = 0;
 
-	/* The version comes first: a fast path must not be older than it says. */
-	check_path(path, burst->steering, burst->bytes[0]);
+	/* The version comes first: a route must not be older than it says. */
+	check_path(path, burst->steering);
 	rules = __atomic_load_n(&burst->steering->rules, __ATOMIC_ACQUIRE);
 	burst->taken = 0;
 	burst->unhashed = 0;
 	for (unsigned int i = burst->nb_frames; i < ROCE_BURST; i++)
 		burst->wqs[i] = NULL;
-	for (unsigned int tries = 0; tries < PATHS_PER_BURST && done < burst->nb_frames; tries++) {
-		if (tries != 0)
-			path->entries = NULL;
-		while (done < burst->nb_frames && path->entries == NULL)
-			steer_any(rules, burst, done++, path);
-		if (done < burst->nb_frames)
-			done = take_fast_path(path, rules, burst, done);
+	/* Each try reads the rest of the burst. */
+	for (unsigned int tries = 0; tries < ROCE_FAST_ROUTES && left != 0; tries++) {
+		struct roce_fast_route *route = choose_route(path, burst, rte_bsf32(left), tries);
+
+		for (; left != 0 && route->entries == NULL; left &= left - 1)
+			steer_any(rules, burst, rte_bsf32(left), route);
+		if (left != 0)
+			left = take_route(route, burst, left);
 	}
-	while (done < burst->nb_frames)
-		steer_any(rules, burst, done++, NULL);
+	for (; left != 0; left &= left - 1)
+		steer_any(rules, burst, rte_bsf32(left), NULL);
 }
