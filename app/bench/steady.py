@@ -27,14 +27,14 @@ class Form(NamedTuple):
 
 # Every instruction for a message of 64 bytes: both ends, the ring port and the benchmark's loop.
 FORMS = {
-    "plain": Form("plain", 830, 620),
-    "keyed": Form("with a key", 1100, 650),
-    "inline": Form("inline", 940, 650),
-    "single": Form("one post a call", 975, 750),
-    "mbuf": Form("an mbuf", 1220, 850),
-    "pool": Form("received into a pool", 1325, 850),
-    "mixed": Form("mixed sizes", 1515, 900),
-    "pieces": Form("two pieces", 2080, 1000),
+    "plain": Form("plain", 815, 620),
+    "keyed": Form("with a key", 1085, 650),
+    "inline": Form("inline", 925, 650),
+    "single": Form("one post a call", 960, 750),
+    "mbuf": Form("an mbuf", 1205, 850),
+    "pool": Form("received into a pool", 1305, 850),
+    "mixed": Form("mixed sizes", 1500, 900),
+    "pieces": Form("two pieces", 2070, 1000),
     "spread": Form("one on each of 32 QPs", 4030, 2000),
 }
 
