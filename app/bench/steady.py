@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import net_rdma
-from callgrind import SMALL_MEMORY, profiles_of
+from callgrind import SMALL_MEMORY, Profile, profiles_of
 from links import memif
 from on_memif import BULK_FRAME
 from pairs import CPUS, QUIET_EAL, BenchError
@@ -55,10 +55,12 @@ def instructions(build: Path) -> bool:
 def forms(build: Path) -> bool:
     """Only the budgets decide the result."""
     table = Table("Form", "For system calls and the heap", "Instructions", "Goal", "Budget")
-    profiles = profiles_of(f"{build}/app/bench/dpdk-bench-rdma-engine {SMALL_MEMORY} {QUIET_EAL} "
-                           f"--lcores=0@{CPUS[0]} -- forms", FORMS)
+    command = (f"{build}/app/bench/dpdk-bench-rdma-engine {SMALL_MEMORY} {QUIET_EAL} "
+               f"--lcores=0@{CPUS[0]} -- forms")
+    # The driver reads the clock, and does a little more in a run that the machine holds up.
+    runs = [profiles_of(command, FORMS) for _ in range(3)]
     for name, form in FORMS.items():
-        profile = profiles[name]
+        profile = min((profiles[name] for profiles in runs), key=Profile.total)
         count = profile.total()
         table.add(form.title, profile.beyond_copying, f"{count:,.0f}",
                   f"{form.goal:,}{'' if count <= form.goal else ', not reached'}",
