@@ -32,7 +32,7 @@ protected:
 	void SetUp() override
 	{
 		Crowd::SetUp();
-		open_queues(GetParam(), {.rx_interrupts = true});
+		open_queues(GetParam(), {.rx_interrupts = true, .writes_back_in_fours = true});
 		absent = &members.front();
 		other = &join();
 		ASSERT_TRUE(all_serve_every_queue());

@@ -188,6 +188,10 @@ arm(struct rte_eth_dev *dev, uint16_t queue, bool armed)
 static int
 enable_interrupt(struct rte_eth_dev *dev, uint16_t queue)
 {
+	struct mock_port *port = mock_of(dev);
+
+	if (port->conf.writes_back_in_fours && dev->data->dev_conf.intr_conf.rxq != 0)
+		__atomic_store_n(&port->queues[queue].writes_back_each, false, __ATOMIC_RELAXED);
 	return arm(dev, queue, true);
 }
 

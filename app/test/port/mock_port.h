@@ -50,7 +50,7 @@ struct mock_conf {
 	bool lacks_modes; /* Promiscuous and all-multicast, as ena, gve and some VFs do. */
 	bool has_address_lists; /* For unicast and multicast. */
 	bool omits_crc; /* From its longest frame, as gve does. */
-	bool writes_back_in_fours; /* Until its interrupt has been disabled, as iavf does. */
+	bool writes_back_in_fours; /* Unless its interrupt has been disabled, as iavf does. */
 	bool has_one_vector; /* It sets up no interrupts, and does not say so. */
 	bool matches_qps_after_a_jump; /* As mlx5 does. */
 	bool can_be_removed;

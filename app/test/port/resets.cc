@@ -2,6 +2,8 @@
 
 /* A NIC that needs a reset, resets itself, or is pulled out. */
 
+#include <dlfcn.h>
+
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
@@ -10,6 +12,24 @@
 
 /* EAL exports it for its buses. */
 extern "C" void rte_dev_event_callback_process(const char *name, rte_dev_event_type event);
+
+static void
+count_event(const char *, rte_dev_event_type, void *count)
+{
+	++*static_cast<unsigned int *>(count);
+}
+
+/* As in DPDK 24.07, where no name matches the callbacks of others too. */
+extern "C" int
+rte_dev_event_callback_unregister(const char *name, rte_dev_event_cb_fn callback, void *arg)
+{
+	const auto real = reinterpret_cast<decltype(&rte_dev_event_callback_unregister)>(
+		dlsym(RTLD_NEXT, __func__));
+
+	if (name == nullptr && callback != count_event)
+		real(nullptr, count_event, reinterpret_cast<void *>(-1));
+	return real(name, callback, arg);
+}
 
 namespace rdma_test {
 
@@ -185,6 +205,18 @@ TEST_F(Resets, TheKernelGetsTheDeviceThatItAsksFor)
 	rte_dev_event_callback_process(MOCK_NAME, RTE_DEV_EVENT_REMOVE);
 	poll_until([&] { return rte_eth_dev_is_valid_port(mock->id) == 0; }, "the release");
 	EXPECT_FALSE(link_is_up());
+}
+
+TEST_F(Resets, ClosingLeavesTheApplicationItsDeviceEvents)
+{
+	unsigned int nb_events = 0;
+
+	open_nic();
+	MUST(rte_dev_event_callback_register(nullptr, count_event, &nb_events));
+	dismantle();
+	rte_dev_event_callback_process(MOCK_NAME, RTE_DEV_EVENT_REMOVE);
+	EXPECT_EQ(nb_events, 1U);
+	rte_dev_event_callback_unregister(nullptr, count_event, &nb_events);
 }
 
 } // namespace rdma_test

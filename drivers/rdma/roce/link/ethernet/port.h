@@ -41,6 +41,7 @@ struct roce_port_queue {
 	uint32_t nb_relayed; /* How many of those the port has taken. It wraps. */
 	int interrupt_fd; /* An epoll descriptor for the receive interrupt, or -1. */
 	uint16_t id;
+	bool is_armed; /* Its interrupt is enabled, perhaps by an earlier owner. */
 } __rte_cache_aligned;
 
 /* The flow rules of a port; see steering.h. */
@@ -55,6 +56,7 @@ struct roce_port_rules {
 /* The thread that takes a NIC through a reset or a removal. */
 struct roce_port_medic {
 	struct rte_rdma_dev *dev; /* NULL while there is no thread. */
+	LIST_ENTRY(roce_port_medic) link;
 	pthread_t thread;
 	sem_t bell;
 	char device_name[RTE_DEV_NAME_MAX_LEN]; /* Of the port, on its bus. */

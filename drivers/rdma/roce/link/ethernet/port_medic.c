@@ -31,6 +31,16 @@ static const enum rte_eth_event_type events[] = {
 	RTE_ETH_EVENT_RECOVERY_SUCCESS, RTE_ETH_EVENT_RECOVERY_FAILED,
 };
 
+/*
+ * One callback for device events serves all medics, and is never unregistered: some releases of
+ * DPDK would unregister the application's with it.
+ */
+static struct {
+	pthread_mutex_t lock;
+	LIST_HEAD(, roce_port_medic) medics;
+	bool has_callback;
+} on_duty = {PTHREAD_MUTEX_INITIALIZER};
+
 static void
 call(struct roce_port_medic *medic, uint32_t why)
 {
@@ -59,12 +69,31 @@ take_port_event(uint16_t id, enum rte_eth_event_type type, void *arg, void *ret 
 
 /* vfio-pci raises it before an unplug. With uio, EAL's monitor does after it. */
 static void
-take_device_event(const char *name, enum rte_dev_event_type type, void *arg)
+take_device_event(const char *name, enum rte_dev_event_type type, void *arg __rte_unused)
 {
-	struct roce_port *port = arg;
+	struct roce_port_medic *medic;
 
-	if (type == RTE_DEV_EVENT_REMOVE && strcmp(name, port->medic.device_name) == 0)
-		call(&port->medic, CALL_REMOVAL | CALL_RELEASE);
+	pthread_mutex_lock(&on_duty.lock);
+	LIST_FOREACH(medic, &on_duty.medics, link) {
+		if (type == RTE_DEV_EVENT_REMOVE && strcmp(name, medic->device_name) == 0)
+			call(medic, CALL_REMOVAL | CALL_RELEASE);
+	}
+	pthread_mutex_unlock(&on_duty.lock);
+}
+
+/* The medic is listed even after a failure. */
+static int
+go_on_duty(struct roce_port_medic *medic)
+{
+	int ret = 0;
+
+	pthread_mutex_lock(&on_duty.lock);
+	LIST_INSERT_HEAD(&on_duty.medics, medic, link);
+	if (!on_duty.has_callback)
+		ret = rte_dev_event_callback_register(NULL, take_device_event, NULL);
+	on_duty.has_callback = ret == 0;
+	pthread_mutex_unlock(&on_duty.lock);
+	return ret;
 }
 
 static bool
@@ -220,10 +249,11 @@ roce_port_medic_start(struct roce_port *port, struct rte_rdma_dev *dev)
 		return ret;
 	}
 	medic->has_monitor = is_under_uio(port) && rte_dev_event_monitor_start() == 0;
+	ret = go_on_duty(medic);
 	/* Those for our port alone could not be unregistered after the port has gone. */
 	for (size_t i = 0; ret == 0 && i < RTE_DIM(events); i++)
 		ret = rte_eth_dev_callback_register(RTE_ETH_ALL, events[i], take_port_event, port);
-	return ret == 0 ? rte_dev_event_callback_register(NULL, take_device_event, port) : ret;
+	return ret;
 }
 
 void
@@ -242,8 +272,9 @@ roce_port_medic_stop(struct roce_port *port)
 			sched_yield();
 		rte_eth_dev_callback_unregister(RTE_ETH_ALL, events[i], take_port_event, port);
 	}
-	while (rte_dev_event_callback_unregister(NULL, take_device_event, port) == -EAGAIN)
-		sched_yield();
+	pthread_mutex_lock(&on_duty.lock);
+	LIST_REMOVE(medic, link);
+	pthread_mutex_unlock(&on_duty.lock);
 	if (medic->has_monitor)
 		rte_dev_event_monitor_stop();
 	call(medic, CALL_QUIT);

@@ -42,12 +42,13 @@ queues_due(const struct roce_port *port, uint64_t polling, unsigned int index)
 
 /* Returns whether the interrupt had fired. */
 static bool
-disarm(const struct roce_port *port, uint16_t queue)
+disarm(struct roce_port *port, uint16_t queue)
 {
 	struct rte_epoll_event event;
 
 	if (!__atomic_load_n(&port->present, __ATOMIC_RELAXED))
 		return false;
+	__atomic_store_n(&port->queues[queue].is_armed, false, __ATOMIC_RELAXED);
 	(void)rte_eth_dev_rx_intr_disable(port->id, queue);
 	return rte_epoll_wait(port->queues[queue].interrupt_fd, &event, 1, 0) > 0;
 }
@@ -72,7 +73,7 @@ disarm_all(struct roce_share *share)
 static bool
 arm(struct roce_share *share, uint16_t queue)
 {
-	const struct roce_port *port = share->port;
+	struct roce_port *port = share->port;
 	int fd = port->queues[queue].interrupt_fd;
 	struct roce_station *word;
 	int ret;
@@ -85,6 +86,7 @@ arm(struct roce_share *share, uint16_t queue)
 	if (word == NULL)
 		return false;
 	share->armed |= RTE_BIT64(queue);
+	__atomic_store_n(&port->queues[queue].is_armed, true, __ATOMIC_RELAXED);
 	ret = rte_eth_dev_rx_intr_enable(port->id, queue);
 	roce_share_exit(share, queue, word);
 	/* A port whose descriptor is always live, as TAP's is, has nothing to enable. */
@@ -117,6 +119,18 @@ give_up(struct roce_share *share, uint64_t queues)
 	}
 }
 
+/* One that was taken from a sleeper is still armed, and iavf then hands frames over in fours. */
+static void
+take_over(struct roce_share *share, unsigned int queue)
+{
+	share->queues |= RTE_BIT64(queue);
+	share->station->backlog = rte_ring_count(share->station->inbox);
+	if (unlikely(__atomic_load_n(&share->port->queues[queue].is_armed, __ATOMIC_RELAXED))) {
+		share->armed |= RTE_BIT64(queue);
+		disarm_all(share);
+	}
+}
+
 static void
 claim(struct roce_share *share, uint64_t queues)
 {
@@ -126,12 +140,10 @@ claim(struct roce_share *share, uint64_t queues)
 
 		if (__atomic_compare_exchange_n(&share->port->queues[queue].owner, &owner,
 						share->station, false, __ATOMIC_SEQ_CST,
-						__ATOMIC_ACQUIRE)) {
-			share->queues |= RTE_BIT64(queue);
-			share->station->backlog = rte_ring_count(share->station->inbox);
-		} else {
+						__ATOMIC_ACQUIRE))
+			take_over(share, queue);
+		else
 			share->port->host->hooks->wake(roce_owner_of_word(owner));
-		}
 	}
 }
 
@@ -314,8 +326,8 @@ try_visit(struct roce_share *share, uint16_t index)
 	    !__atomic_compare_exchange_n(&queue->owner, &nobody, share->station, false,
 					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		return false;
-	share->queues = RTE_BIT64(index);
-	share->station->backlog = rte_ring_count(share->station->inbox);
+	share->queues = 0;
+	take_over(share, index);
 	return true;
 }
 
