@@ -5,7 +5,7 @@ if get_option('b_sanitize') != 'none' or get_option('b_coverage')
     subdir_done()
 endif
 
-foreach name : ['abi', 'package', 'subproject', 'tree', 'uninstalled']
+foreach name : ['abi', 'package', 'subproject', 'tree', 'uninstalled', 'without_libmlx5']
     test('install-' + name, python,
         args: [run_unittest, files('test_' + name + '.py')],
         env: {

@@ -41,7 +41,7 @@ test('stock-tools', python,
     },
 )
 
-faults = executable('test-mlx5-faults', files('faults.cc', 'mbufs.cc'),
+faults = executable('test-mlx5-faults', files('faults.cc', 'mbufs.cc', 'short_messages.cc'),
     dependencies: [mlx5_sim, test_support],
     kwargs: quick_to_compile,
 )
@@ -107,7 +107,7 @@ foreach driver, vdev : vdevs
         args: [
             '--looped', as_vendor, 'connectx', vendors, '--no-huge', '--no-pci',
             '--vdev', vdev + ',ibdev=mlx5_0',
-            '--gtest_filter=' + (driver == 'mlx5' ? 'Shared*:*.AllLimits*:*.QpsShare*' : '*'),
+            '--gtest_filter=' + (driver == 'mlx5' ? 'Shared*:*Limit*:*.QpsShare*' : '*'),
         ],
         kwargs: on_driver + {'depends': [mlx5_sim_library, vendor_habits]},
     )

@@ -2,7 +2,10 @@
 
 deps = [dependency('libibverbs', include_type: 'system'), driver_sdk, lib_rdmadev, numa, threads]
 deps += dependency('librdmacm', include_type: 'system')
-deps += dependency('libmlx5', include_type: 'system')
+libmlx5 = dependency('libmlx5', include_type: 'system', required: false)
+if libmlx5.found()
+    deps += declare_dependency(compile_args: '-DVERBS_HAVE_LIBMLX5', dependencies: libmlx5)
+endif
 headers = files('rte_pmd_rdma_verbs.h')
 sources = files(
     'base/complete.c',
@@ -41,6 +44,7 @@ sources = files(
     'device/trial.c',
     'ops/cq.c',
     'ops/device.c',
+    'ops/direct.c',
     'ops/event.c',
     'ops/memory.c',
     'ops/modify.c',

@@ -6,7 +6,6 @@
 
 #define MAX_INLINE 1024U
 #define MAX_STAGED_INLINE 256U
-#define INLINE_STEP 4U
 #define ABSURD_INLINE (1U << 16)
 #define READ_WRITE (RTE_RDMA_ACCESS_REMOTE_READ | RTE_RDMA_ACCESS_REMOTE_WRITE)
 
@@ -151,18 +150,7 @@ find_max_inline(const struct trial *trial)
 	return size;
 }
 
-/* libmlx5 says so before it allocates, so a low memlock limit does not look like this. */
-static bool
-overflows_ring(const struct trial *trial, uint32_t max_inline)
-{
-	const struct verbs_dev *dev = trial->dev;
-	struct ibv_qp_cap cap = {dev->base.info.max_queue_depth + 1, 1, dev->max_hw_sges, 1,
-				 max_inline};
-
-	return try_qp(trial, IBV_QPT_RC, &cap) == EINVAL;
-}
-
-/* Depth, pieces and inline data share one ring, and a QP may want the most of each. */
+/* Depth, pieces and inline data share one ring. This depth fits with the default of the others. */
 static void
 fit_connectx_ring(const struct trial *trial, uint32_t nb_blocks)
 {
@@ -170,10 +158,6 @@ fit_connectx_ring(const struct trial *trial, uint32_t nb_blocks)
 
 	info->max_queue_depth =
 		RTE_MIN(info->max_queue_depth, nb_blocks / CONNECTX_BLOCKS_PER_SEND);
-	while (trial->dev->max_hw_sges > 1 && overflows_ring(trial, 0))
-		trial->dev->max_hw_sges--;
-	while (info->max_inline >= INLINE_STEP && overflows_ring(trial, info->max_inline))
-		info->max_inline -= INLINE_STEP;
 }
 
 /* With no rights. */

@@ -5,6 +5,7 @@
 #include <rte_rdmadev_pmd_number.h>
 
 #include "cm/manager.h"
+#include "ops/direct.h"
 #include "ops/operations.h"
 #include "ops/reset.h"
 #include "ops/staging.h"
@@ -30,6 +31,17 @@ book_cqs(struct verbs_qp *qp)
 	if (ret == 0)
 		qp->recv_hw_cq = verbs_cq_book_recvs(qp, &ret);
 	return ret;
+}
+
+/* A pool's own memory outlives the QP, and is in no region that the application could revoke. */
+static bool
+cpu_may_fill_buffers(const struct verbs_qp *qp)
+{
+	const struct rte_rdma_pd *pd = qp->base.srq != NULL ? qp->base.srq->pd : qp->base.pd;
+	struct rte_mempool *pool = qp->rq->pool;
+
+	return pool != NULL && (pd->flags & RTE_RDMA_PD_F_NO_AUTO_MAP) == 0 &&
+	       (rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) == 0;
 }
 
 static int
@@ -60,7 +72,14 @@ create_device_qp(struct verbs_qp *qp, struct ibv_qp **made)
 
 	if (qp->qp == NULL)
 		qp->parent = verbs_parent_domain(worker, pd);
-	*made = ibv_create_qp(qp->parent != NULL ? qp->parent : pd, &attr);
+	pd = qp->parent != NULL ? qp->parent : pd;
+	*made = cpu_may_fill_buffers(qp) ? ibv_create_qp(pd, &attr) :
+					   verbs_direct_qp_create(pd, &attr);
+	if (*made == NULL && errno == EINVAL)
+		return VERBS_REFUSE(EINVAL, worker->dev->base.name,
+				    "cannot create a QP: send_depth %u, max_send_sges %u and "
+				    "max_inline %u may not fit the NIC's ring together; lower one",
+				    qp->sq.depth, qp->base.max_send_sges, qp->base.max_inline);
 	return *made != NULL ? 0 : verbs_fail(worker->dev, "create a QP", errno);
 }
 

@@ -4,10 +4,13 @@
 
 #include <assert.h>
 
-#include <infiniband/mlx5dv.h>
 #include <rte_ether.h>
 
 #include "raw/host.h"
+
+#ifdef VERBS_HAVE_LIBMLX5
+
+#include <infiniband/mlx5dv.h>
 
 #define MATCH_OUTER_HEADERS 1U
 #define HAS_CUSTOMER_TAG 0x80U
@@ -119,3 +122,19 @@ verbs_passes_destroy(struct verbs_pass *list)
 		free(list);
 	}
 }
+
+#else
+
+int
+verbs_pass_add(struct verbs_pass **list __rte_unused, const struct verbs_dev *dev __rte_unused,
+	       const struct rte_rdma_flow_conf *match __rte_unused, uint32_t priority __rte_unused)
+{
+	return EOPNOTSUPP;
+}
+
+void
+verbs_passes_destroy(struct verbs_pass *list __rte_unused)
+{
+}
+
+#endif
