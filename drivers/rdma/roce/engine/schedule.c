@@ -121,7 +121,7 @@ route_changed(struct roce_waiter *waiter)
 }
 
 /* Returns how many packets the QP gave, and sets the place where it now belongs. */
-static uint16_t
+static __rte_always_inline uint16_t
 transmit(struct roce_worker *worker, struct roce_dev_qp *qp, enum roce_qp_place *place)
 {
 	struct roce_packet packets[ROCE_BURST];
@@ -193,7 +193,7 @@ end_of_hold(const struct roce_worker *worker, const struct roce_dev_qp *qp)
 }
 
 /* Returns the work done. */
-static int
+static __rte_always_inline int
 serve(struct roce_worker *worker, struct roce_dev_qp *qp, bool may_hold_ack)
 {
 	struct roce_qp *transport = &qp->transport;

@@ -36,12 +36,15 @@ roce_completer_note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t n
 	if (unlikely(requester->timed_in_flight != 0) &&
 	    roce_seq_before(requester->timed_seq, requester->acked_seq))
 		roce_requester_end_timing(qp, now_ns);
-	roce_retry_restart_timers(qp, now_ns);
+	if (requester->acked_seq == requester->fresh_seq)
+		roce_retry_stop_timers(requester);
+	else
+		roce_retry_restart_timers(qp, now_ns);
 	roce_sq_pass_local(&qp->sq);
 }
 
-bool
-roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
+static __rte_always_inline bool
+acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
 	const uint32_t wanted = end - requester->acked_seq;
@@ -76,6 +79,12 @@ roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 	if (left != wanted)
 		roce_completer_note_progress(qp, wanted - left, now_ns);
 	return left == 0;
+}
+
+bool
+roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
+{
+	return acknowledge(qp, end, now_ns);
 }
 
 /* An answer up to `end` has come before a response that is due. After going back, it is an old one.
@@ -138,7 +147,7 @@ take_acknowledge(struct roce_qp *qp, uint32_t seq, uint8_t syndrome, uint64_t no
 	uint8_t value = syndrome & ROCE_AETH_VALUE_MASK;
 
 	if (likely(kind == ROCE_AETH_ACK)) {
-		if (unlikely(!roce_completer_acknowledge(qp, seq + 1, now_ns)))
+		if (unlikely(!acknowledge(qp, seq + 1, now_ns)))
 			take_early(qp, NULL, seq + 1, now_ns);
 	} else if (kind != ROCE_AETH_RNR_NAK &&
 		   (kind != ROCE_AETH_NAK || (kind | value) > ROCE_NAK_OPERATION)) {

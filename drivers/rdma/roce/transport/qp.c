@@ -47,19 +47,11 @@ roce_qp_memory_size(const struct roce_qp_queues *queues)
 	return plan_memory(queues).end;
 }
 
-static void
-stop_timers(struct roce_requester *requester)
-{
-	requester->timeout_at_ns = ROCE_NEVER;
-	requester->early_at_ns = ROCE_NEVER;
-	requester->rnr_wait = false;
-}
-
 /* Give back all that it has of its path and of the stash. */
 static void
 cease(struct roce_qp *qp)
 {
-	stop_timers(&qp->requester);
+	roce_retry_stop_timers(&qp->requester);
 	qp->requester.offer_due = false;
 	roce_reorder_drop(qp);
 	roce_repair_drop(qp);
@@ -79,7 +71,7 @@ reset(struct roce_qp *qp)
 	qp->is_held = false;
 	qp->retransmits = 0;
 	qp->lost_messages = 0;
-	stop_timers(&qp->requester);
+	roce_retry_stop_timers(&qp->requester);
 	if (qp->service == ROCE_UC)
 		*qp->history = (struct roce_uc_history){0};
 	else if (qp->responses != NULL)

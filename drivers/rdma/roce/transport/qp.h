@@ -263,6 +263,13 @@ roce_responder_acks_now(const struct roce_responder *responder)
 	return responder->ack_due && !responder->ack_is_held;
 }
 
+static inline bool
+roce_responder_has_output(const struct roce_responder *responder)
+{
+	return roce_responder_acks_now(responder) || responder->nak != 0 ||
+	       responder->nb_responses != 0;
+}
+
 bool roce_repair_has_output(const struct roce_qp *qp);
 
 static inline bool
@@ -278,10 +285,7 @@ roce_requester_has_output(const struct roce_qp *qp)
 static inline bool
 roce_qp_has_output(const struct roce_qp *qp)
 {
-	const struct roce_responder *responder = &qp->responder;
-
-	return roce_requester_has_output(qp) || roce_responder_acks_now(responder) ||
-	       responder->nak != 0 || responder->nb_responses != 0;
+	return roce_responder_has_output(&qp->responder) || roce_requester_has_output(qp);
 }
 
 /*

@@ -119,7 +119,7 @@ describe_fast(struct roce_packet *packet, const struct roce_wqe *wqe, uint8_t op
 }
 
 /* The fast path for new sends and writes of one packet, with no options. Returns how many. */
-static uint16_t
+static __rte_always_inline uint16_t
 push_fast(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 {
 	const uint32_t dest_qp_num = qp->dest_qp_num;
@@ -143,7 +143,7 @@ push_fast(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 }
 
 /* The same for new reads of one packet. */
-static uint16_t
+static __rte_always_inline uint16_t
 fetch_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 {
 	struct roce_requester *requester = &qp->requester;
@@ -168,13 +168,14 @@ fetch_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 	return (uint16_t)count;
 }
 
-static uint16_t
+static __rte_always_inline uint16_t
 output_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
 {
 	struct roce_requester *requester = &qp->requester;
 	uint16_t count;
 
-	if (requester->sent_packets != 0 || requester->next_seq != requester->fresh_seq)
+	if (requester->sent_packets != 0 || requester->next_seq != requester->fresh_seq ||
+	    roce_sq_at(&qp->sq, qp->sq.sent)->work.layout == ROCE_LIST)
 		return 0;
 	room = RTE_MIN(room, qp->sq.posted - qp->sq.sent);
 	count = roce_sq_at(&qp->sq, qp->sq.sent)->work.opcode == RTE_RDMA_OP_READ ?
@@ -335,7 +336,7 @@ fail_at(struct roce_qp *qp, enum step step)
 							       RTE_RDMA_WINDOW_ERROR);
 }
 
-static uint16_t
+static __rte_noinline uint16_t
 output_unreliable(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
 {
 	enum step step = STEP_SENT;

@@ -64,11 +64,11 @@ roce_retry_restart_timers(struct roce_qp *qp, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
 
-	requester->rnr_wait = false;
 	if (requester->acked_seq == requester->fresh_seq) {
-		requester->early_at_ns = requester->timeout_at_ns = ROCE_NEVER;
+		roce_retry_stop_timers(requester);
 		return;
 	}
+	requester->rnr_wait = false;
 	restart_early_timer(qp, now_ns);
 	requester->timeout_at_ns = after(now_ns, timeout_ns(qp));
 }

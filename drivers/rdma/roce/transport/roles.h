@@ -92,6 +92,14 @@ void roce_completer_take_fetched(struct roce_qp *qp, const struct roce_packet *p
 				 uint64_t now_ns);
 
 /* retry.c: timers, and going back. */
+static inline void
+roce_retry_stop_timers(struct roce_requester *requester)
+{
+	requester->timeout_at_ns = ROCE_NEVER;
+	requester->early_at_ns = ROCE_NEVER;
+	requester->rnr_wait = false;
+}
+
 void roce_retry_restart_timers(struct roce_qp *qp, uint64_t now_ns);
 void roce_retry_begin_waiting(struct roce_qp *qp, uint64_t now_ns); /* For a turn on the path. */
 void roce_retry_note_arrivals(struct roce_qp *qp, uint64_t now_ns); /* Behind a gap. */
@@ -189,7 +197,10 @@ roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t ro
 {
 	bool has_requests = roce_requester_has_output(qp);
 	/* A peer that never stops reading must not starve our own requests. */
-	uint16_t count = roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
+	uint16_t count =
+		!roce_responder_has_output(&qp->responder) ?
+			0 :
+			roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
 
 	if (has_requests && qp->state == RTE_RDMA_QP_RTS && count != room &&
 	    (count == 0 || packets[count - 1].payload != qp->env->scratch))
