@@ -190,6 +190,7 @@ TEST_F(Edges, AShallowReaderAsksForEachLostResponseOnce)
 TEST_F(RcRequester, RandomReportsAndEarlyPacketsLeakNothing)
 {
 	host.is_lossless = false;
+	attr.send_psn = 0x1000;
 	for (uint64_t seed = 1; seed <= 300; seed++) {
 		Random random(seed);
 

@@ -21,6 +21,11 @@ offer_at(int32_t psn)
 
 class RcRecovery : public RcRequester {
 protected:
+	RcRecovery()
+	{
+		attr.send_psn = 0x1000;
+	}
+
 	void use_default_timeout()
 	{
 		attr.mask = 0;
@@ -199,6 +204,25 @@ TEST_F(RcRecovery, AStandardPeerGetsFewOffers)
 		give(ack(psn));
 	}
 	EXPECT_EQ(nb_offers, 8);
+}
+
+/* Until Linux has taken a send or a write, it answers an empty repeated one with PSN 0xffffff. */
+TEST_F(RcRecovery, LinuxsAnswerToAProbeAcknowledgesNothing)
+{
+	roce_packet probe;
+
+	attr.send_psn = ROCE_24_BITS;
+	restart();
+	shows_offers = true;
+	roce_qp_make_probe(qp, &probe);
+	send(8);
+	give(ack(0));
+	EXPECT_EQ(completions(), "");
+	EXPECT_EQ(give(ack(0, ROCE_NAK_SEQUENCE)), "send_only 0 8B!");
+	give(ack(0));
+	EXPECT_EQ(completions(), "send 1 8B");
+	send(8);
+	EXPECT_EQ(give(ack(1, ROCE_NAK_SEQUENCE)), "write_only 0 0B!, send_only 1 8B!");
 }
 
 TEST_F(RcRecovery, AReportThatWasNotAskedForIsDropped)

@@ -76,8 +76,10 @@ acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 		requester->acked_packets = 0;
 	}
 	qp->sq.acked = index;
-	if (left != wanted)
+	if (left != wanted) {
+		requester->echoed_psn = end - left - 1;
 		roce_completer_note_progress(qp, wanted - left, now_ns);
+	}
 	return left == 0;
 }
 
@@ -223,6 +225,8 @@ roce_completer_take_fetched(struct roce_qp *qp, const struct roce_packet *packet
 		roce_requester_fail(qp, status);
 		return;
 	}
+	if (unlikely(work->opcode != RTE_RDMA_OP_READ))
+		requester->echoed_psn = requester->acked_seq;
 	if (++requester->acked_packets == roce_nb_packets(work->length, qp->mtu_shift)) {
 		requester->acked_packets = 0;
 		qp->sq.acked++;
@@ -267,6 +271,14 @@ take_report(struct roce_qp *qp, const struct roce_packet *report, uint32_t seq, 
 		roce_retry_lost_request(qp, now_ns);
 }
 
+static bool
+may_be_echo(const struct roce_requester *requester, const struct roce_packet *packet)
+{
+	return packet->opcode == ROCE_ACKNOWLEDGE && !requester->gets_reports &&
+	       (packet->syndrome & ROCE_AETH_KIND_MASK) == ROCE_AETH_ACK &&
+	       roce_psn_ahead(packet->psn, requester->echoed_psn) == 0;
+}
+
 void
 roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
@@ -276,7 +288,8 @@ roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint6
 
 	if (unlikely(packet->opcode == ROCE_REPORT))
 		take_report(qp, packet, seq, now_ns);
-	else if (ahead >= requester->fresh_seq - requester->acked_seq)
+	else if (ahead >= requester->fresh_seq - requester->acked_seq ||
+		 (unlikely(requester->nb_probes != 0) && may_be_echo(requester, packet)))
 		take_stale(qp, packet); /* A duplicate, or for a packet that was never sent. */
 	else if (packet->opcode == ROCE_ACKNOWLEDGE)
 		take_acknowledge(qp, seq, packet->syndrome, now_ns);

@@ -65,7 +65,8 @@ static void
 reset(struct roce_qp *qp)
 {
 	cease(qp);
-	qp->requester = (struct roce_requester){.failure = RTE_RDMA_FLUSHED};
+	qp->requester =
+		(struct roce_requester){.echoed_psn = ROCE_24_BITS, .failure = RTE_RDMA_FLUSHED};
 	qp->responder = (struct roce_responder){.recv_failure = RTE_RDMA_FLUSHED};
 	qp->pacer = (struct roce_pacer){0};
 	qp->is_held = false;

@@ -35,6 +35,12 @@ struct roce_requester {
 	uint32_t fresh_seq; /* The first one never sent. */
 	uint32_t acked_packets; /* Of the request at sq.acked. */
 	uint32_t sent_packets; /* Of the request at sq.sent. */
+	/*
+	 * Linux answers a probe or an offer with the PSN of its last send, write or atomic, and
+	 * with 0xffffff before the first. That PSN may be under way again, and the ACK would be
+	 * false.
+	 */
+	uint32_t echoed_psn;
 	uint32_t timed_seq;
 	uint32_t repeated_seq; /* fresh_seq, when it last went back. */
 	uint32_t offer_seq; /* next_seq, when the last offer left. */

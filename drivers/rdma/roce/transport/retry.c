@@ -124,8 +124,11 @@ static void
 consider_offer(struct roce_requester *requester)
 {
 	const uint8_t nb_gaps = requester->nb_gaps++;
+	const uint32_t to_echo =
+		(uint32_t)roce_psn_ahead(requester->echoed_psn, requester->acked_seq);
 
-	if (!requester->gets_reports && (nb_gaps < NB_FIRST_OFFERS || rte_is_power_of_2(nb_gaps)))
+	if (!requester->gets_reports && to_echo > 2 * ROCE_MAX_WINDOW &&
+	    (nb_gaps < NB_FIRST_OFFERS || rte_is_power_of_2(nb_gaps)))
 		requester->offer_due = true;
 }
 
