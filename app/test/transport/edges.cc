@@ -105,7 +105,11 @@ TEST_F(Edges, LaterAnswersDoNotPutOffATimeoutThatIsSet)
 {
 	lay(100 * us);
 
-	Qp &qp = add(default_attr(), false, 1024);
+	rte_rdma_qp_attr attr = default_attr();
+
+	attr.send_psn = attr.recv_psn = 0x1000; /* No offer is made just before the wrap. */
+
+	Qp &qp = add(attr, false, 1024);
 	bool has_dropped = false;
 
 	network.tap = [&](const Frame &frame) {
@@ -157,6 +161,7 @@ TEST_F(Edges, AShallowReaderAsksForEachLostResponseOnce)
 	bool has_dropped = false;
 
 	attr.max_rd_atomic = attr.max_dest_rd_atomic = 1;
+	attr.send_psn = attr.recv_psn = 0x1000;
 	lay(1 * ms, 100);
 	far.most_lateness_ns = 50 * us;
 
