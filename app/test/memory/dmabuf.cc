@@ -240,7 +240,7 @@ TEST_P(DmaBuf, ExporterHearsOfTheCpuOnlyIfThatCopies)
 	EXPECT_EQ(take_syncs(), Syncs(copies, DMA_BUF_SYNC_END | DMA_BUF_SYNC_RW));
 }
 
-TEST_P(DmaBuf, OneThatCannotBeMappedServesOnlyANicAndNoReceive)
+TEST_P(DmaBuf, OneThatCannotBeMappedServesOnlyANic)
 {
 	if (!restrict_to(O_WRONLY))
 		GTEST_SKIP() << "needs a device that takes a stand-in";
@@ -255,24 +255,18 @@ TEST_P(DmaBuf, OneThatCannotBeMappedServesOnlyANicAndNoReceive)
 
 	const rte_rdma_mr *mr = make_mr(b.pd, unmappable);
 	const rte_rdma_recv_wr receive = inside(mr, recv_wr(nullptr, 16));
-	const std::vector<rte_rdma_sge> pieces = {{buffer(8).at(), 8},
-						  {receive.addr, 8, receive.lkey}};
-	const rte_rdma_recv_wr burst[] = {recv_wr(buffer(8).at(), 8), receive, receive};
-	rte_rdma_qp *qp = make_pair().b;
+	const Pair pair = make_pair();
 
 	expect_local_use(mr);
 	ASSERT_EQ(write(remote(mr), LENGTH, 9), RTE_RDMA_SUCCESS);
 	EXPECT_TRUE(holds(9, LENGTH));
-	EXPECT_EQ(try_post(qp, send_wr(receive.addr, 8)), EFAULT) << "with no key";
-	EXPECT_EQ(try_post(qp, receive), EFAULT);
-	EXPECT_EQ(try_post(qp, with_pieces(recv_wr(nullptr, 0), pieces)), EFAULT);
-	EXPECT_EQ(rte_rdma_post_recv(qp, burst, 3), 1);
-	EXPECT_EQ(rte_rdma_post_recv(qp, burst + 1, 2), 0);
-	if (capable(RTE_RDMA_CAPA_SRQ)) {
-		EXPECT_EQ(
-			rte_rdma_srq_queue(MUST(rte_rdma_srq_create(b.worker, nullptr)), burst, 3),
-			1);
-	}
+	EXPECT_EQ(try_post(pair.b, send_wr(receive.addr, 8)), EFAULT) << "with no key";
+
+	/* A ConnectX could leave so short a message for the CPU to copy. */
+	post(pair.b, receive);
+	ASSERT_EQ(perform(pair.a, a.cq, send_wr(buffer(16).fill(10).at(), 16)), RTE_RDMA_SUCCESS);
+	EXPECT_EQ(next_completion(b.cq).status, RTE_RDMA_SUCCESS);
+	EXPECT_TRUE(has_pattern(view->at(offset), 16, 10));
 }
 
 TEST_P(DmaBuf, CpuDoesNotWriteAReadOnlyOne)

@@ -117,7 +117,7 @@ mlx5_rdma_post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs
 		return post_burst(base, wrs, nb_wrs);
 	lkey = wrs->lkey;
 	if (unlikely(!verbs_recv_has_one_buffer(wrs) ||
-		     !verbs_queue_admits(queue, wrs->addr, wrs->length, &lkey, true)))
+		     !verbs_queue_admits(queue, wrs->addr, wrs->length, &lkey)))
 		return post_burst(base, wrs, 1);
 	index = queue->taken++;
 	write_fast(wqe_at(&qp->rq, index),

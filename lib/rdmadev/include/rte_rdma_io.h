@@ -193,8 +193,7 @@ struct rte_rdma_completion {
  *   - ENOSPC: the queue is full.
  *   - EINVAL: a bad opcode, flag, field or number of pieces, or the QP's state.
  *   - EMSGSIZE: too long for the device, the inline limit, a datagram or the mbuf chain.
- *   - EFAULT: a buffer with no key is not DPDK memory, or needs RTE_RDMA_CAPA_KEYLESS_READ; or
- *     a receive's buffer lies in a dma-buf that cannot be mapped.
+ *   - EFAULT: a buffer with no key is not DPDK memory, or needs RTE_RDMA_CAPA_KEYLESS_READ.
  *   - ENOTSUP: the device or this type of QP lacks the operation.
  *   - EPERM: the caller is a forked child, or was found not to hold the worker.
  */

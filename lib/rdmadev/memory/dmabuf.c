@@ -15,6 +15,9 @@
 
 #include "memory/memory.h"
 
+/* Set in the addresses of a dma-buf that the CPU cannot reach, so that no memory has them. */
+#define UNMAPPED (UINT64_C(1) << 63)
+
 static int
 check_range(const struct rte_rdma_dev *dev, const struct rte_rdma_mr_conf *conf)
 {
@@ -99,9 +102,8 @@ rdma_dmabuf_attach(struct rte_rdma_mr *mr, const struct rte_rdma_mr_conf *conf)
 	map_pages(dmabuf, PROT_READ | PROT_WRITE);
 	if (rdma_library_picks_keys(dev))
 		ret = open_to_cpu(dev, dmabuf);
-	mr->addr = dmabuf->pages != NULL ?
-			   dmabuf->pages + lead :
-			   (void *)(uintptr_t)(RTE_RDMA_PMD_UNMAPPED | dmabuf->offset);
+	mr->addr = dmabuf->pages != NULL ? dmabuf->pages + lead :
+					   (void *)(uintptr_t)(UNMAPPED | dmabuf->offset);
 	return ret;
 }
 

@@ -94,9 +94,6 @@ struct rte_rdma_pmd_buffer {
 	uint64_t offset; /* In the region. */
 };
 
-/* Set in the addresses of a dma-buf that the CPU cannot reach. Only a NIC's driver meets them. */
-#define RTE_RDMA_PMD_UNMAPPED (UINT64_C(1) << 63)
-
 /* The part of a dma-buf that a region covers. */
 struct rte_rdma_pmd_dmabuf {
 	int fd;

@@ -32,13 +32,6 @@ verbs_map_version(const struct verbs_queue *queue)
 	return __atomic_load_n(&queue->pd->map_version, __ATOMIC_ACQUIRE);
 }
 
-/* The general path refuses it as a receive's buffer. */
-static __rte_always_inline bool
-verbs_is_unmapped(uint64_t addr)
-{
-	return unlikely((addr & RTE_RDMA_PMD_UNMAPPED) != 0);
-}
-
 /* A span from `addr` on. It is empty if that is not DPDK's memory. */
 static __rte_always_inline struct rte_rdma_pmd_span
 verbs_span_find(struct verbs_queue *queue, const void *addr, uint32_t lkey)
@@ -56,14 +49,6 @@ verbs_span_find(struct verbs_queue *queue, const void *addr, uint32_t lkey)
 		queue->map_version = version;
 	}
 	return *span;
-}
-
-static __rte_always_inline struct rte_rdma_pmd_span
-verbs_recv_span_find(struct verbs_queue *queue, const struct rte_rdma_recv_wr *wr)
-{
-	if (wr->lkey != 0 && verbs_is_unmapped((uintptr_t)wr->addr))
-		return (struct rte_rdma_pmd_span){0};
-	return verbs_span_find(queue, wr->addr, wr->lkey);
 }
 
 /* `buffer` is where a request's address, length and key start. */
@@ -118,13 +103,12 @@ verbs_fast_send_take(struct verbs_fast_post *fast, const struct rte_rdma_send_wr
 /* The key of a buffer that needs no lookup, on a queue that has room for it. */
 static __rte_always_inline bool
 verbs_queue_admits(const struct verbs_queue *queue, const void *addr, uint32_t length,
-		   uint32_t *lkey, bool is_recv)
+		   uint32_t *lkey)
 {
 	if (unlikely(verbs_queue_room(queue) == 0))
 		return false;
 	if (*lkey != 0)
-		return length - 1 < queue->max_span &&
-		       !(is_recv && verbs_is_unmapped((uintptr_t)addr));
+		return length - 1 < queue->max_span;
 	*lkey = queue->last_span.lkey;
 	return likely(verbs_map_version(queue) == queue->map_version) &&
 	       rte_rdma_pmd_span_holds(&queue->last_span, addr, length);
@@ -143,7 +127,7 @@ verbs_fast_send_take_one(struct verbs_qp *qp, const struct rte_rdma_send_wr *wr,
 	uint32_t lkey = wr->lkey;
 
 	if (unlikely(recipe->kind != kind || wr->remote_qp_num != 0 ||
-		     !verbs_queue_admits(&qp->sq, wr->addr, wr->length, &lkey, false)))
+		     !verbs_queue_admits(&qp->sq, wr->addr, wr->length, &lkey)))
 		return NULL;
 	*record = verbs_record_at(&qp->sq, qp->sq.taken++);
 	*piece = verbs_fast_record(*record, wr->user,
@@ -189,7 +173,7 @@ static __rte_always_inline void
 verbs_fast_recv_start(struct verbs_fast_post *fast, struct verbs_queue *queue,
 		      const struct rte_rdma_recv_wr *wrs, uint32_t nb_wrs)
 {
-	fast->span = verbs_recv_span_find(queue, wrs);
+	fast->span = verbs_span_find(queue, wrs->addr, wrs->lkey);
 	fast->record = verbs_record_at(queue, queue->taken);
 	fast->limit = verbs_queue_contiguous_room(queue, nb_wrs);
 	fast->pattern = wrs->lkey;

@@ -43,7 +43,7 @@ take_fast(struct verbs_rq *rq, const struct rte_rdma_recv_wr *wr)
 
 	if (!verbs_recv_has_one_buffer(wr))
 		return false;
-	span = verbs_recv_span_find(&rq->queue, wr);
+	span = verbs_span_find(&rq->queue, wr->addr, wr->lkey);
 	if (!rte_rdma_pmd_span_holds(&span, wr->addr, wr->length))
 		return false;
 	record = verbs_record_at(&rq->queue, verbs_rq_index(rq, rq->queue.taken++));
@@ -68,10 +68,6 @@ take(struct verbs_rq *rq, const struct rte_rdma_recv_wr *wr, uint32_t length)
 		error = verbs_list_add(&list, queue->pd, wr->addr, length, wr->lkey);
 	if (unlikely(error != 0))
 		return error;
-	/* A NIC may put a short message in its completion, for the CPU to copy. */
-	for (uint32_t i = 0; i < list.count; i++)
-		if (verbs_is_unmapped(list.sges[i].addr))
-			return EFAULT;
 	*verbs_record_at(queue, index) = (struct verbs_record){
 		.user = wr->user,
 		.mbuf = wr->mbuf,

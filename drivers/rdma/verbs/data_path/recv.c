@@ -101,7 +101,7 @@ post_one(struct verbs_qp *qp, const struct rte_rdma_recv_wr *wr)
 	uint32_t lkey = wr->lkey;
 
 	if (unlikely(!verbs_recv_has_one_buffer(wr) ||
-		     !verbs_queue_admits(queue, wr->addr, wr->length, &lkey, true)))
+		     !verbs_queue_admits(queue, wr->addr, wr->length, &lkey)))
 		return post_burst(&qp->base, wr, 1);
 	record = verbs_record_at(queue, index);
 	single = (struct ibv_recv_wr){verbs_wr_id(queue, index), NULL, &record->piece, 1};
