@@ -34,8 +34,8 @@ FORMS = {
     "mbuf": Form("an mbuf", 1205, 850),
     "pool": Form("received into a pool", 1305, 850),
     "mixed": Form("mixed sizes", 1500, 900),
-    "pieces": Form("two pieces", 2070, 1000),
-    "spread": Form("one on each of 32 QPs", 4030, 2000),
+    "pieces": Form("two pieces", 1910, 1000),
+    "spread": Form("one on each of 32 QPs", 3820, 2000),
 }
 
 
