@@ -9,7 +9,7 @@
 #include <rte_mbuf.h>
 
 #include "device.h"
-#include "engine/worker.h"
+#include "engine/qp.h"
 
 #define FIRST_QP_NUM 2U
 #define NB_QPS 6U
@@ -34,7 +34,7 @@ enum step {
 	REQUEST,
 	RECEIVE,
 	TIME,
-	COMPLETIONS, /* Or, with a high detail, an offer. */
+	COMPLETIONS, /* With a high detail, after a report or an offer. */
 	NB_STEPS,
 };
 
@@ -173,6 +173,30 @@ give_offer(uint8_t index)
 	give_packet(false);
 }
 
+/* Of packets that are under way. The QP takes reports only once a NAK has made it offer to. */
+static void
+give_report(struct input *input, uint8_t index)
+{
+	const struct roce_requester *requester =
+		&roce_dev_qp_of(run.qps[index])->transport.requester;
+	const uint8_t choice = input_byte(input);
+	const struct roce_packet report = {
+		.opcode = requester->has_offered ? ROCE_REPORT : ROCE_ACKNOWLEDGE,
+		.dest_qp_num = FIRST_QP_NUM + index,
+		.psn = requester->acked_seq + choice % 4,
+		.solicited = choice >= 0xc0,
+		.syndrome = ROCE_NAK_SEQUENCE,
+	};
+
+	run.length = roce_packet_write(&report, run.packet);
+	if (report.opcode == ROCE_REPORT) {
+		input_bytes(input, run.packet + run.length, sizeof(uint32_t));
+		run.length += sizeof(uint32_t);
+	}
+	give_packet(false);
+	device_poll();
+}
+
 static void
 give_frame(struct input *input)
 {
@@ -289,6 +313,8 @@ take_step(struct input *input)
 	default:
 		if (detail >= 24)
 			give_offer(detail % NB_QPS);
+		else if (detail >= 8)
+			give_report(input, detail % NB_QPS);
 		take_completions();
 	}
 }
