@@ -2,35 +2,17 @@
 
 /* Several QPs of one host on one path: its window, and what each says limits it. */
 
-#include <gtest/gtest.h>
-
-#include "sim/traffic.h"
+#include "two_hosts.h"
 
 using namespace sim;
 
 namespace {
 
-class Sharing : public testing::Test {
+class Sharing : public TwoHosts {
 protected:
 	Sharing()
 	{
-		for (Host *host : {&near, &far}) {
-			network.link_to(*host).gbit_per_s = 1;
-			network.link_to(*host).delay_ns = 50 * us;
-			host->poll_gap_ns = 5 * us;
-		}
-		target.expose(far.keys);
-	}
-
-	Qp &add(rte_rdma_qp_attr attr, bool is_dead = false)
-	{
-		Qp &qp = near.add_qp({.send_depth = 4, .send_cq = &cq});
-		Qp &peer = far.add_qp({.send_depth = 1, .recv_depth = 1, .send_cq = &far_cq});
-
-		connect(qp, peer, attr);
-		if (is_dead)
-			far.destroy(peer);
-		return qp;
+		lay(100 * us);
 	}
 
 	static rte_rdma_qp_attr with_timeout(uint32_t timeout_us)
@@ -41,34 +23,12 @@ protected:
 		return attr;
 	}
 
-	static rte_rdma_qp_attr unset()
-	{
-		rte_rdma_qp_attr attr = default_attr();
-
-		attr.mask = 0;
-		return attr;
-	}
-
 	void write(Qp &qp)
 	{
-		qp.post(aimed(source.request(RTE_RDMA_OP_WRITE, 0), target));
+		post(qp, source);
 	}
 
-	size_t nb_completed(rte_rdma_status status)
-	{
-		const Completions all = cq.poll();
-
-		return std::count_if(all.begin(), all.end(),
-				     [&](const auto &each) { return each.status == status; });
-	}
-
-	Network network;
-	Host &near = network.add_host();
-	Host &far = network.add_host();
-	Cq &cq = near.add_cq(4096);
-	Cq &far_cq = far.add_cq(1);
-	Buffer source{64 << 10}, target{64 << 10};
-	Traffic traffic{network, 50 * us};
+	Buffer source{64 << 10};
 };
 
 TEST_F(Sharing, ManyQpsStartAsGentlyAsOne)
