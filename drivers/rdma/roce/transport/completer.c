@@ -14,6 +14,7 @@ regain_window(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns)
 	requester->was_overdue = false;
 	nb_packets += requester->window;
 	requester->window = nb_packets < qp->stake.path->window ? nb_packets : ROCE_MAX_WINDOW;
+	requester->lacks_receives &= requester->window != ROCE_MAX_WINDOW;
 }
 
 void

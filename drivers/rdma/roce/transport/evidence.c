@@ -60,13 +60,12 @@ roce_qp_limit(const struct roce_qp *qp)
 	const struct roce_requester *requester = &qp->requester;
 	const struct roce_wqe *next = roce_sq_at(&qp->sq, qp->sq.sent);
 
+	if (requester->lacks_receives && (requester->recovering || qp->sq.sent != qp->sq.posted))
+		return ROCE_LIMIT_RECEIVES;
 	if (qp->repair != NULL && roce_repair_has_due(qp))
 		return qp->is_held ? ROCE_LIMIT_RATE : ROCE_LIMIT_PATH;
 	if (qp->sq.sent == qp->sq.posted)
 		return ROCE_LIMIT_APPLICATION;
-	if (requester->lacks_receives &&
-	    (requester->rnr_wait || requester->window != ROCE_MAX_WINDOW))
-		return ROCE_LIMIT_RECEIVES;
 	if (qp->is_held)
 		return ROCE_LIMIT_RATE;
 	if ((roce_wqe_fetches(next) && requester->fetches >= requester->max_fetches) ||

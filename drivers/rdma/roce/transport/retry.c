@@ -138,6 +138,7 @@ roce_retry_lost_request(struct roce_qp *qp, uint64_t now_ns)
 	if (qp->requester.recovering)
 		return;
 	qp->requester.recovering = true;
+	qp->requester.lacks_receives = false;
 	qp->requester.nb_early_retries = 0;
 	consider_offer(&qp->requester);
 	roce_path_note_loss(qp->stake.path, ROCE_LOSS_RUN, 1, now_ns);
