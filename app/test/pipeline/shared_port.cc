@@ -68,8 +68,24 @@ TEST_P(SharedPort, TakesRdmaFromALongMixedBurstAndKeepsTheRestInOrder)
 	const Pair pair = connect(a);
 	const Buffer &source = buffer(100 * 1024).fill(1), &target = buffer(100 * 1024);
 	Frames burst, others;
+	const Remote scratch = remote(expose(a.pd, buffer(source.size())));
+	const auto window = [&] {
+		rte_rdma_xstat xstats[128];
+		const int count = MUST(rte_rdma_qp_xstats_get(pair.b, xstats, RTE_DIM(xstats)));
 
+		return std::find_if(xstats, xstats + count,
+				    [](const rte_rdma_xstat &each) {
+					    return strcmp(each.name, "window") == 0;
+				    })
+			->value;
+	};
+
+	/* The whole message has to leave with no ACK, and a new path's window is too small. */
 	write_both_ways(a, pair);
+	for (int left = 1000; left != 0 && window() < 128; left--) {
+		post(pair.b, write_wr(source.at(), source.size(), scratch));
+		ASSERT_EQ(await(b.cq).status, RTE_RDMA_SUCCESS);
+	}
 	post(pair.b, write_wr(source.at(), source.size(), remote(expose(a.pd, target))));
 	poll_until(
 		[&] {

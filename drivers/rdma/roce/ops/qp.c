@@ -213,6 +213,8 @@ roce_dev_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 	ret = roce_cq_call_growing(base->worker, apply_change, &change, &change.shortage);
 	if (ret == -EINVAL)
 		ROCE_LOG(ERR, dev->base.name, "QP %#x changed state during the call", base->qp_num);
+	else if (ret == -ENOMEM && roce_qp_gets_route(change.qp, from, attr->state))
+		ROCE_LOG(ERR, dev->base.name, "no memory for the path of QP %#x", base->qp_num);
 	return ret;
 }
 
