@@ -96,7 +96,9 @@ TEST_P(SharedPort, TakesRdmaFromALongMixedBurstAndKeepsTheRestInOrder)
 					burst.push_back(others.back());
 				}
 			}
-			return burst.size() - others.size() >= 100;
+			return std::count_if(burst.begin(), burst.end(), [](const rte_mbuf *frame) {
+				       return frame->pkt_len > 1024;
+			       }) >= 100;
 		},
 		"the whole message");
 	EXPECT_EQ(input(a.worker, burst), others);

@@ -102,9 +102,21 @@ TEST_F(RcRecovery, ADefaultTimeoutLearnsAPathThatIsLongerThanIt)
 		for (int left = 300; left != 0; left--)
 			wait(1 * ms);
 		give(ack(psn));
+		if (host.counters.retransmits != 0)
+			give(ack(psn));
 	}
 	EXPECT_EQ(counted(), "");
 	EXPECT_NEAR(qp->stake.path->rtt_ns, 300 * ms, 1 * ms);
+}
+
+TEST_F(RcRecovery, RealLossesInARowDoNotSlowTheEarlyRetries)
+{
+	agree_on_reports();
+	for (int32_t psn = 2; psn < 20; psn++) {
+		send(8);
+		ASSERT_NE(wait(1 * ms), "") << psn;
+		give(ack(psn));
+	}
 }
 
 TEST_F(RcRecovery, ATimeoutThatIsSetKeepsItsMeaningOnALossyPath)

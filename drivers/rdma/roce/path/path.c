@@ -277,13 +277,10 @@ roce_path_note_loss(struct roce_path *path, enum roce_loss_sign sign, uint32_t n
 	if (now_ns >= path->spell_ends_ns) {
 		path->spell_ends_ns =
 			now_ns + rtt_ns + rtt_ns / 4 + roce_path_reorder_wait_ns(path);
-		path->backoff += path->backoff != MOST_BACKOFF;
 		path->nb_lost = 0;
 		path->was_cut = false;
 		roce_path_shorten_reorder_wait(path);
 	}
-	/* After a timeout the path may only have grown longer, and the next packet must be timed.
-	 */
 	if (sign != ROCE_LOSS_TIMEOUT)
 		path->backoff = 0;
 	path->nb_lost += nb_packets;
@@ -297,6 +294,14 @@ roce_path_note_loss(struct roce_path *path, enum roce_loss_sign sign, uint32_t n
 		derive(path, now_ns);
 	else
 		roce_path_expect_loss(path, now_ns);
+}
+
+/* The answer to a resend cannot be timed. If the path has grown longer, the next must be. */
+void
+roce_path_note_haste(struct roce_path *path, uint64_t now_ns)
+{
+	path->backoff += path->backoff != MOST_BACKOFF;
+	derive(path, now_ns);
 }
 
 void

@@ -90,6 +90,9 @@ void roce_path_note_loss(struct roce_path *path, enum roce_loss_sign sign, uint3
 /* Have early retries begin. */
 void roce_path_expect_loss(struct roce_path *path, uint64_t now_ns);
 
+/* A packet that a timer had sent again has been answered twice. */
+void roce_path_note_haste(struct roce_path *path, uint64_t now_ns);
+
 /* A packet that was taken for lost was only late. */
 void roce_path_note_reordering(struct roce_path *path);
 

@@ -11,6 +11,7 @@ regain_window(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns)
 
 	if (requester->was_overdue)
 		roce_path_note_loss(qp->stake.path, ROCE_LOSS_TIMEOUT, 1, now_ns);
+	requester->doubts_timer |= requester->was_overdue;
 	requester->was_overdue = false;
 	nb_packets += requester->window;
 	requester->window = nb_packets < qp->stake.path->window ? nb_packets : ROCE_MAX_WINDOW;
@@ -238,7 +239,7 @@ roce_completer_take_fetched(struct roce_qp *qp, const struct roce_packet *packet
 }
 
 static __rte_noinline void
-take_stale(struct roce_qp *qp, const struct roce_packet *packet)
+take_stale(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
 	const bool is_ack = (packet->syndrome & ROCE_AETH_KIND_MASK) == ROCE_AETH_ACK;
 
@@ -249,6 +250,10 @@ take_stale(struct roce_qp *qp, const struct roce_packet *packet)
 	if (packet->opcode != ROCE_ACKNOWLEDGE && qp->requester.doubts_loss) {
 		qp->requester.doubts_loss = false;
 		roce_path_note_reordering(qp->stake.path);
+	}
+	if (qp->requester.doubts_timer) {
+		qp->requester.doubts_timer = false;
+		roce_path_note_haste(qp->stake.path, now_ns);
 	}
 	ROCE_COUNT(qp, drop_stale_response, 1);
 	qp->evidence.was_answered = true;
@@ -291,7 +296,7 @@ roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint6
 		take_report(qp, packet, seq, now_ns);
 	else if (ahead >= requester->fresh_seq - requester->acked_seq ||
 		 (unlikely(requester->nb_probes != 0) && may_be_echo(requester, packet)))
-		take_stale(qp, packet); /* A duplicate, or for a packet that was never sent. */
+		take_stale(qp, packet, now_ns); /* A duplicate, or for a packet never sent. */
 	else if (packet->opcode == ROCE_ACKNOWLEDGE)
 		take_acknowledge(qp, seq, packet->syndrome, now_ns);
 	else if (likely(ahead == 0) || roce_completer_acknowledge(qp, seq, now_ns))

@@ -62,6 +62,7 @@ struct roce_requester {
 	bool adapts_timeout : 1; /* The application has not set one. */
 	bool was_overdue : 1; /* A timer has made it go back since the last progress. */
 	bool doubts_loss : 1; /* It has gone back for a response that may only have been late. */
+	bool doubts_timer : 1; /* The answer that ended was_overdue may have been the first's. */
 	bool lacks_receives : 1; /* That is why its window is small. */
 	bool has_offered : 1;
 	bool gets_reports : 1; /* The peer has shown that it sends them. */
