@@ -5,6 +5,9 @@
 #include "verbs/verbs.h"
 
 #define BURST 32
+/* RoCE has no service level. A ConnectX and Soft-RoCE give the packet's type there. */
+#define SL_IPV6 1
+#define SL_IPV4 2
 
 struct ibv_cq *
 ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
@@ -181,8 +184,10 @@ convert(const struct rte_rdma_completion *from, struct ibv_wc *to)
 		.qp_num = from->qp_num,
 		.src_qp = from->source_qp_num,
 	};
-	if ((from->flags & RTE_RDMA_COMPLETION_F_GRH) != 0)
+	if ((from->flags & RTE_RDMA_COMPLETION_F_GRH) != 0) {
 		to->wc_flags |= IBV_WC_GRH;
+		to->sl = (from->flags & RTE_RDMA_COMPLETION_F_IPV6) != 0 ? SL_IPV6 : SL_IPV4;
+	}
 	if ((from->flags & RTE_RDMA_COMPLETION_F_IMM) != 0) {
 		to->wc_flags |= IBV_WC_WITH_IMM;
 		to->imm_data = htonl(from->imm);

@@ -159,6 +159,7 @@ const char *rte_rdma_status_name(uint32_t status);
  * tell, and always sets it.
  */
 #define RTE_RDMA_COMPLETION_F_GAP (1U << 5)
+#define RTE_RDMA_COMPLETION_F_IPV6 (1U << 6) /**< A datagram came by IPv6; not set by NICs. */
 /** @} */
 
 /** The end of a request. Its size is fixed. */
