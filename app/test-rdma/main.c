@@ -65,7 +65,8 @@ estimate_for_plans(const struct options *options, uint64_t *memory)
 static int
 estimate_memory(const struct options *options, uint64_t *memory)
 {
-	int status = options->mode == MODE_SERVE ? STATUS_OK : estimate_for_plans(options, memory);
+	int status =
+		mode_is_by_hand(options->mode) ? STATUS_OK : estimate_for_plans(options, memory);
 
 	if (options->churn)
 		*memory += (uint64_t)CHURN_BUFFERS * CHURN_MAX_BUFFER_SIZE;

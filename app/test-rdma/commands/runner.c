@@ -141,7 +141,7 @@ take_options(char **words, int nb_words)
 	if (status == STATUS_OK && (runner.options.iface != NULL || runner.options.ip != NULL))
 		return usage_error("the shell has its devices already; give --iface and --ip on "
 				   "the command line");
-	if (status != STATUS_OK || mode == MODE_SERVE)
+	if (status != STATUS_OK || mode_is_by_hand(mode))
 		return status;
 	if (mode != MODE_LOCAL && mode != MODE_LISTEN && mode != MODE_CONNECT)
 		return usage_error("start takes only the options of tests; see 'help start'");

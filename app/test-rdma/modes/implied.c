@@ -139,7 +139,7 @@ imply_device(const struct options *options, int argc, char **argv, struct eal_wi
 		WISH(wishes, 0, DEVICE ",iface=" LOOPBACK_INTERFACE);
 	else if (options->mode == MODE_CONNECT)
 		return imply_from_peer("--connect", &options->listener_addr, wishes);
-	else if (options->mode == MODE_SERVE)
+	else if (mode_is_by_hand(options->mode))
 		return imply_from_peer("--peer", &options->serve.peer, wishes);
 	return STATUS_OK;
 }

@@ -23,4 +23,7 @@ int listener_run(const struct options *options, struct host *host, struct report
 /* A passive target for a peer that is set up by hand. */
 int serve_run(const struct options *options, struct host *host);
 
+/* A source of blocks for such a peer. */
+int fpga_run(const struct options *options, struct host *host);
+
 #endif /* TESTRDMA_MODES_MODES_H */

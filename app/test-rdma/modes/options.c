@@ -22,7 +22,8 @@
 #define IN(mode) (1U << MODE_##mode)
 #define INITIATING (IN(LOCAL) | IN(CONNECT))
 #define MEASURING (INITIATING | IN(LISTEN))
-#define RUNNING (MEASURING | IN(SERVE))
+#define BY_HAND (IN(SERVE) | IN(FPGA))
+#define RUNNING (MEASURING | BY_HAND)
 #define WITH_DEVICES (RUNNING | IN(DOCTOR) | IN(SHELL))
 
 static const char *const mode_names[] = {
@@ -30,6 +31,7 @@ static const char *const mode_names[] = {
 	[MODE_LISTEN] = "--listen",
 	[MODE_CONNECT] = "--connect",
 	[MODE_SERVE] = "--test serve",
+	[MODE_FPGA] = "--test fpga",
 	[MODE_CHECK_PCAP] = "--check-pcap",
 	[MODE_DOCTOR] = "--doctor",
 	[MODE_SHELL] = "the shell",
@@ -119,6 +121,13 @@ set_number(struct options *options, const struct option_spec *spec, const char *
 }
 
 static int
+set_remote_addr(struct options *options, const struct option_spec *spec, const char *value)
+{
+	options->serve.has_remote_addr = true;
+	return set_number(options, spec, value);
+}
+
+static int
 set_address(struct options *options, const struct option_spec *spec, const char *value)
 {
 	if (rte_rdma_addr_parse(value, field_of(options, spec)) != 0)
@@ -173,6 +182,8 @@ set_tests(struct options *options, const struct option_spec *spec, const char *v
 
 	if (strcasecmp(value, "serve") == 0)
 		return choose_mode(options, MODE_SERVE);
+	if (strcasecmp(value, "fpga") == 0)
+		return choose_mode(options, MODE_FPGA);
 	strlcpy(list, value, sizeof(list));
 	for (options->nb_tests = 0; rest != NULL; options->nb_tests++) {
 		const struct test *test = test_find(strsep(&rest, ","));
@@ -181,8 +192,9 @@ set_tests(struct options *options, const struct option_spec *spec, const char *v
 			rest += strspn(rest, " ");
 
 		if (test == NULL || options->nb_tests == MAX_TESTS)
-			return usage_error("%s '%s': expected serve, or a list of up to %d of %s",
-					   spec->name, value, MAX_TESTS, test_names());
+			return usage_error(
+				"%s '%s': expected serve, fpga, or a list of up to %d of %s",
+				spec->name, value, MAX_TESTS, test_names());
 		options->tests[options->nb_tests] = test;
 	}
 	return STATUS_OK;
@@ -235,7 +247,7 @@ set_loss(struct options *options, const struct option_spec *spec, const char *va
 
 #define AT(field) offsetof(struct options, field)
 
-/* An option that belongs to one mode alone chooses it, unless it is serve's. */
+/* An option that belongs to one mode alone chooses it, unless --test does. */
 static const struct option_spec specs[] = {
 	{"--test", "NAME,...", "what to run (default: a short verified table)", RUNNING, set_tests},
 	{"--listen", NULL, "be the target for one client, which gives the parameters", IN(LISTEN)},
@@ -256,8 +268,8 @@ static const struct option_spec specs[] = {
 	{"--burst", "N", "messages a post, and a completion", MEASURING, set_number, AT(burst), 1,
 	 MAX_BURST},
 	{"--mtu", "BYTES", "path MTU (default: the largest that both ends take)", RUNNING, set_mtu},
-	{"--rate", "RATE", "most bits a second of each queue pair: 500M, 2.5G", MEASURING,
-	 set_rate},
+	{"--rate", "RATE", "most bits a second of each queue pair: 500M, 2.5G",
+	 MEASURING | IN(FPGA), set_rate},
 	{"--iterations", "N", "messages of a run, over all queue pairs", RUNNING, set_number,
 	 AT(iterations), 1, INT64_MAX},
 	{"--duration", "TIME", "length of a run: 10, 200ms, 5min (default 1s)", RUNNING,
@@ -276,17 +288,25 @@ static const struct option_spec specs[] = {
 	{"--csv", NULL, "print a heading and one CSV row a result", MEASURING, set_flag, AT(csv)},
 	{"--histogram", NULL, "print how the latencies are distributed", INITIATING, set_flag,
 	 AT(histogram)},
-	{"--peer", "ADDR", "serve: the peer's address", IN(SERVE), set_address, AT(serve.peer)},
-	{"--peer-qp-num", "N", "serve: its QP number", IN(SERVE), set_number, AT(serve.peer_qp_num),
-	 2, MAX_QP_NUM},
+	{"--peer", "ADDR", "serve, fpga: the peer's address", BY_HAND, set_address, AT(serve.peer)},
+	{"--peer-qp-num", "N", "serve, fpga: its QP number", BY_HAND, set_number,
+	 AT(serve.peer_qp_num), 2, MAX_QP_NUM},
 	{"--peer-psn", "N", "serve: its first PSN (default 0)", IN(SERVE), set_number,
 	 AT(serve.peer_psn), 0, MAX_PSN},
-	{"--peer-mac", "MAC", "serve: its MAC (default: resolved)", IN(SERVE), set_mac,
+	{"--peer-mac", "MAC", "serve, fpga: its MAC (default: resolved)", BY_HAND, set_mac,
 	 AT(serve.peer_mac)},
-	{"--qp-num", "N", "serve: our QP number", IN(SERVE), set_number, AT(serve.qp_num), 2,
+	{"--qp-num", "N", "serve, fpga: our QP number", BY_HAND, set_number, AT(serve.qp_num), 2,
 	 MAX_QP_NUM},
-	{"--rkey", "N", "serve: the region's key", IN(SERVE), set_number, AT(serve.rkey), 1,
+	{"--rkey", "N", "serve, fpga: the region's key", BY_HAND, set_number, AT(serve.rkey), 1,
 	 UINT32_MAX},
+	{"--remote-addr", "N", "serve, fpga: the address of the region's first byte", BY_HAND,
+	 set_remote_addr, AT(serve.remote_addr), 0, UINT64_MAX},
+	{"--blocks", "N", "fpga: blocks of --size bytes in the region (default 256)", IN(FPGA),
+	 set_number, AT(serve.nb_blocks), 1, UINT32_MAX},
+	{"--write-size", "BYTES", "fpga: bytes a write (default: a whole block)", IN(FPGA),
+	 set_number, AT(serve.write_size), 8, MAX_MESSAGE_SIZE},
+	{"--psn", "N", "fpga: our first PSN (default 0)", IN(FPGA), set_number, AT(serve.psn), 0,
+	 MAX_PSN},
 	{"--uc", NULL, "serve: an unreliable connection", IN(SERVE), set_flag,
 	 AT(serve.unreliable)},
 	{"--skip-icrc", NULL, "serve: accept any ICRC", IN(SERVE), set_flag, AT(serve.skip_icrc)},
@@ -344,15 +364,18 @@ unknown_option(const char *word)
 }
 
 static int
-check_serve(const struct options *options)
+check_by_hand(const struct options *options)
 {
 	static const struct rte_rdma_addr nobody;
+	const char *mode = mode_names[options->mode];
 
 	if (memcmp(&options->serve.peer, &nobody, sizeof(nobody)) == 0 ||
 	    options->serve.peer_qp_num == 0)
-		return usage_error("--test serve needs --peer ADDR and --peer-qp-num N");
+		return usage_error("%s needs --peer ADDR and --peer-qp-num N", mode);
+	if (options->mode == MODE_FPGA && options->serve.rkey == 0)
+		return usage_error("%s needs --rkey N, the key of the peer's region", mode);
 	if (options->nb_sizes > 1 || (options->nb_sizes == 1 && options->sizes[0] == 0))
-		return usage_error("--size: serve takes one size, from 1 to 2GiB");
+		return usage_error("--size: %s takes one size, from 1 to 2GiB", mode);
 	return STATUS_OK;
 }
 
@@ -361,8 +384,11 @@ check_mode(const struct options *options, const struct option_spec *spec)
 {
 	if ((spec->modes & 1U << options->mode) != 0)
 		return STATUS_OK;
-	if (spec->modes == IN(SERVE))
-		return usage_error("%s needs --test serve", spec->name);
+	if (spec->modes == BY_HAND)
+		return usage_error("%s needs --test serve or --test fpga", spec->name);
+	if (spec->modes == IN(SERVE) || spec->modes == IN(FPGA))
+		return usage_error("%s needs %s", spec->name,
+				   mode_names[__builtin_ctz(spec->modes)]);
 	return usage_error("%s does not go with %s%s", spec->name, mode_names[options->mode],
 			   options->mode == MODE_SHELL ? "; give it to the command 'start'" : "");
 }
@@ -375,7 +401,7 @@ check_together(const struct options *options, const bool *given)
 			return STATUS_USAGE;
 	if (options->json && options->csv)
 		return usage_error("give only one of --json and --csv");
-	return options->mode == MODE_SERVE ? check_serve(options) : STATUS_OK;
+	return mode_is_by_hand(options->mode) ? check_by_hand(options) : STATUS_OK;
 }
 
 static int
@@ -384,7 +410,7 @@ apply(struct options *options, const struct option_spec *spec, const char *value
 	enum mode mode = (enum mode)__builtin_ctz(spec->modes);
 	int status = spec->set != NULL ? spec->set(options, spec, value) : STATUS_OK;
 
-	if (status != STATUS_OK || spec->modes != 1U << mode || mode == MODE_SERVE)
+	if (status != STATUS_OK || spec->modes != 1U << mode || mode_is_by_hand(mode))
 		return status;
 	return choose_mode(options, mode);
 }
@@ -431,7 +457,7 @@ options_print_help(void)
 	for (size_t i = 0; i < RTE_DIM(specs); i++)
 		printf("  %s %-*s %s\n", specs[i].name, 19 - (int)strlen(specs[i].name),
 		       specs[i].value_name != NULL ? specs[i].value_name : "", specs[i].help);
-	printf("\nTests: %s, serve\n"
+	printf("\nTests: %s, serve, fpga\n"
 	       "Exit status: 0 success, 1 a failed transfer or a mismatch, 2 a usage error\n",
 	       test_names());
 }

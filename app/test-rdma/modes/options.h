@@ -23,6 +23,7 @@ enum mode {
 	MODE_LISTEN,
 	MODE_CONNECT,
 	MODE_SERVE,
+	MODE_FPGA,
 	MODE_CHECK_PCAP,
 	MODE_DOCTOR,
 	MODE_SHELL,
@@ -30,14 +31,19 @@ enum mode {
 	MODE_VERSION,
 };
 
-/* What serve is told by hand. */
+/* What serve and fpga are told by hand. */
 struct serve_options {
 	struct rte_rdma_addr peer;
 	struct rte_ether_addr peer_mac;
 	uint64_t peer_qp_num;
 	uint64_t peer_psn;
 	uint64_t qp_num;
-	uint64_t rkey;
+	uint64_t psn;
+	uint64_t rkey; /* These two are of the region that is written, whichever end has it. */
+	uint64_t remote_addr;
+	uint64_t nb_blocks;
+	uint64_t write_size;
+	bool has_remote_addr;
 	bool unreliable;
 	bool skip_icrc;
 };
@@ -77,6 +83,13 @@ struct options {
 	bool histogram;
 	struct serve_options serve;
 };
+
+/* Whether the mode has one QP, whose peer the options describe. */
+static inline bool
+mode_is_by_hand(enum mode mode)
+{
+	return mode == MODE_SERVE || mode == MODE_FPGA;
+}
 
 /* @p words has no program name, and must outlive @p options. */
 int options_parse(struct options *options, int nb_words, char **words);

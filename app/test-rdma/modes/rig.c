@@ -110,7 +110,7 @@ open_hosts(struct rig *rig, const struct options *options)
 		return usage_error("--with-frames needs a device for each end");
 	rig->forwards = is_alone && asks_for_raw_fwd(options);
 	if (mode != MODE_LOCAL || rig->forwards)
-		return add_host(rig, dev_ids[0], lcores, mode == MODE_SERVE ? 1 : nb_lcores);
+		return add_host(rig, dev_ids[0], lcores, mode_is_by_hand(mode) ? 1 : nb_lcores);
 
 	if (is_alone && check_lone_device(dev_ids[0]) != STATUS_OK)
 		return STATUS_USAGE;
@@ -234,6 +234,8 @@ rig_run(struct rig *rig, const struct options *options)
 		return client_run(options, &rig->hosts[0], &report);
 	case MODE_SERVE:
 		return serve_run(options, &rig->hosts[0]);
+	case MODE_FPGA:
+		return fpga_run(options, &rig->hosts[0]);
 	default:
 		if (rig->forwards)
 			return forward_run(options, &rig->hosts[0], &report);

@@ -9,10 +9,9 @@
 #include <rte_cycles.h>
 #include <rte_errno.h>
 
-#include "base/connect_error.h"
 #include "base/console.h"
 #include "device/drops.h"
-#include "device/region.h"
+#include "modes/by_hand.h"
 #include "modes/modes.h"
 
 #define DEFAULT_REGION_SIZE (1 << 20)
@@ -23,9 +22,7 @@ struct server {
 	const struct host *host;
 	uint32_t size;
 	struct carrier carrier;
-	struct region region;
-	struct rte_rdma_cq *cq;
-	struct rte_rdma_qp *qp;
+	struct hand_end end;
 	uint64_t messages; /* Sends, and writes with immediate data: the others are not seen. */
 	uint64_t bytes;
 	uint64_t gaps; /* Messages before which something may be missing. */
@@ -34,74 +31,25 @@ struct server {
 };
 
 static int
-check_capabilities(const struct options *options, const struct rte_rdma_info *info)
-{
-	const struct serve_options *serve = &options->serve;
-	const struct {
-		const char *option;
-		bool given;
-		uint64_t capability;
-	} wishes[] = {
-		{"--qp-num", serve->qp_num != 0, RTE_RDMA_CAPA_CHOOSE_NUMBERS},
-		{"--rkey", serve->rkey != 0, RTE_RDMA_CAPA_CHOOSE_NUMBERS},
-		{"--peer-mac", !rte_is_zero_ether_addr(&serve->peer_mac), RTE_RDMA_CAPA_CHOOSE_MAC},
-		{"--uc", serve->unreliable, RTE_RDMA_CAPA_UC},
-		{"--skip-icrc", serve->skip_icrc, RTE_RDMA_CAPA_SKIP_ICRC},
-	};
-
-	for (size_t i = 0; i < RTE_DIM(wishes); i++)
-		if (wishes[i].given && (info->capabilities & wishes[i].capability) == 0)
-			return usage_error("%s: %s cannot do that", wishes[i].option, info->name);
-	if (options->mtu > info->max_mtu)
-		return usage_error("--mtu %" PRIu64 ": %s takes at most %u", options->mtu,
-				   info->name, info->max_mtu);
-	return STATUS_OK;
-}
-
-static int
-create_objects(struct server *server)
+open_end(struct server *server)
 {
 	const struct serve_options *serve = &server->options->serve;
-	const struct host *host = server->host;
+	const struct rte_rdma_qp_conf qp_conf = {
+		.type = serve->unreliable ? RTE_RDMA_QP_UC : RTE_RDMA_QP_RC,
+		.recv_depth = RECEIVE_DEPTH,
+	};
 	struct rte_rdma_mr_conf mr_conf = {
 		.length = server->size,
 		.access = RTE_RDMA_ACCESS_READ_WRITE,
 		.rkey = (uint32_t)serve->rkey,
+		.remote_addr = serve->remote_addr,
+		.flags = serve->has_remote_addr ? RTE_RDMA_MR_F_REMOTE_ADDR : 0,
 	};
 
-	if ((host->info.capabilities & RTE_RDMA_CAPA_ATOMIC) != 0)
+	if ((server->host->info.capabilities & RTE_RDMA_CAPA_ATOMIC) != 0)
 		mr_conf.access |= RTE_RDMA_ACCESS_REMOTE_ATOMIC;
-
-	int error = region_create(&server->region, host, mr_conf);
-
-	if (error != 0)
-		return failure("serve: cannot make the region: %s", rte_strerror(error));
-	server->cq = rte_rdma_cq_create(host->workers[0], NULL);
-	if (server->cq == NULL)
-		return failure("serve: cannot make a CQ: %s", rte_strerror(rte_errno));
-
-	const struct rte_rdma_qp_conf qp_conf = {
-		.send_cq = server->cq,
-		.type = serve->unreliable ? RTE_RDMA_QP_UC : RTE_RDMA_QP_RC,
-		.flags = serve->skip_icrc ? RTE_RDMA_QP_F_SKIP_ICRC : 0,
-		.recv_depth = RECEIVE_DEPTH,
-		.qp_num = (uint32_t)serve->qp_num,
-	};
-
-	server->qp = rte_rdma_qp_create(host->workers[0], &qp_conf);
-	if (server->qp == NULL)
-		return failure("serve: cannot make the QP: %s", rte_strerror(rte_errno));
-	return STATUS_OK;
-}
-
-static void
-destroy_objects(struct server *server)
-{
-	if (server->qp != NULL)
-		rte_rdma_qp_destroy(server->qp);
-	if (server->cq != NULL)
-		rte_rdma_cq_destroy(server->cq);
-	region_destroy(&server->region);
+	return hand_end_open(&server->end, server->options, server->host, mr_conf, qp_conf,
+			     (struct rte_rdma_qp_attr){0});
 }
 
 /* Every send lands at the start of the region, where the peer can read it back. */
@@ -109,56 +57,28 @@ static int
 post_receives(const struct server *server, unsigned int count)
 {
 	const struct rte_rdma_recv_wr wr = {
-		.addr = server->region.bytes,
+		.addr = server->end.region.bytes,
 		.length = server->size,
 	};
 
 	while (count-- > 0)
-		if (rte_rdma_post_recv(server->qp, &wr, 1) != 1)
+		if (rte_rdma_post_recv(server->end.qp, &wr, 1) != 1)
 			return failure("serve: cannot post a receive: %s", rte_strerror(rte_errno));
 	return STATUS_OK;
-}
-
-static int
-connect_to_peer(const struct server *server)
-{
-	const struct serve_options *serve = &server->options->serve;
-	const struct rte_rdma_endpoint peer = {
-		.addr = serve->peer,
-		.qp_num = (uint32_t)serve->peer_qp_num,
-		.psn = (uint32_t)serve->peer_psn,
-		.mtu = (uint32_t)server->options->mtu,
-	};
-	struct rte_rdma_qp_attr attr = {0};
-	char text[RTE_RDMA_ADDR_STRLEN];
-
-	if (!rte_is_zero_ether_addr(&serve->peer_mac)) {
-		attr.mask = RTE_RDMA_QP_ATTR_PATH;
-		attr.path.flags = RTE_RDMA_PATH_F_MAC;
-		memcpy(attr.path.mac, serve->peer_mac.addr_bytes, sizeof(attr.path.mac));
-	}
-
-	int error = rte_rdma_qp_establish(server->qp, &peer, &attr);
-
-	if (error != 0)
-		return usage_error("--peer %s: %s",
-				   rte_rdma_addr_format(&peer.addr, text, sizeof(text)),
-				   connect_error_text(server->qp, error));
-	return post_receives(server, RECEIVE_DEPTH);
 }
 
 static void
 print_parameters(const struct server *server)
 {
-	uint64_t region = (uintptr_t)server->region.bytes;
-	uint32_t rkey = rte_rdma_mr_rkey(server->region.mr);
+	uint64_t region = rte_rdma_mr_remote_addr(server->end.region.mr);
+	uint32_t rkey = rte_rdma_mr_rkey(server->end.region.mr);
 	char addr[RTE_RDMA_ADDR_STRLEN], mac[RTE_ETHER_ADDR_FMT_SIZE], link[CARRIER_TEXT_SIZE];
 	struct rte_rdma_endpoint own = {0};
 	struct rte_rdma_qp_attr attr = {0};
 	struct rte_ether_addr ether;
 
-	rte_rdma_qp_endpoint_get(server->qp, &own);
-	rte_rdma_qp_query(server->qp, &attr);
+	rte_rdma_qp_endpoint_get(server->end.qp, &own);
+	rte_rdma_qp_query(server->end.qp, &attr);
 	rte_rdma_addr_format(&own.addr, addr, sizeof(addr));
 	memcpy(ether.addr_bytes, server->host->info.mac, sizeof(ether.addr_bytes));
 	rte_ether_format_addr(mac, sizeof(mac), &ether);
@@ -198,7 +118,7 @@ take_tally(const struct server *server)
 	tally.frames = stats.rx_packets - server->stats_before.rx_packets;
 	tally.dropped = stats.dropped - server->stats_before.dropped;
 	if ((server->host->info.capabilities & RTE_RDMA_CAPA_QP_STATS) != 0)
-		rte_rdma_qp_stats_get(server->qp, &tally.qp);
+		rte_rdma_qp_stats_get(server->end.qp, &tally.qp);
 	return tally;
 }
 
@@ -250,7 +170,7 @@ judge(const struct server *server, const struct tally *tally)
 
 	if (!has_dropped && tally->qp.lost_packets == 0 && server->gaps == 0)
 		return STATUS_OK;
-	rte_rdma_qp_explain(server->qp, why, sizeof(why));
+	rte_rdma_qp_explain(server->end.qp, why, sizeof(why));
 	return failure("serve: not all that was sent has arrived (%s). %s",
 		       has_dropped ? drops_format(&tally->drops, false, drops) :
 				     "gaps in the sequence numbers",
@@ -258,24 +178,15 @@ judge(const struct server *server, const struct tally *tally)
 }
 
 static int
-explain_failure(const struct server *server)
-{
-	char why[RTE_RDMA_EXPLANATION_SIZE] = "";
-
-	rte_rdma_qp_explain(server->qp, why, sizeof(why));
-	return failure("serve: the QP failed: %s", why);
-}
-
-static int
 take_messages(struct server *server)
 {
 	struct rte_rdma_completion completions[COMPLETION_BURST];
-	uint16_t count = rte_rdma_cq_poll(server->cq, completions, COMPLETION_BURST);
+	uint16_t count = rte_rdma_cq_poll(server->end.cq, completions, COMPLETION_BURST);
 	bool sees_gaps = (server->host->info.capabilities & RTE_RDMA_CAPA_QP_STATS) != 0;
 
 	for (uint16_t i = 0; i < count; i++) {
 		if (completions[i].status != RTE_RDMA_SUCCESS)
-			return explain_failure(server);
+			return hand_end_fail(&server->end, "serve: the QP failed");
 		server->messages++;
 		server->bytes += completions[i].length;
 		server->gaps +=
@@ -336,18 +247,16 @@ serve_run(const struct options *options, struct host *host)
 		.size = options->nb_sizes != 0 ? options->sizes[0] : DEFAULT_REGION_SIZE,
 		.carrier = carrier_to(host->dev_id, &options->serve.peer),
 	};
-	int status = check_capabilities(options, &host->info);
+	int status = open_end(&server);
 
 	if (status == STATUS_OK)
-		status = create_objects(&server);
-	if (status == STATUS_OK)
-		status = connect_to_peer(&server);
+		status = post_receives(&server, RECEIVE_DEPTH);
 	if (status == STATUS_OK) {
 		rte_rdma_stats_get(host->dev_id, &server.stats_before);
 		server.drops_before = drops_since(host->dev_id, NULL);
 		print_parameters(&server);
 		status = serve_peer(&server);
 	}
-	destroy_objects(&server);
+	hand_end_close(&server.end);
 	return status;
 }

@@ -52,6 +52,7 @@ add_options(struct choices *choices)
 		for (unsigned int i = 0; i < nb_all_tests; i++)
 			add(choices, all_tests[i].name, "");
 		add(choices, "serve", "");
+		add(choices, "fpga", "");
 		return;
 	}
 	for (unsigned int i = 0; options_of_runs(i, &name, &help); i++)

@@ -65,6 +65,14 @@ class Serve(NetworkTest):
         self.assertRegex(run.expect(0).out, f"serving on {LISTENER_IP} .*: QP 0x77, MTU 512, "
                          "address 0x[0-9a-f]+, key 0xabcd00, 100 bytes")
 
+    def test_the_region_has_the_remote_address_that_was_given(self):
+        for link, address in ("low", 0), ("high", 0xFFFF000000001000):
+            run = self.serve_json(f"--size 4k --remote-addr {address:#x}", link)
+            self.assertEqual(self.target["addr"], address)
+            self.ask(roce.WRITE_ONLY, self.reth(4096 - 64, 64) + DATA, roce.ACK)
+            self.assertEqual(self.read(4096 - 64, 64), DATA)
+            run.interrupt().expect(0)
+
     def test_a_write_past_the_end_is_refused_and_fails_the_run(self):
         run = self.serve_json("--size 4k")
         answer = self.ask(roce.WRITE_ONLY, self.reth(4096 - 63, 64) + DATA, roce.ACK)
