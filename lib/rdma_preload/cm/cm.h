@@ -30,6 +30,7 @@ struct preload_cm_channel {
 	struct rdma_event_channel cm;
 	struct preload_queue events;
 	STAILQ_ENTRY(preload_cm_channel) spare_link;
+	const struct preload_engine *engine; /* A forked child has another. */
 };
 
 /* It outlives its ID for as long as the program has requests from it to answer. */

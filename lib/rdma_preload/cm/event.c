@@ -27,6 +27,7 @@ preload_cm_channel_open(void)
 	if (error != 0)
 		return preload_discard(channel, error);
 	channel->cm.fd = channel->events.fd;
+	channel->engine = &preload_engine;
 	return &channel->cm;
 }
 
