@@ -22,6 +22,7 @@ subdir('config/export')
 
 # The project that embeds this one wants only the libraries.
 if not meson.is_subproject()
+    subdir('lib/rdma_preload')
     subdir('examples')
     subdir('doc')
     subdir('app')

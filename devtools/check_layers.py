@@ -21,7 +21,7 @@ LAYERS = {
     "lib/common": ["."],
     "lib/rdmadev": ["include", "pmd", "base", "core", "worker", "dev", "memory", "queue", "cm",
                     "raw", "diag"],
-    "lib/rdma_preload": ["engine", "verbs", "cm"],
+    "lib/rdma_preload": ["engine", "verbs", "cm", "core.c front"],
     "drivers/common": ["."],
     "drivers/net/rdma": ["."],
     "drivers/node/roce": ["."],

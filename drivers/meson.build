@@ -37,6 +37,7 @@ foreach path : ['rdma/roce', 'rdma/verbs', 'rdma/mlx5', 'net/rdma', 'node/roce']
         pointing_to: '../..' / file + '.' + meson.project_version(),
     )
     set_variable('shared_' + name, shared)
+    set_variable('objects_' + name, objects)
 
     # A driver registers from a constructor, so --as-needed would drop it from a program that
     # calls nothing in it. Meson puts link_with ahead of link_args, hence the path once more.

@@ -19,7 +19,7 @@ __attribute__((format(printf, 2, 3))) void append(const char *variable, const ch
 /* Describe a device on a kernel interface. `ip` is ADDR/LEN, or NULL for the interface's own. */
 void describe_iface(const char *name, const char *ip);
 
-/* Put the library and the driver in LD_PRELOAD. */
-void preload_libraries(void);
+/* Put the library in LD_PRELOAD. */
+void preload_library(void);
 
 #endif /* LAUNCHER_H */

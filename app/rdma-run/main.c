@@ -146,13 +146,16 @@ main(int argc, char **argv)
 	unsetenv(PRELOAD_ENV_EAL);
 	unsetenv(PRELOAD_ENV_DEVICE);
 	unsetenv(PRELOAD_ENV_IFACE);
+	unsetenv(PRELOAD_ENV_PLUGINS);
 	if (options.iface != NULL)
 		describe_iface(options.iface, options.ip);
 	else if (options.ip != NULL)
 		append(PRELOAD_ENV_DEVICE, "ip=%s", options.ip);
-	if (options.eal != NULL)
+	if (options.eal != NULL) {
 		append(PRELOAD_ENV_EAL, "%s", options.eal);
-	preload_libraries();
+		append(PRELOAD_ENV_PLUGINS, "1");
+	}
+	preload_library();
 	execvp(argv[optind], argv + optind);
 	error = errno;
 	fprintf(stderr, "dpdk-rdma-run: cannot run %s: %s\n", argv[optind], strerror(error));

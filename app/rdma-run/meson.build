@@ -9,5 +9,5 @@ options = {
         '-DLIBRARY_SUFFIX=".so.@0@"'.format(meson.project_version()),
     ],
     'include_directories': include_directories('../../lib/rdma_preload'),
-    'link_depends': [shared_rdma_preload, shared_rdma_roce],
+    'link_depends': rdma_preload_libraries,
 }

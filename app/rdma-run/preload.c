@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Finding the libraries: beside the launcher in a build folder, or else where installed. */
+/* Finding the library: beside the launcher in a build folder, or else where installed. */
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -47,7 +47,7 @@ find_and_preload(const char *build_folder, const char *name)
 }
 
 void
-preload_libraries(void)
+preload_library(void)
 {
 	const char *inherited = getenv("LD_PRELOAD");
 	char *others = inherited != NULL && inherited[0] != '\0' ? strdup(inherited) : NULL;
@@ -62,6 +62,5 @@ preload_libraries(void)
 	if (others != NULL)
 		append("LD_PRELOAD", "%s%s", sanitizer != NULL ? ":" : "", others);
 	free(others);
-	find_and_preload("../lib", "librte_rdma_preload" LIBRARY_SUFFIX);
-	find_and_preload("../drivers", "librte_rdma_roce" LIBRARY_SUFFIX);
+	find_and_preload("../lib/rdma_preload", "librte_rdma_preload" LIBRARY_SUFFIX);
 }

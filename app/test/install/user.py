@@ -53,9 +53,12 @@ class UserTest(NetworkTest):
     def assert_launcher_preloads_from(self, launcher, libdir):
         self.assertRegex(self.start(launcher, "ibv_devinfo").expect(0).out,
                          r"(?s)hca_id:\s+dpdk0.*PORT_ACTIVE")
-        maps = self.start(launcher, "cat /proc/self/maps").expect(0).out
-        for name in "rdma_preload", "rdma_roce", "rdmadev":
-            self.assertIn(f" {libdir}/librte_{name}.so", maps)
+        for options, names in (("", ["rdma_preload", "rdma_preload_core"]),
+                               ("--ip 192.0.2.1/24 --eal '--vdev net_null0'",
+                                ["rdma_preload_plugins", "rdma_roce", "rdmadev"])):
+            loaded = self.start(launcher, f"{options} env LD_DEBUG=files ibv_devinfo").expect(0).err
+            for name in names:
+                self.assertIn(f"calling init: {libdir}/librte_{name}.so", loaded)
 
     def assert_testpmd_gets_a_port(self, options=""):
         process = self.start(

@@ -534,7 +534,7 @@ child_succeeds(bool opens)
 	if (child == 0 && opens)
 		_exit(open_device() == NULL);
 	if (child == 0)
-		_exit(open_device() != NULL || errno != EPERM || ibv_poll_cq(cq, 1, &wc) >= 0);
+		_exit(open_device() == NULL || ibv_poll_cq(cq, 1, &wc) >= 0);
 	return waitpid(child, &status, 0) == child && status == 0;
 }
 

@@ -10,10 +10,10 @@ from hosts import LAUNCHER, NOBODY, PROBE, public_copy
 from network import enter_namespace, ip
 from programs import BUILD, ROOT, ProgramTest, require, require_program
 
-# These take no verbs or librdmacm object, and with no rsocket the calls on one take none either.
+# Only rdma-core itself calls the first four. With no rsocket, the calls on one take no object.
 LEFT_TO_THE_REAL_LIBRARIES = re.compile(
-    r"\w+_str|ibv_copy_\w+_kern|ibv_rate_to_\w+|\w+_to_ibv_rate|ibv_\w*fork\w*|"
-    r"ibv_get_sysfs_path|ibv_read_sysfs_file|ibv_register_driver|r(?!dma_|socket)[a-z]+")
+    r"ibv_copy_\w+_kern|ibv_get_sysfs_path|ibv_read_sysfs_file|ibv_register_driver|"
+    r"r(?!dma_|socket)[a-z_]+")
 
 
 def exports(library):
@@ -89,12 +89,13 @@ class Symbols(ProgramTest):
         paths = re.findall(r"=> (\S+/lib(?:ibverbs|rdmacm)\S+)",
                            subprocess.check_output(["ldd", PROBE], text=True))
         real = exports(paths[0]) | exports(paths[1])
-        ours = exports(BUILD / "lib/librte_rdma_preload.so")
-        self.assertEqual({name for _, name in ours - real}, {"setsockopt"})
+        ours = exports(BUILD / "lib/rdma_preload/librte_rdma_preload.so")
+        self.assertEqual({name for version, name in ours if version == "Base"},
+                         {"ibv_query_gid_type", "access", "dlopen", "setsockopt", "stat",
+                          "__xstat"})
         # Providers alone make the private calls, on their own objects.
         missing = {(version, name) for version, name in real - ours
-                   if not LEFT_TO_THE_REAL_LIBRARIES.fullmatch(name)
-                   and ("PRIVATE" not in version or name in (version, "ibv_query_gid_type"))}
+                   if not LEFT_TO_THE_REAL_LIBRARIES.fullmatch(name) and "PRIVATE" not in version}
         self.assertEqual(missing, set())
 
 

@@ -56,7 +56,7 @@ def known_leaks(suppressions):
 
 def copy_libraries(folder):
     """Copy the project's shared objects into the folders lib and drivers under another."""
-    for part in ("lib", "drivers"):
+    for part in ("lib", "lib/rdma_preload", "drivers"):
         (folder / part).mkdir()
         for library in (BUILD / part).glob("*.so*"):
             if library.is_file():

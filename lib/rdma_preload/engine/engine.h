@@ -17,6 +17,8 @@
 #include <rte_errno.h>
 #include <rte_rdmadev.h>
 
+#include "engine/interface.h"
+
 #define PRELOAD_MAX_RD_ATOMIC 128
 
 /* Constant once preload_start() has succeeded, but for info.max_mtu and the last four fields. */
@@ -35,6 +37,7 @@ struct preload_engine {
 	void (*run_cm_timers)(void);
 };
 
+extern const struct preload_front *preload_front;
 extern struct preload_engine preload_engine;
 extern __thread bool preload_is_engine_thread;
 
@@ -83,7 +86,7 @@ preload_result(int error)
 	return -1;
 }
 
-/* eal.c: start EAL and find or make the device, on the thread that EAL may keep. */
+/* eal.c: start EAL and find or make the device, on this thread, which EAL pins. */
 int preload_eal_start(const cpu_set_t *cpus);
 /* Say on standard error why there is no device. Returns `error`. */
 int preload_complain(int error, const char *format, ...) __rte_format_printf(2, 3);

@@ -11,6 +11,8 @@
 #define PRELOAD_ENV_DEVICE "DPDK_RDMA_RUN_DEVICE"
 /* The kernel's interface that the device or its port is on. */
 #define PRELOAD_ENV_IFACE "DPDK_RDMA_RUN_IFACE"
+/* Set if EAL's options are the user's, and so may name any of DPDK's drivers. */
+#define PRELOAD_ENV_PLUGINS "DPDK_RDMA_RUN_PLUGINS"
 
 /* These are the user's. */
 #define PRELOAD_ENV_MEMORY "DPDK_RDMA_RUN_MEMORY_MB"

@@ -1,21 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Starting the engine, on a thread of its own. */
+/* Starting the engine, and its thread. */
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <string.h>
 
+#include <rte_lcore.h>
+
 #include "engine/engine.h"
+
+/* A program with LeakSanitizer has these. */
+__attribute__((weak)) void ignore_leaks(void) __asm__("__lsan_disable");
+__attribute__((weak)) void heed_leaks(void) __asm__("__lsan_enable");
+
+const struct preload_front *preload_front;
 
 static struct {
 	pthread_mutex_t lock;
-	cpu_set_t cpus;
-	sem_t done;
 	bool begun;
-	int error;
 } start = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int
@@ -34,60 +37,67 @@ make_worker(void)
 	return 0;
 }
 
-static void
-call_if_present(const char *name)
-{
-	void (*function)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, name);
-
-	if (function != NULL)
-		function();
-}
-
 static void *
 run_engine(void *arg __rte_unused)
 {
-	int error;
-
 	preload_is_engine_thread = true;
-	pthread_setaffinity_np(pthread_self(), sizeof(start.cpus), &start.cpus);
-	/* The device is never closed, and a program's LeakSanitizer cannot see into EAL's heap. */
-	call_if_present("__lsan_disable");
-	error = preload_eal_start(&start.cpus);
-	call_if_present("__lsan_enable");
-	/* EAL has pinned this thread. */
-	pthread_setaffinity_np(pthread_self(), sizeof(start.cpus), &start.cpus);
-	pthread_setname_np(pthread_self(), "rdma-engine");
-	if (error == 0)
-		error = preload_progress_init();
-	start.error = error != 0 ? error : make_worker();
-	sem_post(&start.done);
-	if (start.error == 0)
-		preload_progress_serve();
-	return NULL;
+	preload_progress_serve();
 }
 
-/* It inherits the mask, and so do EAL's threads: signals go to the program's own. */
 static int
-spawn_engine(void)
+start_engine(void)
+{
+	const cpu_set_t *cpus = &preload_front->cpus;
+	pthread_t thread;
+	int error;
+
+	pthread_setaffinity_np(pthread_self(), sizeof(*cpus), cpus);
+	error = preload_eal_start(cpus);
+	/* EAL has made this thread its main lcore. */
+	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
+	pthread_setaffinity_np(pthread_self(), sizeof(*cpus), cpus);
+	if (error == 0)
+		error = preload_progress_init();
+	if (error == 0)
+		error = make_worker();
+	if (error != 0)
+		return error;
+	error = pthread_create(&thread, NULL, run_engine, NULL);
+	if (error != 0)
+		return preload_complain(error, "cannot start a thread: %s", strerror(error));
+	pthread_setname_np(thread, "rdma-engine");
+	pthread_detach(thread);
+	return 0;
+}
+
+/*
+ * The caller may be a constructor, and then no other thread can use the loader, as EAL does. New
+ * threads inherit the mask, so that signals go to the program's own.
+ */
+static int
+start_on_this_thread(void)
 {
 	static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-	sigset_t blocked, saved;
-	pthread_t thread;
+	sigset_t blocked, own_mask;
+	cpu_set_t own_cpus;
 	int error;
 
 	sigfillset(&blocked);
 	for (size_t i = 0; i < RTE_DIM(faults); i++)
 		sigdelset(&blocked, faults[i]);
-	sem_init(&start.done, 0, 0);
-	pthread_sigmask(SIG_BLOCK, &blocked, &saved);
-	error = pthread_create(&thread, NULL, run_engine, NULL);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (error != 0)
-		return preload_complain(error, "cannot start a thread: %s", strerror(error));
-	pthread_detach(thread);
-	while (sem_wait(&start.done) != 0)
-		;
-	return start.error;
+	pthread_sigmask(SIG_BLOCK, &blocked, &own_mask);
+	pthread_getaffinity_np(pthread_self(), sizeof(own_cpus), &own_cpus);
+	/* The device is never closed, and LeakSanitizer cannot see into EAL's heap. */
+	if (ignore_leaks != NULL)
+		ignore_leaks();
+	preload_is_engine_thread = true;
+	error = start_engine();
+	preload_is_engine_thread = false;
+	if (heed_leaks != NULL)
+		heed_leaks();
+	pthread_setaffinity_np(pthread_self(), sizeof(own_cpus), &own_cpus);
+	pthread_sigmask(SIG_SETMASK, &own_mask, NULL);
+	return error;
 }
 
 int
@@ -105,14 +115,14 @@ preload_start(void)
 	pthread_mutex_lock(&start.lock);
 	if (!start.begun) {
 		start.begun = true;
-		outcome = spawn_engine();
+		outcome = start_on_this_thread();
 	}
 	pthread_mutex_unlock(&start.lock);
 	pthread_setcancelstate(cancel_state, NULL);
 	return outcome;
 }
 
-/* The child of a process that has yet to start its engine can start one of its own. */
+/* If this core has started, the front loads another for the child. */
 static void
 enter_child(void)
 {
@@ -121,9 +131,7 @@ enter_child(void)
 	preload_lock_reset();
 }
 
-/* By the time of its first call, a thread may have pinned itself to a CPU that it spins on. */
 RTE_INIT(preload_engine_init)
 {
-	sched_getaffinity(0, sizeof(start.cpus), &start.cpus);
 	pthread_atfork(NULL, NULL, enter_child);
 }

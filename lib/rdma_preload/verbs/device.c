@@ -4,14 +4,14 @@
 
 #include "verbs/verbs.h"
 
-/* DPDK's drivers see the machine's devices, and the program sees ours. */
+/* Each copy of the core has its code at other addresses. */
+static int (*own_poll_cq)(struct ibv_cq *cq, int num_entries, struct ibv_wc *wc);
+
 struct ibv_device **
 ibv_get_device_list(int *num_devices)
 {
-	struct ibv_device **list;
+	struct ibv_device **list = calloc(2, sizeof(*list));
 
-	PRELOAD_PASS_IF(preload_is_dpdk_thread(), ibv_get_device_list, num_devices);
-	list = calloc(2, sizeof(*list));
 	if (list != NULL)
 		list[0] = preload_device;
 	if (num_devices != NULL)
@@ -22,7 +22,6 @@ ibv_get_device_list(int *num_devices)
 void
 ibv_free_device_list(struct ibv_device **list)
 {
-	PRELOAD_PASS_IF(list[0] != preload_device, ibv_free_device_list, list);
 	free(list);
 }
 
@@ -34,10 +33,15 @@ ibv_get_device_name(struct ibv_device *device)
 
 /* It has no index in the kernel. */
 int
-ibv_get_device_index(struct ibv_device *device)
+ibv_get_device_index(struct ibv_device *device __rte_unused)
 {
-	PRELOAD_PASS_IF(device != preload_device, ibv_get_device_index, device);
 	return -1;
+}
+
+bool
+preload_owns_context(const struct ibv_context *context)
+{
+	return context->ops.poll_cq == __atomic_load_n(&own_poll_cq, __ATOMIC_RELAXED);
 }
 
 /* An operation that stays NULL makes the header's inline call fail with EOPNOTSUPP. */
@@ -47,6 +51,7 @@ set_up(struct preload_context *context)
 	struct verbs_context *verbs = &context->verbs;
 
 	verbs->sz = sizeof(*verbs);
+	verbs->priv = __atomic_load_n(&preload_front->refusals, __ATOMIC_ACQUIRE);
 	verbs->context = (struct ibv_context){
 		.device = preload_device,
 		/* It takes no commands, but programs duplicate it. */
@@ -64,15 +69,15 @@ set_up(struct preload_context *context)
 	preload_qp_ops(verbs);
 	preload_qp_state_ops(verbs);
 	preload_post_ops(verbs);
+	__atomic_store_n(&own_poll_cq, verbs->context.ops.poll_cq, __ATOMIC_RELAXED);
 }
 
 struct ibv_context *
-ibv_open_device(struct ibv_device *device)
+ibv_open_device(struct ibv_device *device __rte_unused)
 {
 	struct preload_context *context;
 	int error;
 
-	PRELOAD_PASS_IF(device != preload_device, ibv_open_device, device);
 	error = preload_start();
 	if (error != 0)
 		return preload_fail(error);
@@ -99,7 +104,6 @@ ibv_close_device(struct ibv_context *context)
 	struct preload_context *ours = preload_context_of(context);
 	int ret;
 
-	PRELOAD_PASS(context, ibv_close_device, context);
 	PRELOAD_LOCK_OPEN(context, -1);
 	ret = rte_rdma_context_destroy(ours->owner);
 	if (ret != 0)

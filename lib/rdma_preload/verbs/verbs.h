@@ -22,16 +22,14 @@
 
 #define PRELOAD_OF(kind, object) ((struct preload_##kind *)(void *)(object))
 
-extern struct ibv_device *const preload_device;
+extern struct ibv_device *preload_device;
 
-/* A function of the real libibverbs. */
-void *preload_real(const char *name);
+/* Did this copy of the core open it? */
+bool preload_owns_context(const struct ibv_context *context);
 
-/* The objects of DPDK's drivers are the real library's, and so are calls on them. */
-#define PRELOAD_PASS_IF(is_foreign, function, ...) \
-	if (unlikely(is_foreign)) \
-	return ((__typeof__(function) *)preload_real(#function))(__VA_ARGS__)
-#define PRELOAD_PASS(context, ...) PRELOAD_PASS_IF((context)->device != preload_device, __VA_ARGS__)
+/* The front routes foreign objects, so these do nothing. */
+#define PRELOAD_PASS_IF(is_foreign, function, ...) (void)(__typeof__(function(__VA_ARGS__)) *)0
+#define PRELOAD_PASS(context, ...) PRELOAD_PASS_IF(false, __VA_ARGS__)
 
 /* Closing ends its objects in the device. It stays until the program has destroyed them too. */
 struct preload_context {
