@@ -36,6 +36,8 @@ TEST_P(Capability, GovernsQueuePairs)
 	EXPECT_EQ(create_qp({.type = RTE_RDMA_QP_UD}), expected(RTE_RDMA_CAPA_UD));
 	EXPECT_EQ(create_qp({.flags = RTE_RDMA_QP_F_SKIP_ICRC}), expected(RTE_RDMA_CAPA_SKIP_ICRC));
 	EXPECT_EQ(create_qp({.flags = RTE_RDMA_QP_F_TIMESTAMP}), expected(RTE_RDMA_CAPA_TIMESTAMP));
+	EXPECT_EQ(create_qp({.type = RTE_RDMA_QP_UC, .flags = RTE_RDMA_QP_F_BLOCKS}),
+		  expected(RTE_RDMA_CAPA_UC_BLOCKS));
 	EXPECT_EQ(create_qp({.qp_num = 0x123456}), expected(RTE_RDMA_CAPA_CHOOSE_NUMBERS));
 }
 

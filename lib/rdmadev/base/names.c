@@ -41,6 +41,8 @@ rte_rdma_opcode_name(uint32_t opcode)
 
 	if (opcode == RTE_RDMA_OP_RECV)
 		return "receive";
+	if (opcode == RTE_RDMA_OP_RECV_LOST)
+		return "lost write";
 	if (opcode == RTE_RDMA_OP_RECV_WRITE)
 		return "receive of a write";
 	return opcode < RTE_DIM(names) ? names[opcode] : "unknown opcode";

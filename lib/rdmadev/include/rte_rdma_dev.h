@@ -54,6 +54,8 @@ struct rte_device;
 #define RTE_RDMA_CAPA_CM_PROXY (UINT64_C(1) << 39)
 #define RTE_RDMA_CAPA_CQ_RESIZE (UINT64_C(1) << 40) /**< rte_rdma_cq_resize(). */
 #define RTE_RDMA_CAPA_MR_DMABUF (UINT64_C(1) << 44) /**< RTE_RDMA_MR_F_DMABUF. */
+/** RTE_RDMA_QP_F_BLOCKS and rte_rdma_completion::remote_addr. */
+#define RTE_RDMA_CAPA_UC_BLOCKS (UINT64_C(1) << 45)
 /** @} */
 
 /** @name Deviations

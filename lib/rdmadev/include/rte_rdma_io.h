@@ -42,8 +42,17 @@ enum rte_rdma_opcode {
 	/** Unbind the type 2 window whose key is rkey, if it is bound. Otherwise as a bind. */
 	RTE_RDMA_OP_INVALIDATE = 6,
 	RTE_RDMA_OP_RECV = 128, /**< In completions: a send arrived. */
-	/** In completions: a write with immediate data arrived. It leaves the buffer untouched. */
+	/**
+	 * In completions: a write with immediate data arrived. It leaves the buffer untouched; but
+	 * see RTE_RDMA_QP_F_BLOCKS.
+	 */
 	RTE_RDMA_OP_RECV_WRITE = 129,
+	/**
+	 * In completions, with RTE_RDMA_QP_F_BLOCKS: the immediate data of a write that was
+	 * dropped. It belongs to no receive, and is left out unless the CQ also has room for all of
+	 * those.
+	 */
+	RTE_RDMA_OP_RECV_LOST = 130,
 };
 
 /** @return The name of an enum rte_rdma_opcode. */
@@ -159,6 +168,8 @@ const char *rte_rdma_status_name(uint32_t status);
  * tell, and always sets it.
  */
 #define RTE_RDMA_COMPLETION_F_GAP (1U << 5)
+/** With RTE_RDMA_QP_F_BLOCKS: the receive is still the device's, and will complete again. */
+#define RTE_RDMA_COMPLETION_F_MORE (1U << 7)
 #define RTE_RDMA_COMPLETION_F_IPV6 (1U << 6) /**< A datagram came by IPv6; not set by NICs. */
 /** @} */
 
@@ -184,7 +195,14 @@ struct rte_rdma_completion {
 	 */
 	uint32_t lost_packets;
 	uint64_t timestamp_ns; /**< When the last packet was taken in; see rte_rdma_clock_get(). */
-	uint64_t reserved; /**< Zero. */
+	union {
+		/**
+		 * RTE_RDMA_OP_RECV_WRITE on UC, with RTE_RDMA_CAPA_UC_BLOCKS: where the length
+		 * bytes have landed, as the sender addresses them.
+		 */
+		uint64_t remote_addr;
+		uint64_t reserved; /**< Otherwise zero. */
+	};
 };
 
 /**

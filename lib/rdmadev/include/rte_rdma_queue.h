@@ -168,6 +168,17 @@ enum rte_rdma_qp_type {
  * QP send the ACK.
  */
 #define RTE_RDMA_QP_F_LAZY_ACK (1U << 3)
+/**
+ * UC: each receive is a block of a region, given as one buffer. A write lands only if one posted
+ * block has all its bytes; other writes, and sends, are dropped. A block completes at immediate
+ * data, or when a write goes to another posted block, so in the sender's order. It is then safe
+ * from the sender until it is posted again.
+ *
+ * A completion's remote_addr and length give a range that arrived with no gap. The earlier ranges
+ * of a block come first, with RTE_RDMA_COMPLETION_F_MORE. Bytes in no range were lost or not sent.
+ * Not with an SRQ or a pool. Needs RTE_RDMA_CAPA_UC_BLOCKS.
+ */
+#define RTE_RDMA_QP_F_BLOCKS (1U << 4)
 /** @} */
 
 /** How to make a QP. Only the send CQ is required. */

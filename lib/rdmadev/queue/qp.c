@@ -16,7 +16,7 @@
 #define QP_NUM_MASK 0xffffffU
 #define FLAGS_ALL \
 	(RTE_RDMA_QP_F_SIGNAL_ALL | RTE_RDMA_QP_F_SKIP_ICRC | RTE_RDMA_QP_F_TIMESTAMP | \
-	 RTE_RDMA_QP_F_LAZY_ACK)
+	 RTE_RDMA_QP_F_LAZY_ACK | RTE_RDMA_QP_F_BLOCKS)
 
 static_assert(sizeof(struct rte_rdma_send_wr) == 64, "the size is ABI");
 static_assert(sizeof(struct rte_rdma_recv_wr) == 32, "the size is ABI");
@@ -76,6 +76,10 @@ conf_check_values(const struct rte_rdma_worker *worker, const struct rte_rdma_qp
 		return RDMA_REFUSE(dev, EINVAL, "the SRQ is not of worker %u", worker->index);
 	if (conf->srq != NULL && conf->recv_pool != NULL)
 		return RDMA_REFUSE(dev, EINVAL, "a QP has an SRQ or a recv_pool, not both");
+	if ((conf->flags & RTE_RDMA_QP_F_BLOCKS) != 0 &&
+	    (conf->type != RTE_RDMA_QP_UC || conf->srq != NULL || conf->recv_pool != NULL))
+		return RDMA_REFUSE(dev, EINVAL,
+				   "RTE_RDMA_QP_F_BLOCKS needs a UC QP with no SRQ or recv_pool");
 	if (conf->qp_num != 0 && (conf->qp_num < RDMA_QP_NUM_MIN || conf->qp_num > RDMA_QP_NUM_MAX))
 		return RDMA_REFUSE(dev, EINVAL, "qp_num is %#x; it must be %#x to %#x",
 				   conf->qp_num, RDMA_QP_NUM_MIN, RDMA_QP_NUM_MAX);
@@ -98,6 +102,8 @@ conf_check_capabilities(const struct rte_rdma_dev *dev, const struct rte_rdma_qp
 		 "skipping the ICRC check"},
 		{(conf->flags & RTE_RDMA_QP_F_TIMESTAMP) != 0, RTE_RDMA_CAPA_TIMESTAMP,
 		 "timestamps"},
+		{(conf->flags & RTE_RDMA_QP_F_BLOCKS) != 0, RTE_RDMA_CAPA_UC_BLOCKS,
+		 "receives as blocks"},
 	};
 
 	for (size_t i = 0; i < RTE_DIM(needs); i++)

@@ -100,6 +100,20 @@ post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs, uint16_t
 	return count;
 }
 
+/* A block is one range of memory. */
+static uint16_t
+post_blocks(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs, uint16_t nb_wrs)
+{
+	uint16_t nb_blocks = 0, count;
+
+	while (nb_blocks < nb_wrs && wrs[nb_blocks].nb_sges == 0 && wrs[nb_blocks].flags == 0)
+		nb_blocks++;
+	count = post_recv(base, wrs, nb_blocks);
+	if (count == nb_blocks && count != nb_wrs)
+		rte_errno = EINVAL;
+	return count;
+}
+
 static struct roce_qp_queues
 queues_of(const struct rte_rdma_qp_conf *conf)
 {
@@ -130,6 +144,8 @@ roce_dev_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf
 		     qp + 1);
 	qp->timer.fire = roce_schedule_expire;
 	base->fp = (struct rte_rdma_qp_fp){.post_send = post_send, .post_recv = post_recv};
+	if ((conf->flags & RTE_RDMA_QP_F_BLOCKS) != 0)
+		base->fp.post_recv = post_blocks;
 	qp->rules = roce_steering_add(&roce_dev_of(base->worker->dev)->port, base->qp_num,
 				      base->worker->index);
 	__atomic_fetch_add(&roce_worker_of(base->worker)->nb_qps, 1, __ATOMIC_RELAXED);

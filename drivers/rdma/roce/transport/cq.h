@@ -54,6 +54,13 @@ roce_cq_next(struct roce_cq *cq)
 	return &cq->ring[cq->head & (cq->capacity - 1)];
 }
 
+/* The one last committed, to which more may be added until the CQ is polled. */
+static inline struct rte_rdma_completion *
+roce_cq_newest(struct roce_cq *cq)
+{
+	return &cq->ring[(cq->head - 1) & (cq->capacity - 1)];
+}
+
 void roce_cq_notify(struct roce_cq *cq, const struct rte_rdma_completion *completion);
 
 static inline void

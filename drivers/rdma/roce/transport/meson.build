@@ -18,6 +18,7 @@ sources += files(
     'retry.c',
     'rq.c',
     'sq.c',
+    'uc_blocks.c',
     'uc_history.c',
     'unreliable.c',
     'work.c',

@@ -37,7 +37,7 @@ plan_memory(const struct roce_qp_queues *queues)
 		plan.end += rte_align32pow2(conf->max_rd_atomic) *
 			    (sizeof(struct roce_response) + sizeof(struct roce_atomic_result));
 	else if (conf->type == RTE_RDMA_QP_UC)
-		plan.end += sizeof(struct roce_uc_history);
+		plan.end += sizeof(struct roce_uc);
 	return plan;
 }
 
@@ -74,7 +74,7 @@ reset(struct roce_qp *qp)
 	qp->lost_messages = 0;
 	roce_retry_stop_timers(&qp->requester);
 	if (qp->service == ROCE_UC)
-		*qp->history = (struct roce_uc_history){0};
+		*qp->uc = (struct roce_uc){.takes_blocks = qp->uc->takes_blocks};
 	else if (qp->responses != NULL)
 		memset(roce_result_at(qp, 0), 0,
 		       (qp->fetch_mask + 1U) * sizeof(struct roce_atomic_result));
@@ -112,6 +112,8 @@ roce_qp_init(struct roce_qp *qp, struct roce_env *env, uint32_t qp_num,
 		     RTE_PTR_ADD(memory, plan.rq));
 	if (queues->srq != NULL)
 		qp->own_rq.sges = RTE_PTR_ADD(memory, plan.recv_sges);
+	if (qp->service == ROCE_UC)
+		qp->uc->takes_blocks = (conf->flags & RTE_RDMA_QP_F_BLOCKS) != 0;
 	reset(qp);
 }
 

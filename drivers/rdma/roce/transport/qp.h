@@ -121,6 +121,21 @@ struct roce_uc_history {
 	bool follows_stale; /* The last packet was dropped as late or repeated. */
 };
 
+/* The receive that a UC sender is writing into, and its last bytes that arrived with no gap. */
+struct roce_block {
+	const uint8_t *range_start;
+	uint64_t range_va;
+	uint32_t range_length;
+	uint32_t lost_packets; /* Before the range, as its completion will give them. */
+	bool is_open; /* Bytes have landed in the oldest receive. */
+};
+
+struct roce_uc {
+	struct roce_uc_history history;
+	struct roce_block block;
+	bool takes_blocks; /* RTE_RDMA_QP_F_BLOCKS */
+};
+
 /* Carries out the peer's requests. */
 struct roce_responder {
 	uint32_t expected_seq;
@@ -195,7 +210,7 @@ struct roce_qp {
 	union {
 		/* RC: a ring by fetch_mask, and then one as long of struct roce_atomic_result. */
 		struct roce_response *responses;
-		struct roce_uc_history *history; /* UC */
+		struct roce_uc *uc;
 	};
 	/* RC: these two are blocks of the stash, and NULL while no packet is missing. */
 	struct roce_early *early;

@@ -264,6 +264,12 @@ enum roce_outcome roce_place(struct roce_qp *qp, const struct roce_packet *packe
 
 void roce_count_refusal(struct roce_qp *qp, enum roce_outcome outcome);
 
+/* uc_blocks.c: roce_place() for a QP with RTE_RDMA_QP_F_BLOCKS. */
+enum roce_outcome roce_place_in_block(struct roce_qp *qp, const struct roce_packet *packet,
+				      uint64_t now_ns);
+/* Pass on the immediate data, if any, of a packet that such a QP has dropped. */
+void roce_report_lost_write(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
+
 /* The first piece of a range that a peer names, if the QP and the key give it the right. */
 static inline struct rte_rdma_range
 roce_remote_range(const struct roce_qp *qp, uint32_t rkey, uint64_t va, uint32_t length,

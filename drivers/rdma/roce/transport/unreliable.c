@@ -9,10 +9,8 @@
 
 /* Returns false if the packet was not placed. */
 static bool
-place(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+check_outcome(struct roce_qp *qp, enum roce_outcome outcome)
 {
-	enum roce_outcome outcome = roce_place(qp, packet, now_ns);
-
 	if (likely(outcome == ROCE_DONE))
 		return true;
 	roce_count_refusal(qp, outcome);
@@ -61,7 +59,7 @@ follow(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 	const uint32_t expected_seq = qp->responder.expected_seq;
 	const uint32_t seq = expected_seq + (uint32_t)roce_psn_ahead(packet->psn, expected_seq);
 
-	switch (roce_uc_locate(qp->history, packet, seq, expected_seq, now_ns)) {
+	switch (roce_uc_locate(&qp->uc->history, packet, seq, expected_seq, now_ns)) {
 	case ROCE_UC_STALE:
 		/* It may yet be of a restarted sender, who would then catch up unseen. */
 		break_stream(qp);
@@ -81,6 +79,21 @@ follow(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 	return true;
 }
 
+static enum roce_outcome
+place_uc(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+{
+	const uint16_t announced_write = ROCE_IS_WRITE | ROCE_HAS_IMM;
+	enum roce_outcome outcome;
+
+	if (qp->uc->takes_blocks)
+		return roce_place_in_block(qp, packet, now_ns);
+	outcome = roce_place(qp, packet, now_ns);
+	if (outcome == ROCE_DONE &&
+	    (roce_packet_traits(packet) & announced_write) == announced_write)
+		roce_cq_newest(qp->recv_cq)->remote_addr = qp->responder.va;
+	return outcome;
+}
+
 void
 roce_uc_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
@@ -97,8 +110,10 @@ roce_uc_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 
 	if (unlikely(responder->inbound == ROCE_INBOUND_LOST))
 		ROCE_COUNT(qp, drop_out_of_sequence, 1);
-	else if (unlikely(!place(qp, packet, now_ns)))
+	else if (unlikely(!check_outcome(qp, place_uc(qp, packet, now_ns))))
 		lose_message(qp);
+	if (unlikely(responder->inbound == ROCE_INBOUND_LOST) && qp->uc->takes_blocks)
+		roce_report_lost_write(qp, packet, now_ns);
 	if ((traits & ROCE_ENDS_MESSAGE) != 0)
 		responder->inbound = ROCE_INBOUND_NONE;
 }
@@ -109,5 +124,5 @@ roce_ud_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now
 	if (unlikely(packet->qkey != qp->qkey))
 		ROCE_COUNT(qp, drop_bad_qkey, 1);
 	else
-		place(qp, packet, now_ns);
+		check_outcome(qp, roce_place(qp, packet, now_ns));
 }
