@@ -45,21 +45,79 @@ TEST_P(Unreliable, SendsAndWritesArriveAtEveryBoundary)
 		const Buffer &announced = buffer(length + 1);
 
 		ASSERT_TRUE(carries(pair, a.cq, b.cq, length));
+
+		const Remote place = remote(expose(b.pd, announced));
+
 		post(pair.b, recv_wr(nullptr, 0));
 		post(pair.a, write_wr(source.at(), length, remote(expose(b.pd, plain)), 0));
-		post(pair.a,
-		     with_imm(write_wr(source.at(), length, remote(expose(b.pd, announced)), 1),
-			      length));
+		post(pair.a, with_imm(write_wr(source.at(), length, place, 1), length));
 		EXPECT_TRUE(in_order(next_completions(a.cq, 2), RTE_RDMA_SUCCESS));
 
 		const rte_rdma_completion completion = next_completion(b.cq);
 
 		EXPECT_TRUE(succeeded(completion, RTE_RDMA_OP_RECV_WRITE, length));
 		EXPECT_EQ(completion.imm, length);
+		EXPECT_EQ(completion.remote_addr,
+			  capable(RTE_RDMA_CAPA_UC_BLOCKS) ? place.addr : 0);
 		EXPECT_EQ(completion.lost_packets, capable(RTE_RDMA_CAPA_QP_STATS) ? 0U : 1U);
 		EXPECT_TRUE(plain.holds(length, length));
 		EXPECT_TRUE(announced.holds(length, length));
 	}
+}
+
+TEST_P(Unreliable, BlockIsSafeFromTheSenderUntilItIsPostedAgain)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_UC_BLOCKS);
+
+	constexpr uint32_t SIZE = 3 * MTU;
+	const Pair ends =
+		establish({make_qp(a, {.type = RTE_RDMA_QP_UC}),
+			   make_qp(b, {.type = RTE_RDMA_QP_UC, .flags = RTE_RDMA_QP_F_BLOCKS})});
+	const Buffer &first = buffer(SIZE), &second = buffer(SIZE);
+	const Remote places[] = {remote(expose(b.pd, first)), remote(expose(b.pd, second))};
+	const auto write = [&](uint32_t slot, uint32_t number) {
+		const rte_rdma_send_wr wr =
+			write_wr(buffer(SIZE).fill(number).at(), SIZE, places[slot]);
+
+		MUST(-perform(ends.a, a.cq, with_imm(wr, number)));
+	};
+	const auto expect_block = [&](uint32_t slot, uint32_t number) {
+		const rte_rdma_completion done = next_completion(b.cq);
+
+		EXPECT_TRUE(succeeded(done, RTE_RDMA_OP_RECV_WRITE, SIZE));
+		EXPECT_EQ(std::make_tuple(done.user, done.imm, done.remote_addr),
+			  std::make_tuple(slot, number, places[slot].addr));
+	};
+
+	post(ends.b, recv_wr(second.at(), SIZE, 1));
+	post(ends.b, recv_wr(first.at(), SIZE, 0));
+	write(0, 1);
+	write(0, 2);
+	write(1, 3);
+	expect_block(0, 1);
+
+	const rte_rdma_completion dropped = next_completion(b.cq);
+
+	EXPECT_TRUE(succeeded(dropped, RTE_RDMA_OP_RECV_LOST, 0));
+	EXPECT_EQ(dropped.imm, 2U);
+	expect_block(1, 3);
+	EXPECT_TRUE(first.holds(1));
+	post(ends.b, recv_wr(first.at(), SIZE, 0));
+	write(0, 4);
+	expect_block(0, 4);
+	EXPECT_TRUE(first.holds(4));
+
+	const rte_rdma_sge piece = {first.at(), SIZE};
+
+	EXPECT_EQ(try_post(ends.b, rte_rdma_recv_wr{.sges = &piece, .nb_sges = 1}), EINVAL);
+}
+
+TEST_P(Unreliable, BlocksAreForUcAlone)
+{
+	const rte_rdma_qp_conf conf = {.send_cq = b.cq, .flags = RTE_RDMA_QP_F_BLOCKS};
+
+	EXPECT_EQ(rte_rdma_qp_create(b.worker, &conf), nullptr);
+	EXPECT_EQ(rte_errno, EINVAL);
 }
 
 TEST_P(Unreliable, HasNoReadsOrAtomics)

@@ -32,6 +32,7 @@ simulator = declare_dependency(
 
 sources = files(
     '../wire/capture.cc',
+    'blocks.cc',
     'captured.cc',
     'edges.cc',
     'hard_cases.cc',
