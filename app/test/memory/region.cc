@@ -114,6 +114,20 @@ TEST_P(Region, LocalKeyIgnoresTheChosenAddress)
 	EXPECT_TRUE(range.holds(1));
 }
 
+TEST_P(Region, AllocatedMemoryCanHaveRemoteAddressZero)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_REMOTE_ADDR);
+
+	const rte_rdma_mr_conf conf = {.length = 100,
+				       .access = RTE_RDMA_ACCESS_READ_WRITE,
+				       .flags = RTE_RDMA_MR_F_REMOTE_ADDR};
+	rte_rdma_mr *mr = MUST(rte_rdma_mr_alloc(b.pd, &conf));
+
+	EXPECT_EQ(uintptr_t(rte_rdma_mr_addr(mr)) % page_size(), 0U);
+	EXPECT_EQ(write({0, rte_rdma_mr_rkey(mr)}, 100, 1), RTE_RDMA_SUCCESS);
+	MUST(rte_rdma_mr_destroy(mr));
+}
+
 TEST_P(Region, AtomicMustBeAlignedAtBothAddresses)
 {
 	SKIP_WITHOUT(RTE_RDMA_CAPA_MR_ANY_OFFSET | RTE_RDMA_CAPA_ATOMIC);

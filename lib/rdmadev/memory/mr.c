@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rte_malloc.h>
 
@@ -286,6 +287,8 @@ static int
 memory_alloc(const struct rte_rdma_pd *pd, struct rte_rdma_mr_conf *conf)
 {
 	const struct rte_rdma_dev *dev = pd->dev;
+	/* A NIC wants both addresses at one offset in their pages, and cores count from 0. */
+	const bool starts_page = (conf->flags & RTE_RDMA_MR_F_REMOTE_ADDR) != 0;
 	uint64_t length = conf->length;
 
 	conf->length = 0;
@@ -302,7 +305,8 @@ memory_alloc(const struct rte_rdma_pd *pd, struct rte_rdma_mr_conf *conf)
 		return -EDQUOT;
 	/* DPDK rounds sizes up without looking for an overflow. */
 	if (length <= SIZE_MAX / 2)
-		conf->addr = rte_zmalloc("rdma_mr", length, RTE_CACHE_LINE_SIZE);
+		conf->addr = rte_zmalloc("rdma_mr", length,
+					 starts_page ? getpagesize() : RTE_CACHE_LINE_SIZE);
 	rdma_context_charge(rdma_context_of(pd), length, 0);
 	if (conf->addr == NULL)
 		return RDMA_REFUSE(dev, ENOMEM, "no DPDK memory for a region of %" PRIu64 " bytes",
