@@ -5,9 +5,14 @@
 
 /* What the examples do alike: start, read options, and give up on an error. */
 
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -64,15 +69,31 @@ first_device(void)
 	return dev_id;
 }
 
+/* 4096, 0x1000, 4k or 4KiB. */
+static inline uint64_t
+wide_option(int letter, uint64_t min, uint64_t max)
+{
+	static const char units[] = "kmg";
+	char *rest;
+
+	errno = 0;
+
+	const uint64_t value = strtoull(optarg, &rest, strncasecmp(optarg, "0x", 2) == 0 ? 16 : 10);
+	const char *unit = memchr(units, tolower((unsigned char)*rest), strlen(units));
+	const unsigned int shift = unit != NULL ? 10 * (unsigned int)(unit - units + 1) : 0;
+	const char *end = unit == NULL ? rest : rest + 1 + strspn(rest + 1, "iBb");
+
+	if (errno != 0 || rest == optarg || *end != '\0' || strchr(optarg, '-') != NULL ||
+	    value > max >> shift || value << shift < min)
+		rte_exit(EXIT_USAGE, "-%c '%s': expected %" PRIu64 " to %" PRIu64 "\n", letter,
+			 optarg, min, max);
+	return value << shift;
+}
+
 static inline uint32_t
 number_option(int letter, uint32_t min, uint32_t max)
 {
-	char *rest;
-	unsigned long value = strtoul(optarg, &rest, 10);
-
-	if (rest == optarg || *rest != '\0' || value < min || value > max)
-		rte_exit(EXIT_USAGE, "-%c '%s': expected %u to %u\n", letter, optarg, min, max);
-	return (uint32_t)value;
+	return (uint32_t)wide_option(letter, min, max);
 }
 
 static inline struct rte_rdma_addr

@@ -3,6 +3,7 @@
 examples = {}
 foreach name, deps : {
     'capture-to-remote': dependency('libpcap', include_type: 'system'),
+    'daq-receiver': [],
     'helloworld': [],
     'kv': [],
     'rping': [],

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 foreach name : [
-    'capture', 'devices', 'doctor', 'examples', 'interfaces', 'local', 'nics', 'options', 'processes',
-    'report', 'serve', 'shell', 'streams', 'testpmd', 'tunnels',
+    'acquisition', 'capture', 'devices', 'doctor', 'examples', 'interfaces', 'local', 'nics',
+    'options', 'processes', 'report', 'serve', 'shell', 'streams', 'testpmd', 'tunnels',
 ]
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
-        depends: [examples['helloworld'], examples['rping'], conformance, mock_cable, testrdma],
+        depends: [
+            examples['daq-receiver'], examples['helloworld'], examples['rping'], conformance,
+            mock_cable, testrdma,
+        ],
         env: {'DPDK_RDMA_BUILD': meson.project_build_root()},
         # Two busy processes that share their CPUs with others get very little done.
         is_parallel: name != 'processes',
