@@ -81,6 +81,33 @@ class UcFromLinux(UcCase):
         stats = batch.responder.query()
         self.assertEqual((stats.lost_packets, stats.lost_messages), (2, 2))
 
+    @needs_rdmadev
+    def test_blocks_give_what_landed_and_refuse_a_second_lap(self):
+        sender, receiver = self.active.create_qp("uc"), self.passive.create_qp("uc", blocks=True)
+        self.establish(sender, receiver, self.settings(self.active, psn=0))
+        self.establish(receiver, sender, self.settings(self.passive, psn=0))
+        batch, half = self.batch(sender, receiver), 3 * self.mtu
+        first, second = (batch.remote.allocate(2 * half) for _ in range(2))
+        whole = batch.add("write", 2 * half, first, imm=0)
+        batch.add("write", 2 * half, first, imm=1)
+        cut = batch.add("write", half, second)
+        rest = batch.add("write", half, second + half, imm=2)
+        self.inject(Drop(self.linux, service="uc", op=Op.WRITE_MIDDLE, psn=13))
+        batch.upload()
+        receiver.post_recv(*(dict(tag=at, offset=at, length=2 * half) for at in (first, second)))
+        batch.post_requests()
+        batch.check_sends()
+        landed, dropped, *ranges = receiver.receives(4)
+        self.assertEqual((dropped.opcode, dropped.imm), ("recv_lost", 1))
+        self.assertEqual([(done.tag, done.address - batch.region.address, done.length, done.more)
+                          for done in (landed, *ranges)],
+                         [(first, first, 2 * half, 0), (second, second, self.mtu, 1),
+                          (second, second + half, half, 0)])
+        cut.length = self.mtu
+        for operation in whole, cut, rest:
+            batch.apply(operation)
+        batch.check_memory()
+
 
 @for_each(initiator=ROLES, network=(IPV4, IPV6, VLAN), lossy=(False, True))
 @for_each(initiator=ROLES, network=(LINK_LOCAL, VLAN_IPV6))

@@ -18,6 +18,7 @@ static const char *const opcodes[] = {
 	[RTE_RDMA_OP_INVALIDATE] = "invalidate",
 	[RTE_RDMA_OP_RECV] = "recv",
 	[RTE_RDMA_OP_RECV_WRITE] = "recv_write",
+	[RTE_RDMA_OP_RECV_LOST] = "recv_lost",
 };
 
 static int
@@ -116,6 +117,8 @@ report_completion(const struct rte_rdma_completion *completion)
 	control_add_number("grh", (completion->flags & RTE_RDMA_COMPLETION_F_GRH) != 0);
 	control_add_number("solicited", (completion->flags & RTE_RDMA_COMPLETION_F_SOLICITED) != 0);
 	control_add_number("lost_packets", completion->lost_packets);
+	control_add_number("address", (int64_t)completion->remote_addr);
+	control_add_number("more", (completion->flags & RTE_RDMA_COMPLETION_F_MORE) != 0);
 	if ((completion->flags & RTE_RDMA_COMPLETION_F_IMM) != 0)
 		control_add_number("imm", completion->imm);
 	if ((completion->flags & RTE_RDMA_COMPLETION_F_INVALIDATED) != 0)

@@ -55,6 +55,8 @@ open_qp(struct peer_qp *entry, const struct control_args *args)
 		return EINVAL;
 	if (control_number(args, "skip_icrc") != 0)
 		conf.flags |= RTE_RDMA_QP_F_SKIP_ICRC;
+	if (control_number(args, "blocks") != 0)
+		conf.flags |= RTE_RDMA_QP_F_BLOCKS;
 	if (control_has(args, "qkey")) {
 		attr.mask = RTE_RDMA_QP_ATTR_QKEY;
 		attr.qkey = (uint32_t)control_number(args, "qkey");
