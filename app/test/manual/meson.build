@@ -8,8 +8,8 @@ foreach name : ['commands', 'pages']
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
         depends: [
-            examples['capture-to-remote'], examples['helloworld'], examples['kv'],
-            examples['rping'], testrdma,
+            examples['capture-to-remote'], examples['daq-receiver'], examples['helloworld'],
+            examples['kv'], examples['rping'], testrdma,
         ],
         env: {
             'DPDK_RDMA_BUILD': meson.project_build_root(),

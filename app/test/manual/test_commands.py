@@ -71,19 +71,20 @@ class Commands(ProgramTest):
 class TwoTerminals(ProgramTest):
     """A port on lo has one owner in a network namespace, so these have their own."""
 
-    def pair(self, server, client, settings=""):
+    def pair(self, server, client, settings="", ready="listening on"):
         def start(command):
             script = f"{settings}\nexec {in_this_build(command)}"
             return self.start("bash", f"-c {shlex.quote(script)}", cwd=self.folder)
 
         require(enter_namespace(), "root, to make a network namespace")
-        return start(server).await_text("listening on"), start(client)
+        return start(server).await_text(ready), start(client)
 
-    def example(self, name):
+    def example(self, name, **options):
         require({0, 1} <= os.sched_getaffinity(0), "CPUs 0 and 1")
         page = (ROOT / "doc/examples.md").read_text().replace("\\\n", "")
         settings = "\n".join(re.findall(r"(?m)^    ([A-Z]+=.*)", page))
-        return self.pair(*re.findall(rf"(?m)^    (build/examples/dpdk-{name} .*)", page), settings)
+        commands = re.search(rf"(?m)^    (build/examples/dpdk-{name} .*)\n    (.*)", page)
+        return self.pair(*commands.groups(), settings, **options)
 
     def test_readme(self):
         [block] = [block for block in blocks("README.md", "sh") if "--listen" in block]
@@ -107,6 +108,11 @@ class TwoTerminals(ProgramTest):
         server, client = self.example("kv")
         self.assertEqual(client.expect(0).out, "green\n")
         server.interrupt().expect(0)
+
+    def test_daq_receiver(self):
+        receiver, fpga = self.example("daq-receiver", ready="receiving on")
+        self.assertIn("sent 100 blocks", fpga.expect(0).out)
+        self.assertEqual(receiver.expect(0).out, "saved 0-99\n")
 
     def test_capture_to_remote(self):
         (self.folder / "app").symlink_to(ROOT / "app")
