@@ -13,6 +13,7 @@
  * region, and is bound and revoked on the data path.
  */
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -49,6 +50,12 @@ struct rte_rdma_pd_conf {
 	const struct rte_rdma_range *excluded;
 	uint32_t nb_excluded; /**< Length of excluded. */
 	uint32_t flags; /**< RTE_RDMA_PD_F_* bits. */
+	/**
+	 * For memory that may go while it is exposed; may be NULL. A driver that pins nothing asks,
+	 * as the worker, before it touches a region. False has the effect of a bad key. The range
+	 * may reach to the end of a message, and the answer holds until the poll ends.
+	 */
+	bool (*may_touch)(const void *addr, size_t length);
 };
 
 /** See rte_rdma_pd_create(). */

@@ -41,7 +41,7 @@ struct rte_rdma_worker;
 /** How to make a worker. */
 struct rte_rdma_worker_conf {
 	uint32_t flags; /**< RTE_RDMA_WORKER_F_* bits. */
-	int32_t socket_id; /**< NUMA node for the worker and its queues. */
+	int32_t socket_id; /**< NUMA node, or external heap, for the worker and its queues. */
 	uint32_t ctrl_depth; /**< Most commands, and asynchronous calls, pending. Default 64. */
 	uint32_t ctrl_timeout_ms; /**< How long a control call waits for a poll. Default 5000. */
 	/** Most connections made by rte_rdma_cm.h. They take memory as they come. Default 2^20. */

@@ -60,6 +60,12 @@ locate_in_list(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length)
 				       RTE_MIN(length, buffer->length - offset)};
 }
 
+static struct rte_rdma_range
+vet(const struct rte_rdma_pd *pd, struct rte_rdma_range piece)
+{
+	return pd->may_touch == NULL || pd->may_touch(piece.addr, piece.length) ? piece : nowhere;
+}
+
 /* The first piece of a range that lies within the region. */
 static struct rte_rdma_range
 locate(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length)
@@ -69,13 +75,13 @@ locate(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length)
 	uint32_t lkey = 0;
 
 	if (mr->nb_buffers != 0)
-		return locate_in_list(mr, offset, length);
+		return vet(mr->pd, locate_in_list(mr, offset, length));
 	if ((mr->flags & RTE_RDMA_MR_F_ALL_MEMORY) != 0)
 		return rte_rdma_pmd_pd_covers(mr->pd, whole.addr, length) ? whole : nowhere;
 	if (mr->automatic &&
 	    (rte_rdma_pmd_pd_translate(mr->pd, addr, &lkey) < length || lkey != mr->lkey))
 		return nowhere;
-	return whole;
+	return vet(mr->pd, whole);
 }
 
 static struct rte_rdma_range

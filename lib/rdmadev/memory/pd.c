@@ -116,6 +116,7 @@ pd_create(struct rte_rdma_dev *dev, const struct rte_rdma_pd_conf *conf)
 		return rdma_object_abandon(
 			pd, RDMA_REFUSE(dev, ENOMEM, "no address space for a memory map"));
 	pd->flags = conf->flags;
+	pd->may_touch = conf->may_touch;
 	pthread_mutex_init(&pd->map_lock, NULL);
 	TAILQ_INIT(&pd->extents);
 	ret = set_excluded(pd, conf);

@@ -58,7 +58,7 @@ rte_rdma_pmd_key_resolve(const struct rte_rdma_qp *qp, uint32_t key, uint64_t ad
 		rte_rdma_pmd_key_region(rte_rdma_pmd_key_entry(qp->pd->dev, key), qp->pd, key);
 	uint64_t offset;
 
-	if (unlikely(mr == NULL || mr->addr == NULL || mr->automatic))
+	if (unlikely(mr == NULL || mr->addr == NULL || mr->automatic || qp->pd->may_touch != NULL))
 		return rte_rdma_pmd_key_resolve_any(qp, key, addr, length, right);
 	offset = addr - ((right & RTE_RDMA_PMD_REMOTE_RIGHTS) != 0 ? mr->remote_addr :
 								     (uintptr_t)mr->addr);

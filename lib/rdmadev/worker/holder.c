@@ -125,8 +125,7 @@ rte_rdma_worker_acquire(struct rte_rdma_worker *worker)
 
 	if (worker == NULL)
 		return RDMA_REFUSE(NULL, EINVAL, "%s: the worker is NULL", __func__);
-	if (is_intermittent(worker) && likely(!rte_rdma_pmd_forked) &&
-	    rdma_worker_try_hold(worker->priv)) {
+	if (likely(!rte_rdma_pmd_forked) && rdma_worker_try_hold(worker->priv)) {
 		if (likely(!rdma_worker_is_run_by_library(worker->priv)))
 			return 0;
 		rdma_worker_drop(worker->priv);
@@ -204,6 +203,7 @@ rdma_worker_pause(struct rdma_worker_private *priv)
 	if (worker->dev->ops->worker_pause != NULL)
 		worker->dev->ops->worker_pause(worker);
 	rdma_worker_leave(priv);
+	priv->needs_pause = false;
 }
 
 int
@@ -217,7 +217,7 @@ rte_rdma_worker_release(struct rte_rdma_worker *worker)
 		return RDMA_REFUSE(worker->dev, EBUSY, "a step function cannot release worker %u",
 				   worker->index);
 	/* A command queued after this is not stranded: its caller borrows the worker. */
-	if (!is_intermittent(worker))
+	if (worker->priv->needs_pause && !is_intermittent(worker))
 		rdma_worker_pause(worker->priv);
 	rdma_worker_drop(worker->priv);
 	return 0;

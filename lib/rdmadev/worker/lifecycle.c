@@ -23,7 +23,7 @@ socket_exists(int socket_id)
 	for (unsigned int i = 0; i < rte_socket_count(); i++)
 		if (rte_socket_id_by_idx(i) == socket_id)
 			return true;
-	return false;
+	return rte_malloc_heap_socket_is_external(socket_id) == 1;
 }
 
 /* The caller's NUMA node, if DPDK can allocate there. */

@@ -54,6 +54,7 @@ struct rdma_worker_private {
 	struct rte_rcu_qsbr *qsbr;
 	uint32_t depth; /* Of nested polls and calls; the worker is online while it is not 0. */
 	bool seized; /* Closing took it from nobody. */
+	bool needs_pause; /* It has acted since the last one. Posts and CQ polls do not count. */
 	struct rdma_worker_private *next_held;
 	TAILQ_HEAD(, rte_rdma_event_source) events;
 	uint64_t nb_polls; /* Others read these two whole, with atomic loads. */
@@ -109,6 +110,7 @@ rdma_worker_is_run_by_library(const struct rdma_worker_private *priv)
 static inline void
 rdma_worker_enter(struct rdma_worker_private *priv)
 {
+	priv->needs_pause = true;
 	if (likely(priv->depth++ == 0))
 		rte_rcu_qsbr_thread_online(priv->qsbr, priv->worker->index);
 }

@@ -23,7 +23,7 @@ verbs_alloc_on_node(size_t size, int node)
 	if (start == MAP_FAILED)
 		return NULL;
 	madvise(start, total, MADV_DONTFORK);
-	if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0)
+	if (node >= 0 && numa_available() >= 0 && numa_max_node() >= RTE_MAX(node, 1))
 		numa_tonode_memory(start, total, node);
 	*start = total;
 	return RTE_PTR_ADD(start, (size_t)getpagesize());
