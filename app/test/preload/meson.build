@@ -2,7 +2,8 @@
 
 # It knows nothing of DPDK.
 probe = executable('verbs-probe',
-    files('probe_cm.c', 'probe_main.c', 'probe_port.c', 'probe_verbs.c'),
+    files('probe_cm.c', 'probe_main.c', 'probe_port.c', 'probe_requests.c', 'probe_rig.c',
+        'probe_scale.c', 'probe_unmapped.c', 'probe_verbs.c'),
     dependencies: [dependency('libibverbs'), dependency('librdmacm'), threads],
     override_options: ['optimization=0'],
 )

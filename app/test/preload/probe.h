@@ -38,6 +38,26 @@ void probe_objects_outlive_their_context(void);
 void probe_forked_children(void);
 void probe_verbs_refusals(void);
 
+/* probe_requests.c */
+void probe_datagrams_tell_their_type(void);
+void probe_faults_come_as_completions(void);
+void probe_lists_stop_at_a_refusal(void);
+void probe_binds_give_the_key(void);
+void probe_empty_regions(void);
+void probe_rows_of_posts_leave(void);
+
+/* probe_unmapped.c */
+void probe_unmapped_memory_fails_requests(void);
+void probe_unmapping_overtakes_copies(void);
+void probe_faults_stay_the_programs(void);
+
+/* probe_scale.c */
+void probe_groups_have_their_own_threads(void);
+void probe_qps_join_groups(void);
+void probe_memory_grows_with_use(void);
+void probe_channels_take_one_descriptor(void);
+void probe_reach_limits(void);
+
 /* probe_port.c */
 void probe_watch_port(void);
 

@@ -25,6 +25,19 @@ static const struct {
 	CASE(objects_outlive_their_context),
 	CASE(forked_children),
 	CASE(verbs_refusals),
+	CASE(datagrams_tell_their_type),
+	CASE(faults_come_as_completions),
+	CASE(lists_stop_at_a_refusal),
+	CASE(binds_give_the_key),
+	CASE(empty_regions),
+	CASE(rows_of_posts_leave),
+	CASE(unmapped_memory_fails_requests),
+	CASE(unmapping_overtakes_copies),
+	CASE(faults_stay_the_programs),
+	CASE(groups_have_their_own_threads),
+	CASE(qps_join_groups),
+	CASE(memory_grows_with_use),
+	CASE(channels_take_one_descriptor),
 	CASE(cm_terms),
 	CASE(cm_failures),
 	CASE(cm_early_request),
@@ -49,6 +62,8 @@ main(int argc, char **argv)
 		probe_idle();
 	if (argc == 2 && strcmp(argv[1], "many_listeners") == 0)
 		probe_many_listeners();
+	if (argc == 2 && strcmp(argv[1], "reach_limits") == 0)
+		probe_reach_limits();
 	if (argc == 2 && strcmp(argv[1], "watch_port") == 0)
 		probe_watch_port();
 	if (argc == 3 && strcmp(argv[1], "exit_connected") == 0)

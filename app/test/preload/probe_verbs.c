@@ -11,136 +11,11 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "probe.h"
+#include "probe_rig.h"
 
-#define DEPTH 16
-#define HALF (4 << 20)
 #define NB_THREADS 4
 #define NB_ADDS 2000
 #define NB_KINDS 9
-#define ALL_RIGHTS \
-	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
-	 IBV_ACCESS_REMOTE_ATOMIC)
-
-static _Alignas(8) uint8_t memory[2 * HALF];
-static struct ibv_context *context;
-static struct ibv_pd *pd;
-static struct ibv_mr *mr;
-static struct ibv_comp_channel *channel;
-static struct ibv_cq *cq;
-static struct ibv_srq *srq;
-static struct ibv_qp *a, *b;
-
-static struct ibv_context *
-open_device(void)
-{
-	struct ibv_device **list = ibv_get_device_list(NULL);
-	struct ibv_context *opened = ibv_open_device(list[0]);
-
-	ibv_free_device_list(list);
-	return opened;
-}
-
-static void
-set_up(void)
-{
-	CHECK((context = open_device()) != NULL);
-	CHECK((pd = ibv_alloc_pd(context)) != NULL);
-	CHECK((mr = ibv_reg_mr(pd, memory, sizeof(memory), ALL_RIGHTS)) != NULL);
-	CHECK((channel = ibv_create_comp_channel(context)) != NULL);
-	CHECK((cq = ibv_create_cq(context, 4 * DEPTH, &cq, channel, 0)) != NULL);
-}
-
-static struct ibv_qp *
-make_qp(struct ibv_srq *shared)
-{
-	struct ibv_qp_init_attr_ex attr = {
-		.send_cq = cq,
-		.recv_cq = cq,
-		.srq = shared,
-		.cap = {DEPTH, DEPTH, 1, 1},
-		.qp_type = IBV_QPT_RC,
-		.sq_sig_all = 1,
-		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		.pd = pd,
-		.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_BIND_MW,
-	};
-	struct ibv_qp *qp = ibv_create_qp_ex(context, &attr);
-
-	CHECK(qp != NULL);
-	return qp;
-}
-
-static void
-start_qp(struct ibv_qp *qp, const struct ibv_qp *peer)
-{
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = peer->qp_num,
-		.qp_access_flags = ALL_RIGHTS,
-		.ah_attr = {.is_global = 1, .port_num = 1},
-		.max_rd_atomic = DEPTH,
-		.max_dest_rd_atomic = DEPTH,
-		.min_rnr_timer = 12,
-		.port_num = 1,
-		.rnr_retry = 7,
-	};
-
-	CHECK(ibv_query_gid(context, 1, 0, &attr.ah_attr.grh.dgid) == 0);
-	CHECK(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PORT) == EINVAL);
-	CHECK(ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS) ==
-	      0);
-	attr.qp_state = IBV_QPS_RTR;
-	CHECK(ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-				    IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-				    IBV_QP_MIN_RNR_TIMER) == 0);
-	attr.qp_state = IBV_QPS_RTS;
-	CHECK(ibv_modify_qp(qp, &attr,
-			    IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
-}
-
-static void
-join(void)
-{
-	a = make_qp(NULL);
-	b = make_qp(srq);
-	start_qp(a, b);
-	start_qp(b, a);
-}
-
-static int
-post(enum ibv_wr_opcode opcode, struct ibv_sge piece, uint64_t remote_addr, uint32_t rkey)
-{
-	struct ibv_send_wr *bad, wr = {.sg_list = &piece, .num_sge = 1, .opcode = opcode};
-
-	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
-		wr.wr.atomic = (__typeof__(wr.wr.atomic)){remote_addr, 1, 0, rkey};
-	else
-		wr.wr.rdma = (__typeof__(wr.wr.rdma)){remote_addr, rkey};
-	return ibv_post_send(a, &wr, &bad);
-}
-
-static struct ibv_sge
-piece_at(size_t offset, uint32_t length)
-{
-	return (struct ibv_sge){(uintptr_t)&memory[offset], length, mr->lkey};
-}
-
-static struct ibv_wc
-next_completion(void)
-{
-	struct ibv_wc wc;
-	int count;
-
-	while ((count = ibv_poll_cq(cq, 1, &wc)) == 0)
-		;
-	CHECK(count == 1);
-	return wc;
-}
 
 /* Each thread takes as many completions as it posts, whosever they are. */
 static void *
@@ -255,6 +130,8 @@ probe_process_stays_its_own(void)
 	CHECK(setrlimit(RLIMIT_NOFILE, &before.files) == 0);
 	set_up();
 	read_traits(&after);
+	/* The library's passes the program's faults on; see probe_faults_stay_the_programs(). */
+	after.handlers[SIGSEGV] = before.handlers[SIGSEGV];
 	CHECK(memcmp((const char *)&before, (const char *)&after, sizeof(before)) == 0);
 	CHECK(others_block(SIGINT) && others_block(SIGALRM) && others_block(SIGCHLD));
 }
@@ -311,16 +188,6 @@ probe_waits_act_as_the_kernels(void)
 	CHECK(ibv_destroy_comp_channel(channel) == EBUSY);
 	CHECK(ibv_destroy_cq(cq) == 0 && !is_readable(channel->fd));
 	CHECK(ibv_destroy_comp_channel(channel) == 0);
-}
-
-static bool
-next_event_is(enum ibv_event_type type, const void *object)
-{
-	struct ibv_async_event event;
-
-	CHECK(ibv_get_async_event(context, &event) == 0);
-	ibv_ack_async_event(&event);
-	return event.event_type == type && event.element.qp == object;
 }
 
 void
@@ -400,23 +267,19 @@ post_batch(int count, size_t last_length)
 	return ibv_wr_complete(qp);
 }
 
-/* A good write, and then a bind to a region that allows none. */
+/* A good write, and then one with a flag that the device lacks. */
 static int
-post_bad_bind(void)
+post_bad_flag(void)
 {
-	const struct ibv_mw_bind_info range = {mr, (uintptr_t)memory, 8, IBV_ACCESS_REMOTE_READ};
-	struct ibv_mw *mw = ibv_alloc_mw(pd, IBV_MW_TYPE_2);
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(a);
-	int error;
 
-	CHECK(mw != NULL);
 	ibv_wr_start(qp);
 	ibv_wr_rdma_write(qp, mr->rkey, (uintptr_t)&memory[HALF]);
 	ibv_wr_set_inline_data(qp, &(uint8_t){1}, 1);
-	ibv_wr_bind_mw(qp, mw, ibv_inc_rkey(mw->rkey), &range);
-	error = ibv_wr_complete(qp);
-	CHECK(ibv_dealloc_mw(mw) == 0);
-	return error;
+	qp->wr_flags = IBV_SEND_IP_CSUM;
+	ibv_wr_rdma_write(qp, mr->rkey, (uintptr_t)&memory[HALF]);
+	qp->wr_flags = 0;
+	return ibv_wr_complete(qp);
 }
 
 void
@@ -426,7 +289,7 @@ probe_batches_are_whole(void)
 
 	set_up();
 	join();
-	CHECK(post_bad_bind() == EINVAL);
+	CHECK(post_bad_flag() == EOPNOTSUPP);
 	/* It waits for a receive, and holds a slot meanwhile. */
 	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == 0);
 	CHECK(post_batch(DEPTH, 1) == ENOMEM && post_batch(3, 2000) == ENOMEM);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The engine's state, and the lock that lends its worker to the program's threads. */
+/* The engine's state. */
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,85 +15,12 @@
 
 struct preload_engine preload_engine = {.frame_fd = -1};
 
-static struct {
-	pthread_mutex_t lock;
-	/* Taken on the way in, or a thread that polls in a loop would starve the others. */
-	pthread_mutex_t turnstile;
-	unsigned int nb_waiting;
-	int cancel_state; /* What its owner had. */
-	bool holds_worker;
-} gate = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
-
-static __thread unsigned int depth __attribute__((tls_model("initial-exec")));
 __thread bool preload_is_engine_thread;
 
 bool
 preload_is_dpdk_thread(void)
 {
 	return preload_is_engine_thread || rte_thread_is_intr() != 0;
-}
-
-bool
-preload_is_inside(void)
-{
-	return depth != 0;
-}
-
-static void
-lock_fairly(void)
-{
-	if (__atomic_load_n(&gate.nb_waiting, __ATOMIC_RELAXED) == 0 &&
-	    pthread_mutex_trylock(&gate.lock) == 0)
-		return;
-	__atomic_fetch_add(&gate.nb_waiting, 1, __ATOMIC_RELAXED);
-	pthread_mutex_lock(&gate.turnstile);
-	pthread_mutex_lock(&gate.lock);
-	pthread_mutex_unlock(&gate.turnstile);
-	__atomic_fetch_sub(&gate.nb_waiting, 1, __ATOMIC_RELAXED);
-}
-
-bool
-preload_enter(void)
-{
-	int cancel_state;
-
-	if (unlikely(preload_engine.forked)) {
-		errno = EPERM;
-		return false;
-	}
-	if (depth++ != 0)
-		return true;
-	/* A port's system calls are cancellation points. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	lock_fairly();
-	gate.cancel_state = cancel_state;
-	gate.holds_worker = preload_engine.worker != NULL &&
-			    rte_rdma_worker_acquire(preload_engine.worker) == 0;
-	return true;
-}
-
-void
-preload_leave(void)
-{
-	const int cancel_state = gate.cancel_state;
-
-	if (depth > 1) {
-		depth--;
-		return;
-	}
-	if (gate.holds_worker)
-		rte_rdma_worker_release(preload_engine.worker);
-	pthread_mutex_unlock(&gate.lock);
-	depth = 0;
-	pthread_setcancelstate(cancel_state, NULL);
-}
-
-void
-preload_lock_reset(void)
-{
-	gate.nb_waiting = 0;
-	pthread_mutex_init(&gate.lock, NULL);
-	pthread_mutex_init(&gate.turnstile, NULL);
 }
 
 uint32_t

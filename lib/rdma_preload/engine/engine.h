@@ -4,8 +4,8 @@
 #define PRELOAD_ENGINE_H
 
 /*
- * The process's one device and one worker. Whoever has the lock holds the worker. Throughout this
- * library an error is a positive errno, as in verbs.
+ * The process's one device and its first worker. Whoever has the lock holds that worker. Throughout
+ * this library an error is a positive errno, as in verbs.
  */
 
 #include <errno.h>
@@ -107,13 +107,7 @@ bool preload_link_is_up(void);
 /* Bring info.max_mtu up to date, and return it. No event tells of an interface's new MTU. */
 uint32_t preload_follow_mtu(void);
 
-/* progress.c */
-int preload_progress_init(void);
-/* The rest of the engine's thread. */
-__rte_noreturn void preload_progress_serve(void);
-/* With the lock, on a thread of the program's: poll the worker, and pass on its events. */
+/* With the lock, on a thread of the program's: poll the first worker, and pass on its events. */
 void preload_progress(void);
-/* With the lock: only the latter. */
-void preload_pass_events(void);
 
 #endif /* PRELOAD_ENGINE_H */

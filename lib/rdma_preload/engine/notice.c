@@ -2,23 +2,20 @@
 
 /* Queueing notices, and keeping their descriptor readable. */
 
-#include <sys/socket.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "engine/notice.h"
 
-/* Each notice sends one, for edge-triggered waiters, but no more than the socket surely holds. */
-#define MAX_TOKENS 64U
-
-/* Unlike an eventfd, a socket can be peeked at, and read without blocking whatever its flags. */
 int
 preload_queue_open(struct preload_queue *queue)
 {
-	int fds[2];
+	const int fd = eventfd(0, EFD_CLOEXEC);
 
-	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, fds) != 0)
+	if (fd < 0)
 		return errno;
-	*queue = (struct preload_queue){.fd = fds[0], .token_fd = fds[1]};
+	*queue = (struct preload_queue){.fd = fd};
 	TAILQ_INIT(&queue->notices);
 	return 0;
 }
@@ -27,56 +24,70 @@ void
 preload_queue_close(struct preload_queue *queue)
 {
 	close(queue->fd);
-	close(queue->token_fd);
-	queue->fd = queue->token_fd = -1;
+	queue->fd = -1;
 }
 
+/* Each notice counts, for edge-triggered waiters. */
 void
 preload_queue_push(struct preload_queue *queue, struct preload_notice *notice)
 {
 	TAILQ_INSERT_TAIL(&queue->notices, notice, link);
 	queue->nb_notices++;
-	if (queue->nb_tokens < MAX_TOKENS &&
-	    send(queue->token_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
-		queue->nb_tokens++;
+	eventfd_write(queue->fd, 1);
 }
 
 void
 preload_queue_remove(struct preload_queue *queue, struct preload_notice *notice)
 {
-	char token;
+	eventfd_t count;
 
 	TAILQ_REMOVE(&queue->notices, notice, link);
-	if (queue->nb_tokens > --queue->nb_notices) {
-		recv(queue->fd, &token, 1, MSG_DONTWAIT);
-		queue->nb_tokens--;
-	}
+	/* A waiter may have the count already, and O_NONBLOCK is the program's to set. */
+	if (--queue->nb_notices == 0)
+		preadv2(queue->fd, &(struct iovec){&count, sizeof(count)}, 1, -1, RWF_NOWAIT);
 }
 
 static int
-try_take(struct preload_queue *queue, void (*take)(struct preload_notice *notice, void *result),
-	 void *result)
+take_first(struct preload_queue *queue, preload_take_t take, void *result, bool has_read_count)
 {
-	struct preload_notice *notice;
+	struct preload_notice *notice = TAILQ_FIRST(&queue->notices);
 
-	PRELOAD_LOCK(EPERM);
-	notice = TAILQ_FIRST(&queue->notices);
 	if (notice == NULL)
 		return ENOENT;
 	preload_queue_remove(queue, notice);
+	if (has_read_count && queue->nb_notices != 0)
+		eventfd_write(queue->fd, 1);
 	take(notice, result);
 	return 0;
 }
 
-int
-preload_queue_take(struct preload_queue *queue,
-		   void (*take)(struct preload_notice *notice, void *result), void *result)
+static int
+try_take(struct preload_queue *queue, pthread_mutex_t *lock, preload_take_t take, void *result,
+	 bool has_read_count)
 {
-	char token;
-	int error;
+	int cancel_state, error;
 
-	while ((error = try_take(queue, take, result)) == ENOENT)
-		if (recv(queue->fd, &token, 1, MSG_PEEK) < 0)
-			return errno;
+	if (lock == NULL || preload_engine.forked) {
+		PRELOAD_LOCK(EPERM);
+		return take_first(queue, take, result, has_read_count);
+	}
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(lock);
+	error = take_first(queue, take, result, has_read_count);
+	pthread_mutex_unlock(lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	return error;
+}
+
+int
+preload_queue_take_under(struct preload_queue *queue, pthread_mutex_t *lock, preload_take_t take,
+			 void *result)
+{
+	int error = try_take(queue, lock, take, result, false);
+
+	for (eventfd_t count; error == ENOENT;)
+		error = eventfd_read(queue->fd, &count) == 0 ?
+				try_take(queue, lock, take, result, true) :
+				errno;
 	return error;
 }

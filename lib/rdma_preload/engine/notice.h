@@ -8,6 +8,7 @@
  * there are any, and waiting on it obeys O_NONBLOCK, signals and cancellation.
  */
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "engine/engine.h"
@@ -19,25 +20,31 @@ struct preload_notice {
 struct preload_queue {
 	TAILQ_HEAD(preload_notices, preload_notice) notices;
 	unsigned int nb_notices;
-	unsigned int nb_tokens; /* Datagrams that wait on fd. */
-	int fd; /* The program's end. */
-	int token_fd;
+	int fd;
 };
 
 int preload_queue_open(struct preload_queue *queue);
 /* Threads that wait on it stay blocked, as they would in the kernel. */
 void preload_queue_close(struct preload_queue *queue);
 
-/* These two with the lock. */
+/* These two with the queue's lock. */
 void preload_queue_push(struct preload_queue *queue, struct preload_notice *notice);
 void preload_queue_remove(struct preload_queue *queue, struct preload_notice *notice);
 
+typedef void (*preload_take_t)(struct preload_notice *notice, void *result);
+
 /*
- * Without the lock: wait for a notice, remove it, and give it to `take` before the lock is let go.
- * Returns 0 or an error.
+ * Without the queue's lock: wait for a notice, remove it, and give it to `take` before that lock is
+ * let go. NULL stands for PRELOAD_LOCK(). Returns 0 or an error.
  */
-int preload_queue_take(struct preload_queue *queue,
-		       void (*take)(struct preload_notice *notice, void *result), void *result);
+int preload_queue_take_under(struct preload_queue *queue, pthread_mutex_t *lock,
+			     preload_take_t take, void *result);
+
+static inline int
+preload_queue_take(struct preload_queue *queue, preload_take_t take, void *result)
+{
+	return preload_queue_take_under(queue, NULL, take, result);
+}
 
 /* The body may remove the notice. */
 #define PRELOAD_QUEUE_FOREACH(notice, queue) \

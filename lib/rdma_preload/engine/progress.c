@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Keeping the worker going. The program's posts and polls do that, and the engine's thread stands
- * in whenever they pause.
+ * Keeping the workers going. The program's posts and polls do that, and a lane's thread stands in
+ * whenever they pause.
  */
 
 #include <poll.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -14,41 +13,28 @@
 
 #include <rte_rdmadev_pmd_nap.h>
 
-#include "engine/engine.h"
+#include "engine/lane.h"
 
 /* A program that has polled this lately is taken to be polling. */
 #define POLLING_US 20
 /* The thread looks again after this long; the longer the program has polled, the later. */
 #define MIN_WATCH_US 50
 #define MAX_WATCH_US 1000
-/* Its naps are all that runs the timers. */
+/* Its naps are all that runs the timers of librdmacm, in the first lane. */
 #define MAX_NAP_NS UINT64_C(16000000)
+#define MAX_UNTIMED_NAP_NS UINT64_C(100000000)
 #define NS_PER_US (NS_PER_S / US_PER_S)
 #define LINK_CHECK_US 100000
+#define CONNECTION_SIZE 16384
 
-static struct {
-	uint64_t cycles_per_us;
-	uint64_t program_polled_at; /* Read without the lock. */
-	uint64_t busy_at;
-	uint64_t link_checked_at;
-	int wake_fd;
-	bool naps_long;
-} progress;
-
-int
-preload_progress_init(void)
-{
-	progress.cycles_per_us = RTE_MAX(rte_get_timer_hz() / US_PER_S, UINT64_C(1));
-	progress.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (progress.wake_fd < 0)
-		return preload_complain(errno, "cannot make an eventfd: %s", strerror(errno));
-	return 0;
-}
+/* More posts in a row than a short exchange has. The rest of such a row goes in bursts. */
+#define LONG_ROW 4
+#define BURST 32
 
 static uint64_t
 us_since(uint64_t cycles)
 {
-	return (rte_get_timer_cycles() - cycles) / progress.cycles_per_us;
+	return (rte_get_timer_cycles() - cycles) / RTE_MAX(rte_get_timer_hz() / US_PER_S, 1U);
 }
 
 static void
@@ -61,60 +47,129 @@ pass_event(const struct rte_rdma_event *event)
 		preload_engine.take_verbs_event(event);
 }
 
+/* Every worker gets the device's own events, which have no object. */
 void
-preload_pass_events(void)
+preload_lane_pass_events(struct preload_lane *lane)
 {
 	struct rte_rdma_event event;
 
-	while (rte_rdma_event_poll(preload_engine.worker, &event, 1) == 1)
-		pass_event(&event);
+	while (rte_rdma_event_poll(lane->worker, &event, 1) == 1)
+		if (lane == preload_lanes || event.object != NULL)
+			pass_event(&event);
 }
 
 static bool
-poll_worker(void)
+poll_worker(struct preload_lane *lane)
 {
 	bool worked;
 
-	if (preload_engine.run_cm_timers != NULL)
+	preload_lane_shield(lane);
+	if (lane == preload_lanes && preload_engine.run_cm_timers != NULL)
 		preload_engine.run_cm_timers();
-	worked = rte_rdma_worker_poll(preload_engine.worker) > 0;
-	preload_pass_events();
-	if (worked)
-		progress.busy_at = rte_get_timer_cycles();
+	lane->nb_held_back = 0;
+	worked = rte_rdma_worker_poll(lane->worker) > 0;
+	preload_lane_pass_events(lane);
 	return worked;
+}
+
+void
+preload_lane_progress(struct preload_lane *lane)
+{
+	const bool worked = poll_worker(lane);
+	const uint64_t now = rte_get_timer_cycles();
+
+	if (worked)
+		lane->busy_at = now;
+	/* The program may never poll again, though more is due or this ends the worker's sleep. */
+	if ((worked || !preload_engine.has_port) && lane->naps_long) {
+		lane->naps_long = false;
+		eventfd_write(lane->wake_fd, 1);
+	}
+	if (preload_is_engine_thread)
+		return;
+	__atomic_store_n(&lane->program_polled_at, now, __ATOMIC_RELAXED);
+	if (unlikely(lane->last_user != preload_thread()))
+		__atomic_store_n(&lane->last_user, preload_thread(), __ATOMIC_RELAXED);
 }
 
 void
 preload_progress(void)
 {
-	/* The program may never poll again, though more is due or this ends the worker's sleep. */
-	if ((poll_worker() || !preload_engine.has_port) && progress.naps_long) {
-		progress.naps_long = false;
-		eventfd_write(progress.wake_fd, 1);
+	/* librdmacm comes here after each connection that it makes. */
+	preload_heap_reserve(CONNECTION_SIZE);
+	preload_lane_progress(preload_lanes);
+}
+
+void
+preload_lane_ring(struct preload_lane *lane, unsigned int nb_requests, bool is_urgent)
+{
+	lane->nb_held_back += nb_requests;
+	if (++lane->nb_posts_in_row > LONG_ROW)
+		lane->is_streaming = true;
+	if (is_urgent || !lane->is_streaming || lane->nb_held_back >= BURST || lane->naps_long)
+		preload_lane_progress(lane);
+}
+
+void
+preload_lane_await(struct preload_lane *lane)
+{
+	if (lane->nb_posts_in_row != 0)
+		lane->is_streaming = lane->nb_posts_in_row > LONG_ROW;
+	lane->nb_posts_in_row = 0;
+	preload_lane_progress(lane);
+}
+
+/* Or a thread that waits in one lane for what it has asked of another would wait for a stand-in. */
+void
+preload_lanes_tend(const struct preload_lane *idle)
+{
+	static __thread uint8_t turn;
+	const unsigned int nb_lanes = __atomic_load_n(&preload_nb_lanes, __ATOMIC_ACQUIRE);
+
+	for (unsigned int i = 0; nb_lanes > 1 && i < nb_lanes; i++) {
+		struct preload_lane *lane = &preload_lanes[turn++ % nb_lanes];
+
+		if (lane != idle &&
+		    __atomic_load_n(&lane->last_user, __ATOMIC_RELAXED) == preload_thread() &&
+		    preload_lane_try_enter(lane)) {
+			preload_lane_progress(lane);
+			preload_lane_leave(lane);
+			return;
+		}
 	}
-	__atomic_store_n(&progress.program_polled_at, rte_get_timer_cycles(), __ATOMIC_RELAXED);
+}
+
+static uint64_t
+longest_nap_ns(const struct preload_lane *lane)
+{
+	if (preload_engine.has_port && preload_engine.frame_fd < 0)
+		return RTE_RDMA_PMD_MAX_BLIND_NAP_NS;
+	return lane == preload_lanes ? MAX_NAP_NS : MAX_UNTIMED_NAP_NS;
 }
 
 /* Returns how long to nap, or 0. */
 static uint64_t
-stand_in(void)
+stand_in(struct preload_lane *lane)
 {
-	const bool is_blind = preload_engine.has_port && preload_engine.frame_fd < 0;
-	const uint64_t most_ns = is_blind ? RTE_RDMA_PMD_MAX_BLIND_NAP_NS : MAX_NAP_NS;
+	const uint64_t most_ns = longest_nap_ns(lane);
 	uint64_t nap_ns = 0;
 
-	PRELOAD_LOCK(most_ns / NS_PER_US);
-	if (!poll_worker() &&
-	    (preload_engine.has_port || rte_rdma_worker_sleep_prepare(preload_engine.worker) == 0))
-		nap_ns = rte_rdma_pmd_nap_ns(us_since(progress.busy_at) * NS_PER_US, most_ns);
-	progress.naps_long = nap_ns > RTE_RDMA_PMD_MIN_NAP_NS;
+	PRELOAD_LOCK_LANE(lane, most_ns / NS_PER_US);
+	/* The program has paused, so its next post must not wait for more. */
+	lane->nb_posts_in_row = 0;
+	lane->is_streaming = false;
+	if (poll_worker(lane))
+		lane->busy_at = rte_get_timer_cycles();
+	else if (preload_engine.has_port || rte_rdma_worker_sleep_prepare(lane->worker) == 0)
+		nap_ns = rte_rdma_pmd_nap_ns(us_since(lane->busy_at) * NS_PER_US, most_ns);
+	lane->naps_long = nap_ns > RTE_RDMA_PMD_MIN_NAP_NS;
 	return nap_ns / NS_PER_US;
 }
 
 static void
-rest(uint64_t us, int frame_fd)
+rest(const struct preload_lane *lane, uint64_t us, int frame_fd)
 {
-	struct pollfd fds[] = {{progress.wake_fd, POLLIN}, {frame_fd, POLLIN}};
+	struct pollfd fds[] = {{lane->wake_fd, POLLIN}, {frame_fd, POLLIN}};
 	const struct timespec timeout = {.tv_nsec = (long)(us * NS_PER_US)};
 	socklen_t size = sizeof(int);
 	eventfd_t nb_wakes;
@@ -123,7 +178,7 @@ rest(uint64_t us, int frame_fd)
 	if (ppoll(fds, RTE_DIM(fds), &timeout, NULL) <= 0)
 		return;
 	if (fds[0].revents != 0)
-		eventfd_read(progress.wake_fd, &nb_wakes);
+		eventfd_read(lane->wake_fd, &nb_wakes);
 	/* An interface that goes down leaves an error, which ends every sleep until it is read. */
 	if ((fds[1].revents & POLLERR) != 0)
 		getsockopt(frame_fd, SOL_SOCKET, SO_ERROR, &error, &size);
@@ -135,9 +190,11 @@ rest(uint64_t us, int frame_fd)
 static void
 watch_link(void)
 {
-	if (us_since(progress.link_checked_at) < LINK_CHECK_US)
+	static uint64_t checked_at;
+
+	if (us_since(checked_at) < LINK_CHECK_US)
 		return;
-	progress.link_checked_at = rte_get_timer_cycles();
+	checked_at = rte_get_timer_cycles();
 	if (!preload_engine.has_port)
 		preload_follow_mtu();
 	if (!preload_iface_check_link())
@@ -147,25 +204,26 @@ watch_link(void)
 }
 
 void
-preload_progress_serve(void)
+preload_lane_serve(struct preload_lane *lane)
 {
 	const int frame_fd = preload_engine.has_port ? preload_engine.frame_fd :
-						       rte_rdma_worker_fd(preload_engine.worker);
+						       rte_rdma_worker_fd(lane->worker);
 	uint64_t watch_us = MIN_WATCH_US;
 
 	for (;;) {
 		uint64_t nap_us;
 
-		watch_link();
-		if (us_since(__atomic_load_n(&progress.program_polled_at, __ATOMIC_RELAXED)) <
+		if (lane == preload_lanes)
+			watch_link();
+		if (us_since(__atomic_load_n(&lane->program_polled_at, __ATOMIC_RELAXED)) <
 		    POLLING_US) {
-			rest(watch_us, -1);
+			rest(lane, watch_us, -1);
 			watch_us = RTE_MIN(2 * watch_us, (uint64_t)MAX_WATCH_US);
 			continue;
 		}
-		nap_us = stand_in();
+		nap_us = stand_in(lane);
 		if (nap_us != 0)
-			rest(nap_us, frame_fd);
+			rest(lane, nap_us, frame_fd);
 		else
 			watch_us = MIN_WATCH_US;
 	}

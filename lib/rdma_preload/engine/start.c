@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Starting the engine, and its thread. */
+/* Starting the engine. */
 
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
 
 #include <rte_lcore.h>
 
-#include "engine/engine.h"
+#include "engine/lane.h"
 
 /* A program with LeakSanitizer has these. */
 __attribute__((weak)) void ignore_leaks(void) __asm__("__lsan_disable");
@@ -22,33 +21,9 @@ static struct {
 } start = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int
-make_worker(void)
-{
-	/* A port has no descriptor to give, so there the worker need not be able to sleep. */
-	const struct rte_rdma_worker_conf conf = {
-		.flags = preload_engine.has_port ? RTE_RDMA_WORKER_F_INTERMITTENT : 0,
-	};
-	struct rte_rdma_worker *worker = rte_rdma_worker_create(preload_engine.dev_id, &conf);
-
-	if (worker == NULL)
-		return preload_complain(rte_errno, "cannot make a worker: %s", strerror(rte_errno));
-	PRELOAD_LOCK(EPERM);
-	preload_engine.worker = worker;
-	return 0;
-}
-
-static void *
-run_engine(void *arg __rte_unused)
-{
-	preload_is_engine_thread = true;
-	preload_progress_serve();
-}
-
-static int
 start_engine(void)
 {
 	const cpu_set_t *cpus = &preload_front->cpus;
-	pthread_t thread;
 	int error;
 
 	pthread_setaffinity_np(pthread_self(), sizeof(*cpus), cpus);
@@ -56,18 +31,7 @@ start_engine(void)
 	/* EAL has made this thread its main lcore. */
 	RTE_PER_LCORE(_lcore_id) = LCORE_ID_ANY;
 	pthread_setaffinity_np(pthread_self(), sizeof(*cpus), cpus);
-	if (error == 0)
-		error = preload_progress_init();
-	if (error == 0)
-		error = make_worker();
-	if (error != 0)
-		return error;
-	error = pthread_create(&thread, NULL, run_engine, NULL);
-	if (error != 0)
-		return preload_complain(error, "cannot start a thread: %s", strerror(error));
-	pthread_setname_np(thread, "rdma-engine");
-	pthread_detach(thread);
-	return 0;
+	return error != 0 ? error : preload_lanes_start();
 }
 
 /*

@@ -11,7 +11,6 @@ ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	struct preload_ah *ah;
 	int error;
 
-	PRELOAD_PASS(pd->context, ibv_create_ah, pd, attr);
 	PRELOAD_LOCK_OPEN(pd->context, NULL);
 	error = preload_path_of_verbs(attr, &path);
 	if (error != 0)
@@ -51,7 +50,6 @@ ibv_destroy_ah(struct ibv_ah *ah)
 {
 	struct preload_pd *pd = PRELOAD_OF(pd, ah->pd);
 
-	PRELOAD_PASS(ah->context, ibv_destroy_ah, ah);
 	PRELOAD_LOCK(EPERM);
 	if (!preload_is_open(ah->context)) {
 		preload_object_release(ah->context, ah);
@@ -63,12 +61,11 @@ ibv_destroy_ah(struct ibv_ah *ah)
 }
 
 int
-ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
+ibv_init_ah_from_wc(struct ibv_context *context __rte_unused, uint8_t port_num, struct ibv_wc *wc,
 		    struct ibv_grh *grh, struct ibv_ah_attr *ah_attr)
 {
 	struct rte_rdma_path path;
 
-	PRELOAD_PASS(context, ibv_init_ah_from_wc, context, port_num, wc, grh, ah_attr);
 	if (port_num != PRELOAD_PORT || (wc->wc_flags & IBV_WC_GRH) == 0 ||
 	    rte_rdma_path_from_grh(grh, &path) != 0)
 		return preload_result(EINVAL);

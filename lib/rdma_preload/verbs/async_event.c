@@ -31,11 +31,9 @@ preload_ack(pthread_mutex_t *mutex, pthread_cond_t *cond, uint32_t *nb_acked, ui
 }
 
 /* A repeat of the last event merges with it, since many programs never take any. */
-void
-preload_event_raise(struct ibv_context *context, enum ibv_event_type type, void *object,
-		    uint32_t *nb_taken)
+static void
+enqueue(struct preload_queue *queue, enum ibv_event_type type, void *object, uint32_t *nb_taken)
 {
-	struct preload_queue *queue = &preload_context_of(context)->events;
 	struct async_event *event = (void *)TAILQ_LAST(&queue->notices, preload_notices);
 
 	if (event != NULL && event->object == object && event->verbs.event_type == type)
@@ -54,10 +52,20 @@ preload_event_raise(struct ibv_context *context, enum ibv_event_type type, void 
 }
 
 void
+preload_event_raise(struct ibv_context *context, enum ibv_event_type type, void *object,
+		    uint32_t *nb_taken)
+{
+	pthread_mutex_lock(&context->mutex);
+	enqueue(&preload_context_of(context)->events, type, object, nb_taken);
+	pthread_mutex_unlock(&context->mutex);
+}
+
+void
 preload_events_withdraw(struct ibv_context *context, const void *object)
 {
 	struct preload_queue *queue = &preload_context_of(context)->events;
 
+	pthread_mutex_lock(&context->mutex);
 	PRELOAD_QUEUE_FOREACH(notice, queue)
 	{
 		if (object == NULL || ((struct async_event *)notice)->object == object) {
@@ -65,11 +73,13 @@ preload_events_withdraw(struct ibv_context *context, const void *object)
 			free(notice);
 		}
 	}
+	pthread_mutex_unlock(&context->mutex);
 }
 
 void
 preload_qp_stopped(struct preload_qp *qp)
 {
+	PRELOAD_LOCK_LANE(qp->lane);
 	qp->verbs.state = IBV_QPS_ERR;
 	if (qp->verbs.srq != NULL && !qp->told_last_wqe)
 		preload_event_raise(qp->verbs.context, IBV_EVENT_QP_LAST_WQE_REACHED, qp,
@@ -91,9 +101,8 @@ hand_over(struct preload_notice *notice, void *result)
 int
 ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
-	PRELOAD_PASS(context, ibv_get_async_event, context, event);
-	return preload_result(
-		preload_queue_take(&preload_context_of(context)->events, hand_over, event));
+	return preload_result(preload_queue_take_under(&preload_context_of(context)->events,
+						       &context->mutex, hand_over, event));
 }
 
 #define ACK(object, count) preload_ack(&(object)->mutex, &(object)->cond, &(object)->count, 1)

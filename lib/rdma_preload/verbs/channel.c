@@ -10,11 +10,11 @@ ibv_create_comp_channel(struct ibv_context *context)
 	struct preload_channel *channel;
 	int error;
 
-	PRELOAD_PASS(context, ibv_create_comp_channel, context);
 	channel = malloc(sizeof(*channel));
 	error = channel != NULL ? preload_queue_open(&channel->events) : ENOMEM;
 	if (error != 0)
 		return preload_discard(channel, error);
+	pthread_mutex_init(&channel->lock, NULL);
 	channel->verbs = (struct ibv_comp_channel){.context = context, .fd = channel->events.fd};
 	return preload_object_publish(context, channel);
 }
@@ -22,7 +22,6 @@ ibv_create_comp_channel(struct ibv_context *context)
 int
 ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
-	PRELOAD_PASS(channel->context, ibv_destroy_comp_channel, channel);
 	PRELOAD_LOCK(EPERM);
 	if (channel->refcnt != 0)
 		return errno = EBUSY;
@@ -38,15 +37,44 @@ enqueue(struct preload_cq *cq)
 }
 
 void
-preload_cq_notify(struct preload_cq *cq)
+preload_cq_arm(struct preload_cq_part *part)
 {
-	if (cq->is_muted) {
-		rte_rdma_cq_arm(cq->rte, cq->wants_any ? 0 : RTE_RDMA_ARM_F_SOLICITED);
+	const unsigned int wanted = __atomic_load_n(&part->cq->wanted, __ATOMIC_SEQ_CST);
+
+	if (wanted != 0)
+		rte_rdma_cq_arm(part->rte,
+				(wanted & PRELOAD_WANTS_ANY) != 0 ? 0 : RTE_RDMA_ARM_F_SOLICITED);
+}
+
+/* The first part to have a completion speaks for all. */
+void
+preload_cq_notify(struct preload_cq_part *part)
+{
+	struct preload_cq *cq = part->cq;
+	struct preload_channel *channel = PRELOAD_OF(channel, cq->verbs.channel);
+
+	if (part->is_muted) {
+		preload_cq_arm(part);
 		return;
 	}
-	cq->wants_any = false;
-	if (cq->verbs.channel != NULL && cq->nb_notices++ == 0)
+	if (__atomic_exchange_n(&cq->wanted, 0, __ATOMIC_SEQ_CST) == 0 || channel == NULL)
+		return;
+	pthread_mutex_lock(&channel->lock);
+	if (cq->nb_notices++ == 0)
 		enqueue(cq);
+	pthread_mutex_unlock(&channel->lock);
+}
+
+void
+preload_channel_forget(struct preload_cq *cq)
+{
+	struct preload_channel *channel = PRELOAD_OF(channel, cq->verbs.channel);
+
+	pthread_mutex_lock(&channel->lock);
+	if (cq->nb_notices != 0)
+		preload_queue_remove(&channel->events, &cq->notice);
+	pthread_mutex_unlock(&channel->lock);
+	channel->verbs.refcnt--;
 }
 
 static void
@@ -63,10 +91,10 @@ hand_over(struct preload_notice *notice, void *result)
 int
 ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
+	struct preload_channel *ours = PRELOAD_OF(channel, channel);
 	int error;
 
-	PRELOAD_PASS(channel->context, ibv_get_cq_event, channel, cq, cq_context);
-	error = preload_queue_take(&PRELOAD_OF(channel, channel)->events, hand_over, cq);
+	error = preload_queue_take_under(&ours->events, &ours->lock, hand_over, cq);
 	if (error == 0)
 		*cq_context = (*cq)->cq_context;
 	return preload_result(error);

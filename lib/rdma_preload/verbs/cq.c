@@ -1,33 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Completion queues. */
+/* Making and changing completion queues. */
 
 #include "verbs/verbs.h"
-
-#define BURST 32
-/* RoCE has no service level. A ConnectX and Soft-RoCE give the packet's type there. */
-#define SL_IPV6 1
-#define SL_IPV4 2
 
 struct ibv_cq *
 ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 	      struct ibv_comp_channel *channel, int comp_vector)
 {
-	struct rte_rdma_cq_conf conf = {.depth = (uint32_t)cqe};
 	struct preload_cq *cq;
 
-	PRELOAD_PASS(context, ibv_create_cq, context, cqe, cq_context, channel, comp_vector);
 	if (cqe < 1 || cqe > PRELOAD_MAX_CQE || comp_vector != 0 ||
 	    (channel != NULL && channel->context != context))
 		return preload_fail(EINVAL);
 	PRELOAD_LOCK_OPEN(context, NULL);
-	conf.context = preload_context_of(context)->owner;
-	conf.user = cq = calloc(1, sizeof(*cq));
+	cq = calloc(1, sizeof(*cq));
 	if (cq == NULL)
 		return NULL;
-	cq->rte = rte_rdma_cq_create(preload_engine.worker, &conf);
-	if (cq->rte == NULL)
-		return preload_discard(cq, preload_creation_error());
 	cq->verbs = (struct ibv_cq){context, channel, cq_context, .cqe = cqe};
 	pthread_mutex_init(&cq->verbs.mutex, NULL);
 	pthread_cond_init(&cq->verbs.cond, NULL);
@@ -37,22 +26,83 @@ ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 	return preload_object_publish(context, cq);
 }
 
+static void
+reserve_ring(int cqe)
+{
+	preload_heap_reserve(rte_align32pow2((uint32_t)cqe) * sizeof(struct rte_rdma_completion));
+}
+
+static int
+arm(struct preload_cq_part *part)
+{
+	PRELOAD_LOCK_LANE(part->lane, EPERM);
+	if (!preload_is_open(part->cq->verbs.context))
+		return EPERM;
+	preload_cq_arm(part);
+	/* The program is about to sleep. */
+	if (part->lane->nb_held_back != 0)
+		preload_lane_progress(part->lane);
+	return 0;
+}
+
+struct preload_cq_part *
+preload_cq_part_in(struct ibv_cq *cq, struct preload_lane *lane)
+{
+	struct preload_cq *ours = PRELOAD_OF(cq, cq);
+	struct rte_rdma_cq_conf conf = {
+		.depth = (uint32_t)cq->cqe,
+		.context = preload_context_of(cq->context)->owner,
+	};
+	struct preload_cq_part *part;
+
+	for (unsigned int i = 0; i < ours->nb_parts; i++)
+		if (ours->parts[i]->lane == lane)
+			return ours->parts[i];
+	conf.user = part = malloc(sizeof(*part));
+	if (part == NULL)
+		return NULL;
+	reserve_ring(cq->cqe);
+	*part = (struct preload_cq_part){ours, lane, rte_rdma_cq_create(lane->worker, &conf)};
+	if (part->rte == NULL)
+		return preload_discard(part, preload_creation_error());
+	lane->nb_queues[PRELOAD_CQ]++;
+	ours->parts[ours->nb_parts] = part;
+	/* Either req_notify_cq() sees the part, or this sees what that has asked for. */
+	__atomic_fetch_add(&ours->nb_parts, 1, __ATOMIC_SEQ_CST);
+	preload_cq_arm(part);
+	return part;
+}
+
+static int
+destroy_part(struct preload_cq_part *part)
+{
+	int ret;
+
+	PRELOAD_LOCK_LANE(part->lane, EPERM);
+	ret = preload_is_open(part->cq->verbs.context) ? rte_rdma_cq_destroy(part->rte) : 0;
+	if (ret != 0)
+		return -ret;
+	part->lane->nb_queues[PRELOAD_CQ]--;
+	free(part->stash);
+	free(part);
+	return 0;
+}
+
 static int
 retire(struct preload_cq *cq)
 {
-	struct preload_channel *channel = PRELOAD_OF(channel, cq->verbs.channel);
-	int ret;
-
 	PRELOAD_LOCK(EPERM);
-	ret = preload_is_open(cq->verbs.context) ? rte_rdma_cq_destroy(cq->rte) : 0;
-	if (ret != 0)
-		return -ret;
+	if (cq->nb_qps != 0 && preload_is_open(cq->verbs.context))
+		return EBUSY;
+	for (; cq->nb_parts != 0; cq->nb_parts--) {
+		const int error = destroy_part(cq->parts[cq->nb_parts - 1]);
+
+		if (error != 0)
+			return error;
+	}
 	preload_events_withdraw(cq->verbs.context, cq);
-	if (channel == NULL)
-		return 0;
-	if (cq->nb_notices != 0)
-		preload_queue_remove(&channel->events, &cq->notice);
-	channel->verbs.refcnt--;
+	if (cq->verbs.channel != NULL)
+		preload_channel_forget(cq);
 	return 0;
 }
 
@@ -62,7 +112,6 @@ ibv_destroy_cq(struct ibv_cq *cq)
 	struct preload_cq *ours = PRELOAD_OF(cq, cq);
 	int error;
 
-	PRELOAD_PASS(cq->context, ibv_destroy_cq, cq);
 	error = retire(ours);
 	if (error != 0)
 		return errno = error;
@@ -70,177 +119,63 @@ ibv_destroy_cq(struct ibv_cq *cq)
 			   ours->nb_notices_taken);
 	preload_await_acks(&cq->mutex, &cq->cond, &cq->async_events_completed,
 			   ours->nb_events_taken);
-	free(ours->stash);
 	preload_object_release(cq->context, ours);
 	return 0;
 }
 
-/* Move all completions to the start of the stash. Those that find no memory stay where they are. */
-static void
-stash_all(struct preload_cq *cq)
+static int
+resize(struct preload_cq *cq, int cqe)
 {
-	uint16_t count;
+	int64_t room = cqe;
+	int ret = 0;
 
-	cq->stash_end -= cq->stash_first;
-	if (cq->stash_first != 0)
-		memmove(cq->stash, cq->stash + cq->stash_first, cq->stash_end * sizeof(*cq->stash));
-	cq->stash_first = 0;
-	do {
-		if (cq->stash_size - cq->stash_end < BURST) {
-			const uint32_t size = 2 * cq->stash_size + BURST;
-			void *larger = reallocarray(cq->stash, size, sizeof(*cq->stash));
-
-			if (larger == NULL)
-				return;
-			cq->stash = larger;
-			cq->stash_size = size;
-		}
-		count = rte_rdma_cq_poll(cq->rte, cq->stash + cq->stash_end, BURST);
-		cq->stash_end += count;
-	} while (count == BURST);
-}
-
-bool
-preload_cq_holds(struct preload_cq *cq, uint32_t qp_num, uint8_t status)
-{
-	stash_all(cq);
-	for (uint32_t i = 0; i < cq->stash_end; i++)
-		if (cq->stash[i].qp_num == qp_num && cq->stash[i].status == status)
-			return true;
-	return false;
-}
-
-void
-preload_cq_purge(struct preload_cq *cq, uint32_t qp_num)
-{
-	uint32_t nb_kept = 0;
-
-	stash_all(cq);
-	for (uint32_t i = 0; i < cq->stash_end; i++)
-		if (cq->stash[i].qp_num != qp_num)
-			cq->stash[nb_kept++] = cq->stash[i];
-	cq->stash_end = nb_kept;
+	for (unsigned int i = 0; i < cq->nb_parts; i++)
+		room -= preload_cq_count(cq->parts[i]);
+	if (cqe < 1 || cqe > PRELOAD_MAX_CQE || room < 0)
+		return EINVAL;
+	for (unsigned int i = 0; i < cq->nb_parts && ret == 0; i++) {
+		reserve_ring(cqe);
+		ret = rte_rdma_cq_resize(cq->parts[i]->rte, (uint32_t)cqe);
+	}
+	if (ret == 0)
+		cq->verbs.cqe = cqe;
+	return -ret;
 }
 
 int
 ibv_resize_cq(struct ibv_cq *cq, int cqe)
 {
-	struct preload_cq *ours = PRELOAD_OF(cq, cq);
-	int error = EINVAL;
+	int error;
 
-	PRELOAD_PASS(cq->context, ibv_resize_cq, cq, cqe);
 	PRELOAD_LOCK_OPEN(cq->context, EPERM);
-	stash_all(ours);
-	if (cqe >= (int)ours->stash_end && cqe <= PRELOAD_MAX_CQE)
-		error = -rte_rdma_cq_resize(ours->rte, (uint32_t)cqe);
-	if (error != 0)
-		return errno = error;
-	cq->cqe = cqe;
-	return 0;
-}
-
-static enum ibv_wc_status
-status_of(uint8_t status)
-{
-	static const uint8_t statuses[] = {
-		[RTE_RDMA_SUCCESS] = IBV_WC_SUCCESS,
-		[RTE_RDMA_FLUSHED] = IBV_WC_WR_FLUSH_ERR,
-		[RTE_RDMA_LOCAL_LENGTH_ERROR] = IBV_WC_LOC_LEN_ERR,
-		[RTE_RDMA_LOCAL_PROTECTION_ERROR] = IBV_WC_LOC_PROT_ERR,
-		[RTE_RDMA_REMOTE_ACCESS_ERROR] = IBV_WC_REM_ACCESS_ERR,
-		[RTE_RDMA_REMOTE_INVALID_REQUEST] = IBV_WC_REM_INV_REQ_ERR,
-		[RTE_RDMA_REMOTE_OPERATION_ERROR] = IBV_WC_REM_OP_ERR,
-		[RTE_RDMA_RETRY_EXCEEDED] = IBV_WC_RETRY_EXC_ERR,
-		[RTE_RDMA_RNR_RETRY_EXCEEDED] = IBV_WC_RNR_RETRY_EXC_ERR,
-		[RTE_RDMA_BAD_RESPONSE] = IBV_WC_BAD_RESP_ERR,
-		[RTE_RDMA_MTU_MISMATCH] = IBV_WC_LOC_QP_OP_ERR,
-		[RTE_RDMA_WINDOW_ERROR] = IBV_WC_MW_BIND_ERR,
-	};
-
-	return status < RTE_DIM(statuses) ? statuses[status] : IBV_WC_GENERAL_ERR;
-}
-
-static void
-convert(const struct rte_rdma_completion *from, struct ibv_wc *to)
-{
-	static const uint8_t opcodes[UINT8_MAX + 1] = {
-		[RTE_RDMA_OP_SEND] = IBV_WC_SEND,
-		[RTE_RDMA_OP_WRITE] = IBV_WC_RDMA_WRITE,
-		[RTE_RDMA_OP_READ] = IBV_WC_RDMA_READ,
-		[RTE_RDMA_OP_FETCH_ADD] = IBV_WC_FETCH_ADD,
-		[RTE_RDMA_OP_COMPARE_SWAP] = IBV_WC_COMP_SWAP,
-		[RTE_RDMA_OP_BIND] = IBV_WC_BIND_MW,
-		[RTE_RDMA_OP_INVALIDATE] = IBV_WC_LOCAL_INV,
-		[RTE_RDMA_OP_RECV] = IBV_WC_RECV,
-		[RTE_RDMA_OP_RECV_WRITE] = IBV_WC_RECV_RDMA_WITH_IMM,
-	};
-
-	*to = (struct ibv_wc){
-		.wr_id = from->user,
-		.status = status_of(from->status),
-		.opcode = opcodes[from->opcode],
-		.vendor_err = from->status,
-		.byte_len = from->length,
-		.qp_num = from->qp_num,
-		.src_qp = from->source_qp_num,
-	};
-	if ((from->flags & RTE_RDMA_COMPLETION_F_GRH) != 0) {
-		to->wc_flags |= IBV_WC_GRH;
-		to->sl = (from->flags & RTE_RDMA_COMPLETION_F_IPV6) != 0 ? SL_IPV6 : SL_IPV4;
-	}
-	if ((from->flags & RTE_RDMA_COMPLETION_F_IMM) != 0) {
-		to->wc_flags |= IBV_WC_WITH_IMM;
-		to->imm_data = htonl(from->imm);
-	} else if ((from->flags & RTE_RDMA_COMPLETION_F_INVALIDATED) != 0) {
-		to->wc_flags |= IBV_WC_WITH_INV;
-		to->invalidated_rkey = from->invalidated_rkey;
-	}
-}
-
-static int
-take(struct preload_cq *cq, int room, struct ibv_wc *wcs)
-{
-	struct rte_rdma_completion burst[BURST];
-	uint16_t nb_polled = BURST;
-	int count = 0;
-
-	while (count < room && cq->stash_first != cq->stash_end)
-		convert(&cq->stash[cq->stash_first++], &wcs[count++]);
-	while (count < room && nb_polled == BURST) {
-		nb_polled =
-			rte_rdma_cq_poll(cq->rte, burst, (uint16_t)RTE_MIN(room - count, BURST));
-		for (uint16_t i = 0; i < nb_polled; i++)
-			convert(&burst[i], &wcs[count++]);
-	}
-	return count;
-}
-
-static int
-poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *wcs)
-{
-	int count;
-
-	PRELOAD_LOCK_OPEN(cq->context, -EPERM);
-	count = take(PRELOAD_OF(cq, cq), room, wcs);
-	if (count == room)
-		return count;
-	preload_progress();
-	return count + take(PRELOAD_OF(cq, cq), room - count, wcs + count);
+	preload_lanes_enter_all();
+	error = resize(PRELOAD_OF(cq, cq), cqe);
+	preload_lanes_leave_all();
+	return error != 0 ? errno = error : 0;
 }
 
 static int
 req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
 	struct preload_cq *ours = PRELOAD_OF(cq, cq);
+	unsigned int nb_parts;
+	int error = 0;
 
-	PRELOAD_LOCK_OPEN(cq->context, EPERM);
-	ours->wants_any |= solicited_only == 0;
-	return -rte_rdma_cq_arm(ours->rte, solicited_only != 0 ? RTE_RDMA_ARM_F_SOLICITED : 0);
+	__atomic_fetch_or(&ours->wanted,
+			  solicited_only != 0 ? PRELOAD_WANTS_SOLICITED : PRELOAD_WANTS_ANY,
+			  __ATOMIC_SEQ_CST);
+	nb_parts = __atomic_load_n(&ours->nb_parts, __ATOMIC_SEQ_CST);
+	if (nb_parts == 0) {
+		PRELOAD_LOCK_OPEN(cq->context, EPERM);
+	}
+	for (unsigned int i = 0; i < nb_parts && error == 0; i++)
+		error = arm(ours->parts[i]);
+	return error;
 }
 
 void
 preload_cq_ops(struct verbs_context *ops)
 {
-	ops->context.ops.poll_cq = poll_cq;
+	ops->context.ops.poll_cq = preload_cq_poll;
 	ops->context.ops.req_notify_cq = req_notify_cq;
 }

@@ -105,13 +105,16 @@ ibv_close_device(struct ibv_context *context)
 	int ret;
 
 	PRELOAD_LOCK_OPEN(context, -1);
+	preload_lanes_enter_all();
 	ret = rte_rdma_context_destroy(ours->owner);
+	if (ret == 0)
+		ours->owner = NULL;
+	preload_lanes_leave_all();
 	if (ret != 0)
 		return preload_result(-ret);
 	LIST_REMOVE(ours, link);
 	preload_events_withdraw(context, NULL);
 	preload_queue_close(&ours->events);
-	ours->owner = NULL;
 	preload_object_release(context, NULL);
 	return 0;
 }

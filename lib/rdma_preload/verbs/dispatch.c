@@ -30,7 +30,7 @@ static void
 take_qp_failure(struct preload_qp *qp, uint8_t status)
 {
 	if ((status == RTE_RDMA_REMOTE_ACCESS_ERROR || status == RTE_RDMA_REMOTE_INVALID_REQUEST) &&
-	    !preload_cq_holds(PRELOAD_OF(cq, qp->verbs.send_cq), qp->verbs.qp_num, status))
+	    !preload_cq_holds(qp->send_part, qp->verbs.qp_num, status))
 		preload_event_raise(qp->verbs.context,
 				    status == RTE_RDMA_REMOTE_ACCESS_ERROR ?
 					    IBV_EVENT_QP_ACCESS_ERR :
@@ -66,7 +66,7 @@ take_event(const struct rte_rdma_event *event)
 	else if (event->type == RTE_RDMA_EVENT_CQ_NOTIFY)
 		preload_cq_notify(event->user);
 	else if (event->type == RTE_RDMA_EVENT_CQ_OVERRUN)
-		take_overrun(event->user);
+		take_overrun(((struct preload_cq_part *)event->user)->cq);
 	else if (event->type == RTE_RDMA_EVENT_SRQ_LOW)
 		take_low_water(event->user);
 	else if (event->type == RTE_RDMA_EVENT_QP_FATAL)

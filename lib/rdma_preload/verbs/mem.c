@@ -21,10 +21,12 @@ struct ibv_pd *
 ibv_alloc_pd(struct ibv_context *context)
 {
 	/* With no map, key 0 reaches nothing. */
-	struct rte_rdma_pd_conf conf = {.flags = RTE_RDMA_PD_F_NO_AUTO_MAP};
+	struct rte_rdma_pd_conf conf = {
+		.flags = RTE_RDMA_PD_F_NO_AUTO_MAP,
+		.may_touch = preload_unmapped_may_touch,
+	};
 	struct preload_pd *pd;
 
-	PRELOAD_PASS(context, ibv_alloc_pd, context);
 	PRELOAD_LOCK_OPEN(context, NULL);
 	pd = calloc(1, sizeof(*pd));
 	if (pd == NULL)
@@ -34,6 +36,7 @@ ibv_alloc_pd(struct ibv_context *context)
 	if (pd->rte == NULL)
 		return preload_discard(pd, preload_creation_error());
 	pd->verbs.context = context;
+	pthread_rwlock_init(&pd->shifted_lock, NULL);
 	return preload_object_publish(context, pd);
 }
 
@@ -47,7 +50,6 @@ ibv_dealloc_pd(struct ibv_pd *pd)
 {
 	int ret;
 
-	PRELOAD_PASS(pd->context, ibv_dealloc_pd, pd);
 	PRELOAD_LOCK(EPERM);
 	preload_pd_reap(PRELOAD_OF(pd, pd));
 	ret = preload_is_open(pd->context) ? rte_rdma_pd_destroy(PRELOAD_OF(pd, pd)->rte) : 0;
@@ -69,24 +71,35 @@ compare_lkeys(const void *one, const void *other)
 
 /* Verbs names a local buffer by its iova, and the device by its address. */
 void *
-preload_pd_locate(const struct preload_pd *pd, const struct ibv_sge *sge)
+preload_pd_locate(struct preload_pd *pd, const struct ibv_sge *sge)
 {
+	const struct ibv_mr key = {.lkey = sge->lkey};
 	uintptr_t addr = sge->addr;
+	struct preload_mr **found;
 
-	if (unlikely(pd->shifted_mrs != NULL)) {
-		const struct ibv_mr key = {.lkey = sge->lkey};
-		struct preload_mr **found = tfind(&key, &pd->shifted_mrs, compare_lkeys);
-
-		if (found != NULL)
-			addr += (uintptr_t)(*found)->verbs.addr - (*found)->iova;
-	}
+	pthread_rwlock_rdlock(&pd->shifted_lock);
+	found = tfind(&key, &pd->shifted_mrs, compare_lkeys);
+	if (found != NULL)
+		addr += (uintptr_t)(*found)->verbs.addr - (*found)->iova;
+	pthread_rwlock_unlock(&pd->shifted_lock);
 	return (void *)addr;
 }
 
-static void **
-shifted_mrs_of(const struct preload_mr *mr)
+/* Enter a region in its domain's tree, or remove it, if it belongs there. */
+static bool
+list_shifted(struct preload_mr *mr, bool is_listed)
 {
-	return &PRELOAD_OF(pd, mr->verbs.pd)->shifted_mrs;
+	struct preload_pd *pd = PRELOAD_OF(pd, mr->verbs.pd);
+	bool done;
+
+	if (mr->iova == (uintptr_t)mr->verbs.addr)
+		return true;
+	pthread_rwlock_wrlock(&pd->shifted_lock);
+	done = (is_listed ? tsearch : tdelete)(mr, &pd->shifted_mrs, compare_lkeys) != NULL;
+	if (done)
+		__atomic_fetch_add(&pd->nb_shifted, is_listed ? 1 : -1, __ATOMIC_RELAXED);
+	pthread_rwlock_unlock(&pd->shifted_lock);
+	return done;
 }
 
 static bool
@@ -94,13 +107,14 @@ note_keys(struct preload_mr *mr)
 {
 	mr->verbs.lkey = rte_rdma_mr_lkey(mr->rte);
 	mr->verbs.rkey = rte_rdma_mr_rkey(mr->rte);
-	return mr->iova == (uintptr_t)mr->verbs.addr ||
-	       tsearch(mr, shifted_mrs_of(mr), compare_lkeys) != NULL;
+	return list_shifted(mr, true);
 }
 
 static int
 describe(const struct preload_mr *mr, struct rte_rdma_mr_conf *conf)
 {
+	static char unused;
+
 	if ((mr->access & IBV_ACCESS_ON_DEMAND) != 0)
 		return EOPNOTSUPP;
 	if ((mr->access & ~(RIGHTS | HINTS | IBV_ACCESS_ZERO_BASED)) != 0)
@@ -113,6 +127,13 @@ describe(const struct preload_mr *mr, struct rte_rdma_mr_conf *conf)
 		.remote_addr = mr->iova,
 		.flags = RTE_RDMA_MR_F_REMOTE_ADDR,
 	};
+	/* The device has no empty regions. A byte that nobody may touch does as well. */
+	if (mr->verbs.length == 0) {
+		if ((mr->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 &&
+		    (mr->access & IBV_ACCESS_LOCAL_WRITE) == 0)
+			return EINVAL;
+		*conf = (struct rte_rdma_mr_conf){.addr = &unused, .length = 1, .rkey = conf->rkey};
+	}
 	return 0;
 }
 
@@ -123,7 +144,6 @@ ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, un
 	struct preload_mr *mr;
 	int error;
 
-	PRELOAD_PASS(pd->context, ibv_reg_mr_iova2, pd, addr, length, iova, access);
 	PRELOAD_LOCK_OPEN(pd->context, NULL);
 	mr = malloc(sizeof(*mr));
 	if (mr == NULL)
@@ -136,6 +156,7 @@ ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, un
 	error = describe(mr, &conf);
 	if (error != 0)
 		return preload_discard(mr, error);
+	preload_unmapped_watch();
 	mr->rte = rte_rdma_mr_create(PRELOAD_OF(pd, pd)->rte, &conf);
 	if (mr->rte == NULL)
 		return preload_discard(mr, preload_creation_error());
@@ -167,7 +188,7 @@ reregister(struct preload_mr *mr, const struct preload_mr *wanted)
 		error = -rte_rdma_mr_modify(mr->rte, PRELOAD_OF(pd, wanted->verbs.pd)->rte, &conf);
 	if (error != 0)
 		return errno = error, IBV_REREG_MR_ERR_INPUT;
-	tdelete(mr, shifted_mrs_of(mr), compare_lkeys);
+	list_shifted(mr, false);
 	*mr = *wanted;
 	return note_keys(mr) ? 0 : IBV_REREG_MR_ERR_CMD;
 }
@@ -178,7 +199,6 @@ ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t
 {
 	struct preload_mr wanted;
 
-	PRELOAD_PASS(mr->context, ibv_rereg_mr, mr, flags, pd, addr, length, access);
 	PRELOAD_LOCK_OPEN(mr->context, IBV_REREG_MR_ERR_INPUT);
 	wanted = *PRELOAD_OF(mr, mr);
 	if ((flags & IBV_REREG_MR_CHANGE_PD) != 0)
@@ -193,7 +213,8 @@ ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t
 	if ((wanted.access & IBV_ACCESS_ZERO_BASED) != 0)
 		wanted.iova = 0;
 	if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) != 0 || wanted.verbs.pd == NULL ||
-	    wanted.verbs.pd->context != mr->context || wanted.verbs.length == 0)
+	    wanted.verbs.pd->context != mr->context ||
+	    ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0 && length == 0))
 		return errno = EINVAL, IBV_REREG_MR_ERR_INPUT;
 	return reregister(PRELOAD_OF(mr, mr), &wanted);
 }
@@ -201,14 +222,13 @@ ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t
 int
 ibv_dereg_mr(struct ibv_mr *mr)
 {
-	PRELOAD_PASS(mr->context, ibv_dereg_mr, mr);
 	PRELOAD_LOCK(EPERM);
 	if (preload_is_open(mr->context)) {
 		const int ret = rte_rdma_mr_destroy(PRELOAD_OF(mr, mr)->rte);
 
 		if (ret != 0)
 			return errno = -ret;
-		tdelete(mr, shifted_mrs_of(PRELOAD_OF(mr, mr)), compare_lkeys);
+		list_shifted(PRELOAD_OF(mr, mr), false);
 	}
 	preload_object_release(mr->context, mr);
 	return 0;

@@ -1,97 +1,128 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Posting requests. */
+/* Posting requests. A list goes to the device in bursts. */
 
 #include <rte_rdmadev_pmd_opcode.h>
 
 #include "verbs/verbs.h"
 
+#define BURST 32
 #define KEY_TAG_MASK 0xffU
-#define MAX_QP_NUM 0xffffffU
-#define ATOMIC_SIZE 8U
-#define KNOWN_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
+#define QP_NUM_MASK 0xffffffU
 
-/* A request for the device, and what it points to. */
-struct send {
-	struct rte_rdma_send_wr wr;
+/* Requests for the device, and what they point to. */
+struct burst {
 	union {
+		struct rte_rdma_send_wr sends[BURST];
+		struct rte_rdma_recv_wr receives[BURST];
+	};
+	union extra {
 		struct rte_rdma_sge pieces[PRELOAD_MAX_SGE];
 		struct rte_rdma_bind bind;
-	};
-};
+	} extras[BURST];
+} __rte_cache_aligned;
 
-static int
-post_error(void)
-{
-	return rte_errno == ENOSPC ? ENOMEM : EINVAL;
-}
+/* They are too large for some threads' stacks. */
+static struct burst bursts[PRELOAD_MAX_LANES];
 
 /* `pd` is NULL for inline data, which goes by its address and has no key. */
-static int
-convert_pieces(const struct ibv_pd *pd, const struct ibv_sge *from, int count, uint32_t most,
-	       struct rte_rdma_sge *to)
+static __rte_always_inline struct rte_rdma_sge
+convert_piece(struct ibv_pd *pd, const struct ibv_sge *from)
 {
-	if ((uint32_t)count > most)
-		return EINVAL;
-	for (int i = 0; i < count; i++) {
-		if (pd == NULL)
-			to[i] = (struct rte_rdma_sge){(void *)(uintptr_t)from[i].addr,
-						      from[i].length};
-		else if (from[i].lkey != 0 || from[i].length == 0)
-			to[i] = (struct rte_rdma_sge){
-				preload_pd_locate((const struct preload_pd *)pd, &from[i]),
-				from[i].length, from[i].lkey};
-		else
-			return EINVAL;
-	}
-	return 0;
+	struct rte_rdma_sge piece = {(void *)(uintptr_t)from->addr, from->length};
+
+	if (pd == NULL)
+		return piece;
+	if (unlikely(preload_pd_has_shifted_mrs(PRELOAD_OF(pd, pd))))
+		piece.addr = preload_pd_locate(PRELOAD_OF(pd, pd), from);
+	piece.lkey = from->lkey;
+	/* The device would refuse these at once, where a NIC finds out when it uses them. */
+	if (unlikely(piece.lkey == 0 || piece.addr == NULL))
+		return preload_forbidden_piece(piece.length);
+	return piece;
 }
 
-static bool
-can_bind(const struct ibv_pd *pd, const struct ibv_mw *mw, const struct ibv_mw_bind_info *info)
-{
-	const unsigned int changes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
-	const unsigned int needed =
-		IBV_ACCESS_MW_BIND |
-		((info->mw_access_flags & changes) != 0 ? IBV_ACCESS_LOCAL_WRITE : 0);
-	const struct preload_mr *mr = PRELOAD_OF(mr, info->mr);
+/* Sends and receives name their buffers alike. */
+#define CONVERT_BUFFER(pd, from, to, extra) \
+	do { \
+		if (likely((from)->num_sge == 1)) { \
+			const struct rte_rdma_sge piece = convert_piece(pd, (from)->sg_list); \
+\
+			(to)->addr = piece.addr; \
+			(to)->length = piece.length; \
+			(to)->lkey = piece.lkey; \
+		} else if ((from)->num_sge != 0) { \
+			for (int i = 0; i < (from)->num_sge; i++) \
+				(extra)->pieces[i] = convert_piece(pd, &(from)->sg_list[i]); \
+			(to)->sges = (extra)->pieces; \
+			(to)->nb_sges = (uint8_t)(from)->num_sge; \
+		} \
+	} while (0)
 
-	if (mw == NULL || mw->pd != pd ||
-	    (mw->type == IBV_MW_TYPE_1 && (info->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0))
-		return false;
-	if (info->length == 0)
-		return mw->type == IBV_MW_TYPE_1;
-	return mr != NULL && mr->verbs.pd == pd && (mr->access & needed) == needed &&
-	       info->length <= mr->verbs.length &&
-	       info->addr - mr->iova <= mr->verbs.length - info->length;
-}
-
-static int
-convert_bind(const struct ibv_pd *pd, const struct ibv_send_wr *from, struct send *to)
+/* An object of another domain may be of another device too, so the device is given none. */
+static void
+convert_bind(const struct ibv_pd *pd, const struct ibv_send_wr *from, struct rte_rdma_bind *to)
 {
 	const struct ibv_mw_bind_info *info = &from->bind_mw.bind_info;
 	const struct preload_mw *mw = PRELOAD_OF(mw, from->bind_mw.mw);
 	const struct preload_mr *mr = info->length != 0 ? PRELOAD_OF(mr, info->mr) : NULL;
 
-	if (!can_bind(pd, from->bind_mw.mw, info))
-		return EINVAL;
-	to->bind = (struct rte_rdma_bind){
-		.mw = mw->rte,
-		.mr = mr != NULL ? mr->rte : NULL,
-		.offset = mr != NULL ? info->addr - mr->iova : 0,
+	*to = (struct rte_rdma_bind){
 		.length = info->length,
 		.access = info->mw_access_flags & PRELOAD_ACCESS_REMOTE,
-		.rkey = (mw->verbs.rkey & ~KEY_TAG_MASK) | (from->bind_mw.rkey & KEY_TAG_MASK),
 		.flags = (info->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0 ?
 				 RTE_RDMA_BIND_F_ZERO_BASED :
 				 0,
 	};
-	to->wr.bind = &to->bind;
-	return 0;
+	if (mw != NULL && mw->verbs.pd == pd) {
+		to->mw = mw->rte;
+		to->rkey = (rte_rdma_mw_rkey(mw->rte) & ~KEY_TAG_MASK) |
+			   (from->bind_mw.rkey & KEY_TAG_MASK);
+	}
+	if (mr != NULL && mr->verbs.pd == pd) {
+		to->mr = mr->rte;
+		to->offset = info->addr - mr->iova;
+	}
 }
 
-static int
-convert_operation(const struct ibv_send_wr *from, struct rte_rdma_send_wr *to)
+static __rte_always_inline void
+convert_target(const struct ibv_qp *qp, const struct ibv_send_wr *from, struct rte_rdma_send_wr *to)
+{
+	const bool swaps = to->opcode == RTE_RDMA_OP_COMPARE_SWAP;
+
+	if (to->opcode == RTE_RDMA_OP_WRITE || to->opcode == RTE_RDMA_OP_READ) {
+		to->remote_addr = from->wr.rdma.remote_addr;
+		to->rkey = from->wr.rdma.rkey;
+	} else if (from->opcode == IBV_WR_LOCAL_INV || from->opcode == IBV_WR_SEND_WITH_INV) {
+		to->rkey = from->invalidate_rkey;
+	} else if (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_ATOMIC)) {
+		to->remote_addr = from->wr.atomic.remote_addr;
+		to->rkey = from->wr.atomic.rkey;
+		to->operand = swaps ? from->wr.atomic.swap : from->wr.atomic.compare_add;
+		to->compare = swaps ? from->wr.atomic.compare_add : 0;
+	} else if (qp->qp_type == IBV_QPT_UD && to->opcode == RTE_RDMA_OP_SEND) {
+		if (from->wr.ud.ah != NULL && from->wr.ud.ah->pd == qp->pd)
+			to->ah = PRELOAD_OF(ah, from->wr.ud.ah)->rte;
+		to->remote_qp_num = from->wr.ud.remote_qpn & QP_NUM_MASK;
+		to->remote_qkey = from->wr.ud.remote_qkey;
+	}
+}
+
+/* Providers copy this much at the post, and so refuse it there. */
+static bool
+fits_inline(const struct preload_qp *qp, const struct ibv_send_wr *wr)
+{
+	uint64_t length = 0;
+
+	for (int i = 0; i < wr->num_sge; i++)
+		length += wr->sg_list[i].length;
+	return length <= qp->attr.cap.max_inline_data;
+}
+
+/* It refuses what a provider could not put into a queue. The rest is for the device to judge. */
+static __rte_always_inline int
+convert_send(const struct preload_qp *qp, const struct ibv_send_wr *from,
+	     struct rte_rdma_send_wr *to, union extra *extra)
 {
 	static const struct {
 		uint8_t opcode;
@@ -109,8 +140,10 @@ convert_operation(const struct ibv_send_wr *from, struct rte_rdma_send_wr *to)
 		[IBV_WR_SEND_WITH_INV] = {RTE_RDMA_OP_SEND, RTE_RDMA_WR_F_INVALIDATE},
 	};
 	const unsigned int flags = from->send_flags;
+	struct ibv_pd *pd = qp->verbs.pd;
 
-	if ((size_t)from->opcode >= RTE_DIM(operations) || (flags & ~KNOWN_FLAGS) != 0)
+	if (unlikely((size_t)from->opcode >= RTE_DIM(operations) ||
+		     (flags & ~PRELOAD_SEND_FLAGS) != 0))
 		return EOPNOTSUPP;
 	*to = (struct rte_rdma_send_wr){
 		.user = from->wr_id,
@@ -119,166 +152,143 @@ convert_operation(const struct ibv_send_wr *from, struct rte_rdma_send_wr *to)
 			 ((flags & IBV_SEND_SIGNALED) != 0 ? RTE_RDMA_WR_F_SIGNAL : 0) |
 			 ((flags & IBV_SEND_FENCE) != 0 ? RTE_RDMA_WR_F_FENCE : 0),
 	};
-	/* Providers ignore these two where they mean nothing. */
-	if (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_PUSHES))
-		to->flags |= ((flags & IBV_SEND_INLINE) != 0 ? RTE_RDMA_WR_F_INLINE : 0) |
-			     ((flags & IBV_SEND_SOLICITED) != 0 ? RTE_RDMA_WR_F_SOLICITED : 0);
 	if ((to->flags & RTE_RDMA_WR_F_IMM) != 0)
 		to->imm = ntohl(from->imm_data);
-	return 0;
-}
-
-static int
-convert_target(const struct ibv_qp *qp, const struct ibv_send_wr *from, struct rte_rdma_send_wr *to)
-{
-	const bool swaps = to->opcode == RTE_RDMA_OP_COMPARE_SWAP;
-
-	if (qp->qp_type != IBV_QPT_RC &&
-	    (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_FETCHES) ||
-	     from->opcode == IBV_WR_SEND_WITH_INV))
+	convert_target(&qp->verbs, from, to);
+	if (unlikely(rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_WINDOW))) {
+		if (to->opcode == RTE_RDMA_OP_BIND) {
+			convert_bind(pd, from, &extra->bind);
+			to->bind = &extra->bind;
+		}
+		return 0;
+	}
+	if (unlikely((uint32_t)from->num_sge > qp->attr.cap.max_send_sge))
 		return EINVAL;
-	if (qp->qp_type == IBV_QPT_UD) {
-		if (to->opcode != RTE_RDMA_OP_SEND || from->wr.ud.ah == NULL ||
-		    from->wr.ud.ah->pd != qp->pd || from->wr.ud.remote_qpn > MAX_QP_NUM)
-			return EINVAL;
-		to->ah = PRELOAD_OF(ah, from->wr.ud.ah)->rte;
-		to->remote_qp_num = from->wr.ud.remote_qpn;
-		to->remote_qkey = from->wr.ud.remote_qkey;
-	} else if (to->opcode == RTE_RDMA_OP_WRITE || to->opcode == RTE_RDMA_OP_READ) {
-		to->remote_addr = from->wr.rdma.remote_addr;
-		to->rkey = from->wr.rdma.rkey;
-	} else if (rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_ATOMIC)) {
-		to->remote_addr = from->wr.atomic.remote_addr;
-		to->rkey = from->wr.atomic.rkey;
-		to->operand = swaps ? from->wr.atomic.swap : from->wr.atomic.compare_add;
-		to->compare = swaps ? from->wr.atomic.compare_add : 0;
-	} else if (from->opcode == IBV_WR_LOCAL_INV || from->opcode == IBV_WR_SEND_WITH_INV) {
-		to->rkey = from->invalidate_rkey;
+	/* Providers ignore these two where they mean nothing. */
+	if ((flags & (IBV_SEND_SOLICITED | IBV_SEND_INLINE)) != 0 &&
+	    rte_rdma_pmd_op_has(to->opcode, RTE_RDMA_PMD_OP_PUSHES)) {
+		to->flags |= (flags & IBV_SEND_SOLICITED) != 0 ? RTE_RDMA_WR_F_SOLICITED : 0;
+		if ((flags & IBV_SEND_INLINE) != 0) {
+			if (unlikely(!fits_inline(qp, from)))
+				return EINVAL;
+			to->flags |= RTE_RDMA_WR_F_INLINE;
+			pd = NULL;
+		}
 	}
+	CONVERT_BUFFER(pd, from, to, extra);
 	return 0;
 }
 
-static int
-convert_buffer(const struct preload_qp *qp, const struct ibv_send_wr *from, struct send *to)
+/* Post from *list on, and leave it at the first request that was not taken. */
+static __rte_always_inline int
+post_burst(struct preload_qp *qp, struct ibv_send_wr **list, unsigned int *nb_posted)
 {
-	const struct rte_rdma_info *info = &preload_engine.info;
-	const bool is_inline = (to->wr.flags & RTE_RDMA_WR_F_INLINE) != 0;
-	const bool is_atomic = rte_rdma_pmd_op_has(to->wr.opcode, RTE_RDMA_PMD_OP_ATOMIC);
-	uint64_t length = 0;
-	int error = convert_pieces(is_inline ? NULL : qp->verbs.pd, from->sg_list, from->num_sge,
-				   qp->attr.cap.max_send_sge, to->pieces);
+	struct burst *burst = &bursts[qp->lane - preload_lanes];
+	const struct ibv_send_wr *wr = *list;
+	uint16_t count = 0, nb_taken;
+	int error;
 
-	if (error != 0)
+	do
+		error = convert_send(qp, wr, &burst->sends[count], &burst->extras[count]);
+	while (likely(error == 0) && ++count < BURST && (wr = wr->next) != NULL);
+	nb_taken = rte_rdma_post_send(qp->rte, burst->sends, count);
+	for (uint16_t i = 0; i < nb_taken && *list != NULL; i++, *list = (*list)->next)
+		if (unlikely((*list)->opcode == IBV_WR_BIND_MW))
+			(*list)->bind_mw.mw->rkey = burst->extras[i].bind.rkey;
+	*nb_posted += nb_taken;
+	if (likely(nb_taken == count))
 		return error;
-	for (int i = 0; i < from->num_sge; i++) {
-		if (to->pieces[i].addr == NULL && to->pieces[i].length != 0)
-			return EINVAL;
-		length += to->pieces[i].length;
+	error = preload_post_failure(qp, &burst->sends[nb_taken], rte_errno);
+	if (error == 0) {
+		*list = (*list)->next;
+		++*nb_posted;
 	}
-	if (length > (qp->verbs.qp_type == IBV_QPT_UD ? info->max_mtu : info->max_msg_size) ||
-	    (is_inline && length > qp->attr.cap.max_inline_data) ||
-	    (is_atomic && length != ATOMIC_SIZE))
-		return EINVAL;
-	if (from->num_sge == 1) {
-		to->wr.addr = to->pieces[0].addr;
-		to->wr.length = to->pieces[0].length;
-		to->wr.lkey = to->pieces[0].lkey;
-	} else if (from->num_sge > 1) {
-		to->wr.sges = to->pieces;
-		to->wr.nb_sges = (uint8_t)from->num_sge;
-	}
-	return 0;
-}
-
-/* It refuses what the device would, so that a batch can be checked before any of it is posted. */
-static int
-convert_send(const struct preload_qp *qp, const struct ibv_send_wr *from, struct send *to)
-{
-	int error = convert_operation(from, &to->wr);
-
-	if (error == 0)
-		error = convert_target(&qp->verbs, from, &to->wr);
-	if (error != 0 || to->wr.opcode == RTE_RDMA_OP_INVALIDATE)
-		return error;
-	return to->wr.opcode == RTE_RDMA_OP_BIND ? convert_bind(qp->verbs.pd, from, to) :
-						   convert_buffer(qp, from, to);
+	return error;
 }
 
 static int
 post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	const struct preload_qp *ours = PRELOAD_OF(qp, qp);
-	struct send send;
+	struct preload_qp *ours = PRELOAD_OF(qp, qp);
+	unsigned int nb_posted = 0;
 	int error = 0;
 
-	PRELOAD_LOCK_OPEN(qp->context, (*bad_wr = wr, EPERM));
-	for (; wr != NULL && error == 0; wr = wr->next) {
-		error = convert_send(ours, wr, &send);
-		if (error == 0 && rte_rdma_post_send(ours->rte, &send.wr, 1) == 0)
-			error = post_error();
-		if (error != 0)
-			*bad_wr = wr;
-	}
-	/* It stands for the doorbell. */
-	preload_progress();
-	return error != 0 ? errno = error : 0;
+	PRELOAD_LOCK_QUEUE(ours, (*bad_wr = wr, EPERM));
+	while (wr != NULL && likely(error == 0))
+		error = post_burst(ours, &wr, &nb_posted);
+	/* A program that has armed a CQ is about to sleep, and one with a full queue to wait. */
+	preload_lane_ring(ours->lane, nb_posted,
+			  error != 0 || preload_cq_is_armed(qp->send_cq) ||
+				  preload_cq_is_armed(qp->recv_cq));
+	if (likely(error == 0))
+		return 0;
+	*bad_wr = wr;
+	return errno = error;
 }
 
 int
 preload_post_batch(struct preload_qp *qp, struct ibv_send_wr *wrs, uint32_t count)
 {
 	struct ibv_send_wr *refused;
-	struct send send;
-	int error = 0;
 
+	PRELOAD_LOCK_QUEUE(qp, EPERM);
 	if (count > 1 && preload_qp_queued_sends(qp) + count > qp->attr.cap.max_send_wr)
 		return ENOMEM;
-	for (const struct ibv_send_wr *wr = wrs->next; wr != NULL && error == 0; wr = wr->next)
-		error = convert_send(qp, wr, &send);
-	return error != 0 ? error : post_send(&qp->verbs, wrs, &refused);
+	return post_send(&qp->verbs, wrs, &refused);
 }
 
 /* To the QP, or else the SRQ. */
-static int
+static __rte_always_inline int
 post_receives(const struct preload_qp *qp, const struct preload_srq *srq, struct ibv_recv_wr *wr,
 	      struct ibv_recv_wr **bad_wr)
 {
-	const struct ibv_pd *pd = qp != NULL ? qp->verbs.pd : srq->verbs.pd;
-	struct rte_rdma_sge pieces[PRELOAD_MAX_SGE];
-	int error = 0;
+	struct burst *burst = &bursts[(qp != NULL ? qp->lane : srq->lane) - preload_lanes];
+	struct ibv_pd *pd = qp != NULL ? qp->verbs.pd : srq->verbs.pd;
 
-	for (; wr != NULL && error == 0; wr = wr->next) {
-		const struct rte_rdma_recv_wr ours = {
-			.user = wr->wr_id,
-			.sges = wr->num_sge != 0 ? pieces : NULL,
-			.nb_sges = (uint8_t)wr->num_sge,
-		};
+	while (wr != NULL) {
+		uint16_t count = 0, nb_taken;
 
-		error = convert_pieces(pd, wr->sg_list, wr->num_sge, PRELOAD_MAX_SGE, pieces);
-		if (error == 0 && (qp != NULL ? rte_rdma_post_recv(qp->rte, &ours, 1) :
-						rte_rdma_srq_queue(srq->rte, &ours, 1)) == 0)
-			error = post_error();
-		if (error != 0)
+		for (const struct ibv_recv_wr *from = wr;
+		     from != NULL && count < BURST && (uint32_t)from->num_sge <= PRELOAD_MAX_SGE;
+		     from = from->next, count++) {
+			burst->receives[count] = (struct rte_rdma_recv_wr){.user = from->wr_id};
+			CONVERT_BUFFER(pd, from, &burst->receives[count], &burst->extras[count]);
+		}
+		nb_taken = qp != NULL ? rte_rdma_post_recv(qp->rte, burst->receives, count) :
+					rte_rdma_srq_queue(srq->rte, burst->receives, count);
+		for (uint16_t i = 0; i < nb_taken; i++)
+			wr = wr->next;
+		if (unlikely(count == 0 || nb_taken != count)) {
 			*bad_wr = wr;
+			return errno = count != 0 && rte_errno == ENOSPC ? ENOMEM : EINVAL;
+		}
 	}
-	return error != 0 ? errno = error : 0;
+	return 0;
 }
 
 static int
 post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	PRELOAD_LOCK_OPEN(qp->context, (*bad_wr = wr, EPERM));
-	return post_receives(PRELOAD_OF(qp, qp), NULL, wr, bad_wr);
+	const struct preload_qp *ours = PRELOAD_OF(qp, qp);
+	int error;
+
+	PRELOAD_LOCK_QUEUE(ours, (*bad_wr = wr, EPERM));
+	error = post_receives(ours, NULL, wr, bad_wr);
+	/* They are due to be flushed. */
+	if (unlikely(qp->state == IBV_QPS_ERR && error == 0))
+		preload_lane_progress(ours->lane);
+	return error;
 }
 
 static int
 post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
+	const struct preload_srq *ours = PRELOAD_OF(srq, srq);
 	int error;
 
-	PRELOAD_LOCK_OPEN(srq->context, (*bad_wr = wr, EPERM));
-	error = post_receives(NULL, PRELOAD_OF(srq, srq), wr, bad_wr);
-	rte_rdma_srq_submit(PRELOAD_OF(srq, srq)->rte);
+	PRELOAD_LOCK_QUEUE(ours, (*bad_wr = wr, EPERM));
+	error = post_receives(NULL, ours, wr, bad_wr);
+	rte_rdma_srq_submit(ours->rte);
 	return error;
 }
 

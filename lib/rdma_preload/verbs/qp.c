@@ -49,7 +49,7 @@ check(const struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr)
 	    attr->pd->context != context || attr->send_cq == NULL ||
 	    attr->send_cq->context != context || attr->recv_cq == NULL ||
 	    attr->recv_cq->context != context ||
-	    (attr->srq != NULL && attr->srq->context != context))
+	    (attr->srq != NULL && (attr->srq->context != context || attr->qp_type == IBV_QPT_UC)))
 		return EINVAL;
 	return 0;
 }
@@ -81,8 +81,8 @@ create_in_device(struct preload_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 	const struct rte_rdma_qp_conf conf = {
 		.user = qp,
 		.pd = PRELOAD_OF(pd, attr->pd)->rte,
-		.send_cq = PRELOAD_OF(cq, attr->send_cq)->rte,
-		.recv_cq = PRELOAD_OF(cq, attr->recv_cq)->rte,
+		.send_cq = qp->send_part->rte,
+		.recv_cq = qp->recv_part->rte,
 		.srq = attr->srq != NULL ? PRELOAD_OF(srq, attr->srq)->rte : NULL,
 		.type = services[attr->qp_type].type,
 		.flags = attr->sq_sig_all != 0 ? RTE_RDMA_QP_F_SIGNAL_ALL : 0,
@@ -94,7 +94,24 @@ create_in_device(struct preload_qp *qp, const struct ibv_qp_init_attr_ex *attr)
 		.max_rd_atomic = PRELOAD_MAX_RD_ATOMIC,
 	};
 
-	return rte_rdma_qp_create(preload_engine.worker, &conf);
+	preload_heap_reserve(
+		preload_queue_size(cap->max_send_wr, cap->max_send_sge, cap->max_inline_data) +
+		preload_queue_size(cap->max_recv_wr, cap->max_recv_sge, 0));
+	return rte_rdma_qp_create(qp->lane->worker, &conf);
+}
+
+/* QPs that share a queue share a lane. One that joins two groups gives a CQ a second part. */
+static struct preload_lane *
+choose_lane(const struct ibv_qp_init_attr_ex *attr)
+{
+	const struct preload_cq *send_cq = PRELOAD_OF(cq, attr->send_cq);
+	const struct preload_cq *recv_cq = PRELOAD_OF(cq, attr->recv_cq);
+
+	if (attr->srq != NULL)
+		return PRELOAD_OF(srq, attr->srq)->lane;
+	if (recv_cq->nb_parts != 0)
+		return recv_cq->parts[0]->lane;
+	return send_cq->nb_parts != 0 ? send_cq->parts[0]->lane : preload_lane_pick(PRELOAD_CQ);
 }
 
 static struct ibv_qp *
@@ -110,9 +127,17 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 	error = qp != NULL ? fit_capacities(attr, &qp->attr.cap) : ENOMEM;
 	if (error != 0)
 		return preload_discard(qp, error);
+	qp->lane = choose_lane(attr);
+	PRELOAD_LOCK_LANE(qp->lane, preload_discard(qp, EPERM));
+	qp->send_part = preload_cq_part_in(attr->send_cq, qp->lane);
+	qp->recv_part = qp->send_part != NULL ? preload_cq_part_in(attr->recv_cq, qp->lane) : NULL;
+	if (qp->recv_part == NULL)
+		return preload_discard(qp, errno);
 	qp->rte = create_in_device(qp, attr);
 	if (qp->rte == NULL)
 		return preload_discard(qp, preload_creation_error());
+	qp->send_part->cq->nb_qps++;
+	qp->recv_part->cq->nb_qps++;
 	qp->verbs = (struct ibv_qp){
 		.context = context,
 		.qp_context = attr->qp_context,
@@ -140,7 +165,6 @@ ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 	struct ibv_qp_init_attr_ex attr;
 	struct ibv_qp *qp;
 
-	PRELOAD_PASS(pd->context, ibv_create_qp, pd, qp_init_attr);
 	attr = preload_qp_attr_extend(qp_init_attr, pd);
 	qp = create_qp_ex(pd->context, &attr);
 	qp_init_attr->cap = attr.cap;
@@ -150,27 +174,47 @@ ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 struct ibv_qp_ex *
 ibv_qp_to_qp_ex(struct ibv_qp *qp)
 {
-	PRELOAD_PASS(qp->context, ibv_qp_to_qp_ex, qp);
 	return PRELOAD_OF(qp, qp)->ex.wr_start != NULL ? &PRELOAD_OF(qp, qp)->ex : NULL;
+}
+
+static int
+try_change(const struct preload_qp *qp, const struct rte_rdma_qp_attr *attr)
+{
+	return -(attr != NULL ? rte_rdma_qp_modify(qp->rte, attr) : rte_rdma_qp_destroy(qp->rte));
+}
+
+/* A CQ that a flush overflows gets a longer ring. That is too rare to keep room for. */
+int
+preload_qp_change(const struct preload_qp *qp, const struct rte_rdma_qp_attr *attr)
+{
+	const size_t nb_completions = (size_t)qp->verbs.send_cq->cqe + qp->verbs.recv_cq->cqe +
+				      qp->attr.cap.max_send_wr + qp->attr.cap.max_recv_wr;
+	const int error = try_change(qp, attr);
+
+	if (error != ENOMEM)
+		return error;
+	preload_heap_reserve(2 * nb_completions * sizeof(struct rte_rdma_completion));
+	return try_change(qp, attr);
 }
 
 int
 preload_qp_end(struct preload_qp *qp, bool destroy)
 {
 	static const struct rte_rdma_qp_attr reset = {.state = RTE_RDMA_QP_RESET};
-	struct preload_cq *send_cq = PRELOAD_OF(cq, qp->verbs.send_cq);
-	struct preload_cq *recv_cq = PRELOAD_OF(cq, qp->verbs.recv_cq);
-	int ret = destroy ? rte_rdma_qp_destroy(qp->rte) : rte_rdma_qp_modify(qp->rte, &reset);
+	int error;
 
-	if (ret != 0)
-		return -ret;
+	/* What is due to other QPs' completions must come before the CQs are muted. */
+	preload_lane_pass_events(qp->lane);
+	error = preload_qp_change(qp, destroy ? NULL : &reset);
+	if (error != 0)
+		return error;
 	/* The flushes must not use up a notification. */
-	send_cq->is_muted = recv_cq->is_muted = true;
-	preload_pass_events();
-	send_cq->is_muted = recv_cq->is_muted = false;
-	preload_cq_purge(send_cq, qp->verbs.qp_num);
-	if (recv_cq != send_cq)
-		preload_cq_purge(recv_cq, qp->verbs.qp_num);
+	qp->send_part->is_muted = qp->recv_part->is_muted = true;
+	preload_lane_pass_events(qp->lane);
+	qp->send_part->is_muted = qp->recv_part->is_muted = false;
+	preload_cq_purge(qp->send_part, qp->verbs.qp_num);
+	if (qp->recv_part != qp->send_part)
+		preload_cq_purge(qp->recv_part, qp->verbs.qp_num);
 	return 0;
 }
 
@@ -182,9 +226,16 @@ retire(struct preload_qp *qp)
 	PRELOAD_LOCK(EPERM);
 	if (!preload_is_open(qp->verbs.context))
 		return 0;
+	PRELOAD_LOCK_LANE(qp->lane, EPERM);
+	if (qp->lane->nb_held_back != 0)
+		preload_lane_progress(qp->lane);
 	error = preload_qp_end(qp, true);
 	if (error != 0)
 		return error;
+	qp->send_part->cq->nb_qps--;
+	qp->recv_part->cq->nb_qps--;
+	if (qp->failure.ah != NULL)
+		rte_rdma_ah_destroy(qp->failure.ah);
 	preload_events_withdraw(qp->verbs.context, qp);
 	if (qp->verbs.qp_type == IBV_QPT_UD)
 		LIST_REMOVE(qp, ud_link);
@@ -197,7 +248,6 @@ ibv_destroy_qp(struct ibv_qp *qp)
 	struct preload_qp *ours = PRELOAD_OF(qp, qp);
 	int error;
 
-	PRELOAD_PASS(qp->context, ibv_destroy_qp, qp);
 	error = retire(ours);
 	if (error != 0)
 		return errno = error;
@@ -209,9 +259,9 @@ ibv_destroy_qp(struct ibv_qp *qp)
 
 /* Only the last byte of a write is promised to come last. */
 int
-ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
+ibv_query_qp_data_in_order(struct ibv_qp *qp __rte_unused, enum ibv_wr_opcode op __rte_unused,
+			   uint32_t flags __rte_unused)
 {
-	PRELOAD_PASS(qp->context, ibv_query_qp_data_in_order, qp, op, flags);
 	return 0;
 }
 

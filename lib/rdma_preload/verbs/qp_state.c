@@ -117,7 +117,7 @@ apply(struct preload_qp *qp, const struct ibv_qp_attr *attr, int mask, uint32_t 
 	};
 	int error = (mask & IBV_QP_AV) != 0 ? preload_path_of_verbs(&attr->ah_attr, &ours.path) : 0;
 
-	return error != 0 ? error : -rte_rdma_qp_modify(qp->rte, &ours);
+	return error != 0 ? error : preload_qp_change(qp, &ours);
 }
 
 static int
@@ -127,6 +127,9 @@ modify(struct preload_qp *qp, const struct ibv_qp_attr *given, int mask)
 	uint32_t device_mask = 0;
 	int error;
 
+	/* A NIC would have started on what was posted. */
+	if (qp->lane->nb_held_back != 0)
+		preload_lane_progress(qp->lane);
 	attr.qp_state = (mask & IBV_QP_STATE) != 0 ? given->qp_state : qp->verbs.state;
 	for (size_t i = 0; i < RTE_DIM(fields); i++) {
 		if ((mask & fields[i].bit) == 0)
@@ -146,18 +149,19 @@ modify(struct preload_qp *qp, const struct ibv_qp_attr *given, int mask)
 	if (attr.qp_state == IBV_QPS_RESET) {
 		qp->attr = (struct ibv_qp_attr){.cap = attr.cap};
 		qp->told_last_wqe = false;
+		qp->failure.status = IBV_WC_SUCCESS;
 	} else if (attr.qp_state == IBV_QPS_ERR) {
 		preload_qp_stopped(qp);
 	}
-	preload_progress();
+	preload_lane_progress(qp->lane);
 	return 0;
 }
 
 int
 ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-	PRELOAD_PASS(qp->context, ibv_modify_qp, qp, attr, attr_mask);
-	PRELOAD_LOCK_OPEN(qp->context, EPERM);
+	PRELOAD_LOCK_QUEUE(PRELOAD_OF(qp, qp), EPERM);
+	preload_lane_shield(PRELOAD_OF(qp, qp)->lane);
 	return modify(PRELOAD_OF(qp, qp), attr, attr_mask);
 }
 
@@ -172,13 +176,12 @@ modify_qp_rate_limit(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
 }
 
 int
-ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
+ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask __rte_unused,
 	     struct ibv_qp_init_attr *init_attr)
 {
 	const struct preload_qp *ours = PRELOAD_OF(qp, qp);
 
-	PRELOAD_PASS(qp->context, ibv_query_qp, qp, attr, attr_mask, init_attr);
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_LANE(ours->lane, EPERM);
 	*attr = ours->attr;
 	attr->qp_state = attr->cur_qp_state = qp->state;
 	*init_attr = (struct ibv_qp_init_attr){

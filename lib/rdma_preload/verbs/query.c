@@ -24,12 +24,11 @@ int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned i
 
 /* The modified EUI-64 of the MAC address. */
 __be64
-ibv_get_device_guid(struct ibv_device *device)
+ibv_get_device_guid(struct ibv_device *device __rte_unused)
 {
 	const uint8_t *mac = preload_engine.info.mac;
 	__be64 guid = 0;
 
-	PRELOAD_PASS_IF(device != preload_device, ibv_get_device_guid, device);
 	if (preload_start() == 0)
 		memcpy(&guid,
 		       (uint8_t[]){mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]},
@@ -46,11 +45,10 @@ copy_out(void *to, size_t room, const void *from, size_t size)
 }
 
 int
-ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
+ibv_query_device(struct ibv_context *context __rte_unused, struct ibv_device_attr *device_attr)
 {
 	const struct rte_rdma_info *info = &preload_engine.info;
 
-	PRELOAD_PASS(context, ibv_query_device, context, device_attr);
 	*device_attr = (struct ibv_device_attr){
 		.node_guid = ibv_get_device_guid(preload_device),
 		.max_mr_size = info->max_mr_size,
@@ -86,8 +84,7 @@ ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_att
 }
 
 static int
-query_device_ex(struct ibv_context *context,
-		const struct ibv_query_device_ex_input *input __rte_unused,
+query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
 		struct ibv_device_attr_ex *attr, size_t size)
 {
 	struct ibv_device_attr_ex whole = {
@@ -96,6 +93,8 @@ query_device_ex(struct ibv_context *context,
 		.phys_port_cnt_ex = 1,
 	};
 
+	if (input != NULL && input->comp_mask != 0)
+		return EINVAL;
 	ibv_query_device(context, &whole.orig_attr);
 	whole.device_cap_flags_ex = whole.orig_attr.device_cap_flags;
 	copy_out(attr, size, &whole, sizeof(whole));
@@ -134,7 +133,6 @@ int
 ibv_query_port(struct ibv_context *context, uint8_t port_num,
 	       struct _compat_ibv_port_attr *port_attr)
 {
-	PRELOAD_PASS(context, ibv_query_port, context, port_num, port_attr);
 	return query_port(context, port_num, (struct ibv_port_attr *)port_attr,
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
 }
@@ -160,11 +158,11 @@ read_gid(uint32_t port_num, uint32_t index, struct ibv_gid_entry *entry)
 }
 
 int
-ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
+ibv_query_gid(struct ibv_context *context __rte_unused, uint8_t port_num, int index,
+	      union ibv_gid *gid)
 {
 	struct ibv_gid_entry entry;
 
-	PRELOAD_PASS(context, ibv_query_gid, context, port_num, index, gid);
 	if (read_gid(port_num, (uint32_t)index, &entry) == EINVAL)
 		return preload_result(EINVAL);
 	*gid = entry.gid;
@@ -172,24 +170,22 @@ ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ib
 }
 
 int
-ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned int index, int *type)
+ibv_query_gid_type(struct ibv_context *context __rte_unused, uint8_t port_num, unsigned int index,
+		   int *type)
 {
 	struct ibv_gid_entry entry;
 
-	PRELOAD_PASS(context, ibv_query_gid_type, context, port_num, index, type);
 	*type = SYSFS_ROCE_V2;
 	return preload_result(read_gid(port_num, index, &entry) == EINVAL ? EINVAL : 0);
 }
 
 int
-_ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
+_ibv_query_gid_ex(struct ibv_context *context __rte_unused, uint32_t port_num, uint32_t gid_index,
 		  struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
 {
 	struct ibv_gid_entry whole;
 	int error;
 
-	PRELOAD_PASS(context, _ibv_query_gid_ex, context, port_num, gid_index, entry, flags,
-		     entry_size);
 	error = flags == 0 ? read_gid(port_num, gid_index, &whole) : EINVAL;
 	if (error == 0)
 		copy_out(entry, entry_size, &whole, sizeof(whole));
@@ -197,14 +193,12 @@ _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_i
 }
 
 ssize_t
-_ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t max_entries,
-		     uint32_t flags, size_t entry_size)
+_ibv_query_gid_table(struct ibv_context *context __rte_unused, struct ibv_gid_entry *entries,
+		     size_t max_entries, uint32_t flags, size_t entry_size)
 {
 	struct ibv_gid_entry whole;
 	size_t count = 0;
 
-	PRELOAD_PASS(context, _ibv_query_gid_table, context, entries, max_entries, flags,
-		     entry_size);
 	if (flags != 0)
 		return -EINVAL;
 	for (uint32_t i = 0; i < preload_engine.info.max_gids; i++) {
@@ -218,9 +212,8 @@ _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
 }
 
 int
-ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+ibv_query_pkey(struct ibv_context *context __rte_unused, uint8_t port_num, int index, __be16 *pkey)
 {
-	PRELOAD_PASS(context, ibv_query_pkey, context, port_num, index, pkey);
 	if (port_num != PRELOAD_PORT || index != 0)
 		return preload_result(EINVAL);
 	*pkey = PRELOAD_PKEY;
@@ -228,9 +221,8 @@ ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 
 }
 
 int
-ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
+ibv_get_pkey_index(struct ibv_context *context __rte_unused, uint8_t port_num, __be16 pkey)
 {
-	PRELOAD_PASS(context, ibv_get_pkey_index, context, port_num, pkey);
 	return preload_result(port_num == PRELOAD_PORT && pkey == PRELOAD_PKEY ? 0 : EINVAL);
 }
 

@@ -14,7 +14,6 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 	};
 	struct preload_srq *srq;
 
-	PRELOAD_PASS(pd->context, ibv_create_srq, pd, srq_init_attr);
 	if (conf.depth == 0 || conf.depth > PRELOAD_MAX_WR || conf.max_sges > PRELOAD_MAX_SGE)
 		return preload_fail(EINVAL);
 	PRELOAD_LOCK_OPEN(pd->context, NULL);
@@ -22,9 +21,13 @@ ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 	conf.user = srq = calloc(1, sizeof(*srq));
 	if (srq == NULL)
 		return NULL;
-	srq->rte = rte_rdma_srq_create(preload_engine.worker, &conf);
+	srq->lane = preload_lane_pick(PRELOAD_SRQ);
+	PRELOAD_LOCK_LANE(srq->lane, preload_discard(srq, EPERM));
+	preload_heap_reserve(preload_queue_size(conf.depth, conf.max_sges, 0));
+	srq->rte = rte_rdma_srq_create(srq->lane->worker, &conf);
 	if (srq->rte == NULL)
 		return preload_discard(srq, preload_creation_error());
+	srq->lane->nb_queues[PRELOAD_SRQ]++;
 	srq->verbs = (struct ibv_srq){pd->context, srq_init_attr->srq_context, pd};
 	pthread_mutex_init(&srq->verbs.mutex, NULL);
 	pthread_cond_init(&srq->verbs.cond, NULL);
@@ -54,10 +57,13 @@ retire(struct preload_srq *srq)
 	int ret;
 
 	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_LANE(srq->lane, EPERM);
 	ret = preload_is_open(srq->verbs.context) ? rte_rdma_srq_destroy(srq->rte) : 0;
-	if (ret == 0)
-		preload_events_withdraw(srq->verbs.context, srq);
-	return -ret;
+	if (ret != 0)
+		return -ret;
+	srq->lane->nb_queues[PRELOAD_SRQ]--;
+	preload_events_withdraw(srq->verbs.context, srq);
+	return 0;
 }
 
 int
@@ -65,7 +71,6 @@ ibv_destroy_srq(struct ibv_srq *srq)
 {
 	int error;
 
-	PRELOAD_PASS(srq->context, ibv_destroy_srq, srq);
 	error = retire(PRELOAD_OF(srq, srq));
 	if (error != 0)
 		return errno = error;
@@ -81,10 +86,10 @@ ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_
 	struct preload_srq *ours = PRELOAD_OF(srq, srq);
 	int ret;
 
-	PRELOAD_PASS(srq->context, ibv_modify_srq, srq, srq_attr, srq_attr_mask);
 	if (srq_attr_mask != IBV_SRQ_LIMIT)
 		return srq_attr_mask == 0 ? 0 : (errno = EOPNOTSUPP);
-	PRELOAD_LOCK_OPEN(srq->context, EPERM);
+	PRELOAD_LOCK_QUEUE(ours, EPERM);
+	preload_lane_shield(ours->lane);
 	ret = rte_rdma_srq_arm(ours->rte, srq_attr->srq_limit);
 	if (ret != 0)
 		return errno = -ret;
@@ -95,8 +100,7 @@ ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_
 int
 ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr)
 {
-	PRELOAD_PASS(srq->context, ibv_query_srq, srq, srq_attr);
-	PRELOAD_LOCK(EPERM);
+	PRELOAD_LOCK_LANE(PRELOAD_OF(srq, srq)->lane, EPERM);
 	*srq_attr = PRELOAD_OF(srq, srq)->attr;
 	return 0;
 }

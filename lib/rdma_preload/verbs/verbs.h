@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "engine/address.h"
+#include "engine/lane.h"
 #include "engine/notice.h"
 
 /* The header wraps these in macros; this library defines the functions. */
@@ -15,10 +16,12 @@
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
-/* Below the device's limits, so that the largest queue fits in EAL's memory. */
 #define PRELOAD_MAX_CQE (1 << 20)
 #define PRELOAD_MAX_WR (1 << 15)
 #define PRELOAD_MAX_SGE 32
+
+#define PRELOAD_SEND_FLAGS \
+	(IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
 #define PRELOAD_OF(kind, object) ((struct preload_##kind *)(void *)(object))
 
@@ -27,15 +30,11 @@ extern struct ibv_device *preload_device;
 /* Did this copy of the core open it? */
 bool preload_owns_context(const struct ibv_context *context);
 
-/* The front routes foreign objects, so these do nothing. */
-#define PRELOAD_PASS_IF(is_foreign, function, ...) (void)(__typeof__(function(__VA_ARGS__)) *)0
-#define PRELOAD_PASS(context, ...) PRELOAD_PASS_IF(false, __VA_ARGS__)
-
 /* Closing ends its objects in the device. It stays until the program has destroyed them too. */
 struct preload_context {
 	struct rte_rdma_context *owner; /* NULL once it is closed. */
 	unsigned int nb_objects; /* With one more while it is open. */
-	struct preload_queue events;
+	struct preload_queue events; /* Its lock is verbs.context.mutex. */
 	LIST_ENTRY(preload_context) link;
 	struct verbs_context verbs; /* It grows towards lower addresses. */
 };
@@ -49,7 +48,7 @@ preload_context_of(struct ibv_context *context)
 	return container_of(context, struct preload_context, verbs.context);
 }
 
-/* With the lock. It sets errno to EPERM if the context is closed. */
+/* With any lane. It sets errno to EPERM if the context is closed. */
 static inline bool
 preload_is_open(struct ibv_context *context)
 {
@@ -65,6 +64,12 @@ preload_is_open(struct ibv_context *context)
 	if (!preload_is_open(context)) \
 	return __VA_ARGS__
 
+/* The same with only the lane of a QP or an SRQ. */
+#define PRELOAD_LOCK_QUEUE(queue, ...) \
+	PRELOAD_LOCK_LANE((queue)->lane, __VA_ARGS__); \
+	if (!preload_is_open((queue)->verbs.context)) \
+	return __VA_ARGS__
+
 /* Count an object that the program is about to get. Returns it. */
 void *preload_object_publish(struct ibv_context *context, void *object);
 /* Count it no more, and free `memory`, which may be NULL. */
@@ -74,6 +79,8 @@ struct preload_pd {
 	struct ibv_pd verbs;
 	struct rte_rdma_pd *rte;
 	void *shifted_mrs; /* A tsearch() tree by lkey: those whose iova is not their address. */
+	pthread_rwlock_t shifted_lock;
+	unsigned int nb_shifted;
 	LIST_HEAD(, preload_qp) ud_qps;
 	SLIST_HEAD(, preload_ah) dead_ahs; /* Destroyed, while queued sends may name them. */
 };
@@ -99,23 +106,37 @@ struct preload_ah {
 struct preload_channel {
 	struct ibv_comp_channel verbs;
 	struct preload_queue events;
+	pthread_mutex_t lock; /* For the events, and its CQs' counts of them. */
 };
+
+/* What a CQ has in one lane: a QP's queues must all be its worker's. Most CQs have one. */
+struct preload_cq_part {
+	struct preload_cq *cq;
+	struct preload_lane *lane;
+	struct rte_rdma_cq *rte;
+	/* Completions that had to be looked through. They come before those in `rte`. */
+	struct rte_rdma_completion *stash;
+	uint32_t stash_first, stash_end, stash_size;
+	bool is_muted;
+};
+
+#define PRELOAD_WANTS_SOLICITED (1U << 0)
+#define PRELOAD_WANTS_ANY (1U << 1)
 
 struct preload_cq {
 	union {
 		struct ibv_cq verbs;
 		struct ibv_cq_ex ex;
 	};
-	struct rte_rdma_cq *rte;
-	/* Completions that had to be looked through. They come before those in `rte`. */
-	struct rte_rdma_completion *stash;
-	uint32_t stash_first, stash_end, stash_size;
+	struct preload_cq_part *parts[PRELOAD_MAX_LANES]; /* Each comes with its first QP. */
+	unsigned int nb_parts;
+	unsigned int turn;
+	unsigned int nb_qps;
+	unsigned int wanted; /* PRELOAD_WANTS_* while it is armed. */
 	struct preload_notice notice; /* In its channel while nb_notices is not 0. */
 	uint32_t nb_notices;
 	uint32_t nb_notices_taken;
 	uint32_t nb_events_taken;
-	bool wants_any; /* It is armed for more than solicited completions. */
-	bool is_muted;
 	bool ignores_overrun;
 	pthread_mutex_t poll_lock; /* From ibv_start_poll() to ibv_end_poll(). */
 	struct ibv_wc current;
@@ -124,6 +145,7 @@ struct preload_cq {
 struct preload_srq {
 	struct ibv_srq verbs;
 	struct rte_rdma_srq *rte;
+	struct preload_lane *lane;
 	struct ibv_srq_attr attr;
 	uint32_t nb_events_taken;
 };
@@ -142,12 +164,19 @@ struct preload_qp {
 		struct ibv_qp_ex ex;
 	};
 	struct rte_rdma_qp *rte;
+	struct preload_lane *lane;
+	struct preload_cq_part *send_part, *recv_part;
 	struct ibv_qp_attr attr; /* As it was set, with the capacities. */
 	int signals_all;
 	uint32_t nb_events_taken;
 	bool told_last_wqe;
 	LIST_ENTRY(preload_qp) ud_link;
 	struct preload_batch batch;
+	struct {
+		uint64_t wr_id;
+		enum ibv_wc_status status; /* IBV_WC_SUCCESS until a request is bound to fail. */
+		struct rte_rdma_ah *ah;
+	} failure;
 };
 
 /* The two APIs number the rights alike. */
@@ -159,6 +188,15 @@ static inline int
 preload_creation_error(void)
 {
 	return rte_errno == ENOSPC ? ENOMEM : rte_errno;
+}
+
+/* More than a work queue takes of the heap, with its share of its owner. */
+static inline size_t
+preload_queue_size(uint32_t depth, uint32_t nb_pieces, uint32_t nb_inline)
+{
+	return 8192 + (size_t)rte_align32pow2(depth) *
+			      (sizeof(struct rte_rdma_send_wr) +
+			       nb_pieces * sizeof(struct rte_rdma_sge) + nb_inline);
 }
 
 /* Undo a creation that got as far as calloc(). */
@@ -174,8 +212,29 @@ preload_qp_queued_sends(const struct preload_qp *qp)
 {
 	struct rte_rdma_qp_stats stats = {0};
 
+	PRELOAD_LOCK_LANE(qp->lane, 0);
+	preload_lane_shield(qp->lane);
 	rte_rdma_qp_stats_get(qp->rte, &stats);
 	return (uint32_t)stats.queued_sends;
+}
+
+static inline bool
+preload_cq_is_armed(struct ibv_cq *cq)
+{
+	return __atomic_load_n(&PRELOAD_OF(cq, cq)->wanted, __ATOMIC_RELAXED) != 0;
+}
+
+static inline bool
+preload_pd_has_shifted_mrs(const struct preload_pd *pd)
+{
+	return __atomic_load_n(&pd->nb_shifted, __ATOMIC_RELAXED) != 0;
+}
+
+/* A buffer that fails when it is used: no region gets a key whose upper 24 bits are zero. */
+static inline struct rte_rdma_sge
+preload_forbidden_piece(uint32_t length)
+{
+	return (struct rte_rdma_sge){preload_lanes, length, 1};
 }
 
 static inline struct ibv_qp_init_attr_ex
@@ -210,31 +269,49 @@ void preload_await_acks(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint
 			uint32_t nb_taken);
 void preload_ack(pthread_mutex_t *mutex, pthread_cond_t *cond, uint32_t *nb_acked, uint32_t count);
 
-/* The rest is called with the lock. */
+int preload_cq_poll(struct ibv_cq *cq, int room, struct ibv_wc *wcs);
+/* Post a list whole, or not at all. Each request fits the QP. */
+int preload_post_batch(struct preload_qp *qp, struct ibv_send_wr *wrs, uint32_t count);
+
+/* These with the lock. */
 
 /* From now on, the device's events reach the contexts. */
 void preload_dispatch_start(void);
+/* Drop the asynchronous events of an object, or all for NULL. */
+void preload_events_withdraw(struct ibv_context *context, const void *object);
+/* Drop a CQ's notices, and its hold on its channel. */
+void preload_channel_forget(struct preload_cq *cq);
+/* Destroy the dead address handles, unless sends are queued. */
+void preload_pd_reap(struct preload_pd *pd);
+/* With the lane's lock too: find or make it. Returns NULL and sets errno if that fails. */
+struct preload_cq_part *preload_cq_part_in(struct ibv_cq *cq, struct preload_lane *lane);
+
+/* These with the lock of the object's lane. */
+
 /* Queue an asynchronous event. Taking it counts in *nb_taken. Both are NULL for the port. */
 void preload_event_raise(struct ibv_context *context, enum ibv_event_type type, void *object,
 			 uint32_t *nb_taken);
-/* Drop the asynchronous events of an object, or all for NULL. */
-void preload_events_withdraw(struct ibv_context *context, const void *object);
 /* A QP has gone to the error state. */
 void preload_qp_stopped(struct preload_qp *qp);
-
-/* What a piece's address is in our memory. */
-void *preload_pd_locate(const struct preload_pd *pd, const struct ibv_sge *sge);
-/* Destroy the dead address handles, unless sends are queued. */
-void preload_pd_reap(struct preload_pd *pd);
-
-void preload_cq_notify(struct preload_cq *cq);
-/* Has a request of this QP completed with that enum rte_rdma_status? */
-bool preload_cq_holds(struct preload_cq *cq, uint32_t qp_num, uint8_t status);
-void preload_cq_purge(struct preload_cq *cq, uint32_t qp_num);
+/* Modify it in the device, or for NULL destroy it there. */
+int preload_qp_change(const struct preload_qp *qp, const struct rte_rdma_qp_attr *attr);
 /* Reset or destroy a QP. In verbs that leaves no completions behind. */
 int preload_qp_end(struct preload_qp *qp, bool destroy);
 
-/* Post a list whole, or not at all. */
-int preload_post_batch(struct preload_qp *qp, struct ibv_send_wr *wrs, uint32_t count);
+/* What a piece's address is in our memory. */
+void *preload_pd_locate(struct preload_pd *pd, const struct ibv_sge *sge);
+
+/* Ask the device for what the program wants of the CQ. */
+void preload_cq_arm(struct preload_cq_part *part);
+void preload_cq_notify(struct preload_cq_part *part);
+uint32_t preload_cq_count(struct preload_cq_part *part);
+/* Has a request of this QP completed with that enum rte_rdma_status? */
+bool preload_cq_holds(struct preload_cq_part *part, uint32_t qp_num, uint8_t status);
+void preload_cq_purge(struct preload_cq_part *part, uint32_t qp_num);
+
+/* The device has refused a request with that errno. Returns 0 if it will fail in its turn. */
+int preload_post_failure(struct preload_qp *qp, const struct rte_rdma_send_wr *wr, int refusal);
+/* If the failed completion stands for such a request, make it that one's. */
+void preload_failure_report(const struct preload_qp *qp, struct ibv_wc *wc);
 
 #endif /* PRELOAD_VERBS_H */

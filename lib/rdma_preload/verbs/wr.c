@@ -54,6 +54,8 @@ add(struct ibv_qp_ex *ex, const struct ibv_send_wr *wr)
 	struct preload_batch *batch = &qp->batch;
 	struct slot *slot;
 
+	if ((ex->wr_flags & ~PRELOAD_SEND_FLAGS) != 0)
+		spoil(ex, EOPNOTSUPP);
 	if (batch->count == batch->size) {
 		const uint32_t size = RTE_MIN(2 * batch->size + 1, qp->attr.cap.max_send_wr);
 		void *larger =
@@ -225,7 +227,6 @@ post(struct preload_qp *qp)
 		if ((slot->wr.send_flags & IBV_SEND_INLINE) != 0)
 			slot->pieces[0].addr = (uintptr_t)&slot->pieces[1];
 	}
-	PRELOAD_LOCK_OPEN(qp->verbs.context, EPERM);
 	return preload_post_batch(qp, &slot_at(qp, 0)->wr, count);
 }
 
