@@ -18,4 +18,4 @@ configure_file(
 subdir('bench')
 subdir('test')
 
-alias_target('benchmarks', benchmarks, testrdma)
+alias_target('benchmarks', benchmarks, rdma_run, testrdma)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Callable
 
 import crowds
+import first_use
 import mlx5
 import net_rdma
 import on_iface
@@ -30,6 +31,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "steady": steady.run,
     "mlx5": mlx5.run,
     "net_rdma": net_rdma.run,
+    "first_use": first_use.run,
 }
 
 

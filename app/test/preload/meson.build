@@ -8,21 +8,26 @@ probe = executable('verbs-probe',
     override_options: ['optimization=0'],
 )
 
+subdir('mpi')
+subdir('standin')
+
 sanitized = get_option('b_sanitize') != 'none'
 files_and_cases = {'launcher': [], 'probe': [], 'rdma_core': []}
 if sanitized
     files_and_cases += {
         'launcher': ['Drivers'],
+        'standin': ['Forks', 'Loading', 'OwnEal', 'Releases'],
         'tools': ['Cm.test_rping', 'Cm.test_udaddy', 'Cm.test_rdma_server_and_client'],
     }
 else
-    files_and_cases += {'iface': [], 'perftest': [], 'tools': []}
+    files_and_cases += {'iface': [], 'middleware': [], 'perftest': [], 'standin': [], 'tools': []}
 endif
 
 foreach name, cases : files_and_cases
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py'), cases],
         depends: [probe, rdma_run, shared_net_rdma, shared_rdma_verbs]
+            + mpi_programs + standin_programs
             + (is_variable('mlx5_sim_library') ? [mlx5_sim_library] : []),
         env: {
             'DPDK_RDMA_BUILD': meson.project_build_root(),
