@@ -74,6 +74,7 @@ front = shared_library('rte_rdma_preload',
     files('front/cores.c', 'front/device_node.c', 'front/dlopen.c', 'front/fanout.c',
         'front/old_abi.c', 'front/real.c', 'front/route.c'),
     c_args: [
+        '-O2', # See dlopen().
         '-DCORE="@0@"'.format(fs.name(core.full_path())),
         '-DCORE_WITH_PLUGINS="@0@"'.format(fs.name(core_with_plugins.full_path())),
     ],
@@ -81,7 +82,6 @@ front = shared_library('rte_rdma_preload',
     install: true,
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'front/version.map',
     link_depends: files('front/version.map'),
-    override_options: ['optimization=2'],
     version: meson.project_version(),
 )
 rdma_preload_libraries = [front, core, core_with_plugins]

@@ -50,7 +50,7 @@ preload_is_copy_of(const char *library, const char *path)
  * The loader takes RUNPATH and $ORIGIN from the library that it will return to. So this must end
  * in a jump, and the front is optimised in every kind of build.
  */
-void *
+__attribute__((no_profile_instrument_function)) void *
 dlopen(const char *file, int mode)
 {
 	if (file != NULL &&
