@@ -2,8 +2,8 @@
 
 # The folders are layers, lowest first. A file includes only its own and those below.
 layers = [
-    ['engine', ['address', 'eal', 'engine', 'heap', 'iface', 'lane', 'notice', 'progress', 'staff',
-        'start', 'unmapped']],
+    ['engine', ['address', 'claim', 'eal', 'engine', 'heap', 'iface', 'lane', 'notice', 'progress',
+        'staff', 'start', 'unmapped']],
     ['verbs', ['ah', 'async_event', 'channel', 'completion', 'context', 'cq', 'cq_ex', 'device',
         'dispatch', 'failure', 'mem', 'post', 'qp', 'qp_state', 'query', 'recent', 'srq', 'wr']],
     ['cm', ['address', 'connect', 'deliver', 'device', 'endpoint', 'event', 'id', 'lifetime',

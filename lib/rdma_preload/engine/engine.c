@@ -4,9 +4,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <rte_interrupts.h>
@@ -31,28 +28,6 @@ preload_follow_mtu(void)
 	if (rte_rdma_info_get(preload_engine.dev_id, &info) == 0)
 		__atomic_store_n(&preload_engine.info.max_mtu, info.max_mtu, __ATOMIC_RELAXED);
 	return __atomic_load_n(&preload_engine.info.max_mtu, __ATOMIC_RELAXED);
-}
-
-int
-preload_claim_name(const char *format, ...)
-{
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un name = {AF_UNIX, "\0dpdk-rdma-run/"};
-	const size_t used = 1 + strlen(name.sun_path + 1);
-	va_list args;
-	int error;
-
-	if (fd < 0)
-		return errno;
-	va_start(args, format);
-	vsnprintf(name.sun_path + used, sizeof(name.sun_path) - used, format, args);
-	va_end(args);
-	if (bind(fd, (struct sockaddr *)&name,
-		 offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name.sun_path + 1)) == 0)
-		return 0;
-	error = errno;
-	close(fd);
-	return error;
 }
 
 int

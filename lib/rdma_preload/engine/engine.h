@@ -96,6 +96,8 @@ int preload_complain(int error, const char *format, ...) __rte_format_printf(2, 
  * another has it.
  */
 int preload_claim_name(const char *format, ...) __rte_format_printf(1, 2);
+/* In a child, which must not keep its parent's names taken. */
+void preload_drop_claims(void);
 
 /* iface.c: share an interface with the kernel, through an AF_PACKET port. */
 int preload_iface_share(void);

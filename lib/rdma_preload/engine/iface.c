@@ -23,6 +23,8 @@
 #define IPV6_NEXT_HEADER (ETH_HLEN + 6)
 #define IPV6_PAYLOAD (ETH_HLEN + 40)
 #define UDP_DEST 2
+#define NB_CLAIM_TRIES 50
+#define CLAIM_PAUSE_US 10000
 
 #define LOAD(size, offset) BPF_STMT(BPF_LD | (size) | BPF_ABS, offset)
 /* Instruction `at` goes on at one of two others. */
@@ -136,6 +138,18 @@ preload_link_is_up(void)
 	       !__atomic_load_n(&iface_is_down, __ATOMIC_RELAXED);
 }
 
+/* Two devices with one address would both answer each packet. A daemon's parent soon lets go. */
+static bool
+is_taken(const char *address)
+{
+	for (int i = 0; i < NB_CLAIM_TRIES; i++) {
+		if (preload_claim_name("address/%s", address) != EADDRINUSE)
+			return false;
+		usleep(CLAIM_PAUSE_US);
+	}
+	return true;
+}
+
 int
 preload_iface_share(void)
 {
@@ -144,10 +158,8 @@ preload_iface_share(void)
 	struct rte_rdma_gid gid;
 	int fd;
 
-	/* Two devices with one address would both answer each packet. */
 	if (preload_gid_get(0, &gid) &&
-	    preload_claim_name("address/%s", rte_rdma_addr_format(&gid.addr, text, sizeof(text))) ==
-		    EADDRINUSE)
+	    is_taken(rte_rdma_addr_format(&gid.addr, text, sizeof(text))))
 		return preload_complain(EADDRINUSE, "cannot have %s: another process has it", text);
 	/* Without the filter the device drops the kernel's frames itself, at some cost. */
 	fd = find_port_socket();

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include <rte_lcore.h>
 
@@ -93,6 +94,11 @@ enter_child(void)
 	preload_engine.forked = start.begun;
 	pthread_mutex_init(&start.lock, NULL);
 	preload_lock_reset();
+	preload_drop_claims();
+	/* Or the next core would take it for that of its own port. */
+	if (preload_engine.frame_fd >= 0)
+		close(preload_engine.frame_fd);
+	preload_engine.frame_fd = -1;
 }
 
 RTE_INIT(preload_engine_init)

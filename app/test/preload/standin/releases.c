@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 
+#include <rdma/rdma_cma.h>
+
 #include "standin.h"
 
 #define RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
@@ -53,7 +55,18 @@ recent_calls(void)
 	CHECK(query_counters(loop.context, &speed, sizeof(speed)) == EOPNOTSUPP);
 }
 
-/* A provider's handle leads to the real library, as a call that the layer lacks would. */
+static void
+unknown_cm_call(void)
+{
+	__typeof__(&rdma_notify) notify =
+		dlsym(dlmopen(LM_ID_BASE, "librdmacm.so.1", RTLD_NOW), "rdma_notify");
+	struct rdma_cm_id *id;
+
+	CHECK(notify != NULL && rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) == 0);
+	CHECK(notify(id, IBV_EVENT_COMM_EST) == -1 && rdma_destroy_id(id) == 0);
+}
+
+/* These handles lead to the real libraries, as a call that the layer lacks would. */
 void
 unknown_calls(void)
 {
@@ -69,5 +82,6 @@ unknown_calls(void)
 	CHECK(alloc_pd(loop.context) == NULL && errno == EOPNOTSUPP);
 	CHECK(resize_cq(loop.cq, 16) == EOPNOTSUPP);
 	CHECK(ask_provider(loop.context, answer) == EOPNOTSUPP);
+	unknown_cm_call();
 	loop_write(&loop, loop.mr);
 }
