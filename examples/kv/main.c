@@ -84,17 +84,6 @@ find(struct bucket *bucket, const struct slot *wanted)
 	return NULL;
 }
 
-/* Take a completion, or else sleep until there may be one, or an event. */
-static bool
-take_or_sleep(struct rte_rdma_completion *done)
-{
-	check(rte_rdma_cq_arm(cq, 0), "arm the CQ");
-	if (rte_rdma_cq_poll(cq, done, 1) == 1)
-		return true;
-	rte_rdma_worker_wait(worker, WAIT_MS);
-	return false;
-}
-
 struct server {
 	struct bucket *table;
 	struct directory directory;
@@ -201,7 +190,7 @@ run_server(uint16_t port, uint32_t nb_buckets)
 	need(rte_rdma_listen(worker, &(struct rte_rdma_listen_conf){.port = port}), "listen");
 	fprintf(stderr, "listening on port %u\n", port);
 	while (interrupted == 0) {
-		if (take_or_sleep(&done) && done.user != 0)
+		if (rte_rdma_cq_wait(cq, &done, 1, WAIT_MS) == 1 && done.user != 0)
 			serve_request(&server, &done);
 		while (rte_rdma_event_poll(worker, &event, 1) == 1) {
 			if (event.type == RTE_RDMA_EVENT_CONNECT_REQUEST)
@@ -232,14 +221,12 @@ perform(struct client *client, const struct rte_rdma_send_wr *wr, uint8_t awaite
 
 	check(rte_rdma_post_send(client->qp, wr, 1) == 1 ? 0 : -rte_errno, "post a request");
 	while (interrupted == 0) {
-		while (rte_rdma_event_poll(worker, &event, 1) == 1)
-			continue;
-		if (!take_or_sleep(&done))
-			continue;
-		if (done.status != RTE_RDMA_SUCCESS)
+		if (rte_rdma_cq_wait(cq, &done, 1, WAIT_MS) != 1)
+			rte_rdma_event_poll(worker, &event, 1);
+		else if (done.status != RTE_RDMA_SUCCESS)
 			rte_exit(EXIT_FAILURE, "lost the server: %s\n",
 				 rte_rdma_status_name(done.status));
-		if (done.opcode == awaited)
+		else if (done.opcode == awaited)
 			return done;
 	}
 	rte_exit(EXIT_FAILURE, "interrupted\n");

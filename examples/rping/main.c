@@ -6,18 +6,11 @@
  * back. The server answers each description with a send once it has done its part.
  */
 
-#include <errno.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <rte_byteorder.h>
-#include <rte_eal.h>
-#include <rte_errno.h>
 #include <rte_malloc.h>
-#include <rte_rdmadev.h>
 
 #include "../common.h"
 
@@ -165,33 +158,23 @@ post_request(struct session *session, const struct rte_rdma_send_wr *wr)
 	session->nb_unfinished++;
 }
 
-static bool
-take_completion(struct session *session)
-{
-	struct rte_rdma_completion done;
-
-	if (rte_rdma_cq_poll(session->cq, &done, 1) == 0)
-		return false;
-	if (done.status == RTE_RDMA_SUCCESS && done.opcode == RTE_RDMA_OP_RECV &&
-	    done.length != sizeof(struct description))
-		rte_exit(EXIT_FAILURE, "the peer sent %u bytes: it is no rping\n", done.length);
-	if (session->status == RTE_RDMA_SUCCESS)
-		session->status = done.status;
-	session->nb_unfinished--;
-	return true;
-}
-
 /* Sleep until all that was posted has finished. Returns whether it all succeeded. */
 static bool
 finish(struct session *session)
 {
+	struct rte_rdma_completion done;
 	struct rte_rdma_event event;
 
 	while (session->nb_unfinished != 0 && interrupted == 0) {
-		/* A completion that came before the arming raises no event, so look after it. */
-		check(rte_rdma_cq_arm(session->cq, 0), "arm the CQ");
-		if (!take_completion(session))
-			rte_rdma_worker_wait(session->worker, WAIT_MS);
+		if (rte_rdma_cq_wait(session->cq, &done, 1, WAIT_MS) == 1) {
+			if (done.status == RTE_RDMA_SUCCESS && done.opcode == RTE_RDMA_OP_RECV &&
+			    done.length != sizeof(struct description))
+				rte_exit(EXIT_FAILURE, "the peer sent %u bytes: it is no rping\n",
+					 done.length);
+			if (session->status == RTE_RDMA_SUCCESS)
+				session->status = done.status;
+			session->nb_unfinished--;
+		}
 		while (rte_rdma_event_poll(session->worker, &event, 1) == 1)
 			if (event.type == RTE_RDMA_EVENT_QP_FATAL)
 				session->status = (uint8_t)event.status;

@@ -4,8 +4,8 @@
 layers = [
     ['base', ['addr', 'log', 'names', 'process', 'random', 'sized', 'thread', 'trace', 'wait']],
     ['core', ['context', 'inspection_lock', 'object', 'registry', 'table']],
-    ['worker', ['call_as_worker', 'command_ring', 'control_thread', 'event', 'guard', 'holder',
-        'launch', 'lifecycle', 'sleep', 'wake']],
+    ['worker', ['call_as_worker', 'closing', 'command_ring', 'control_thread', 'event', 'guard',
+        'holder', 'launch', 'lifecycle', 'sleep', 'wake']],
     ['dev', ['gid', 'lifecycle']],
     ['memory', ['dmabuf', 'key', 'map', 'map_by_hand', 'map_heap', 'mr', 'mr_conf', 'mw', 'pages',
         'pd', 'radix']],

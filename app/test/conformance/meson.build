@@ -6,6 +6,7 @@ sources = files(
     'async.cc',
     'atomic.cc',
     'capability.cc',
+    'close.cc',
     'connect.cc',
     'connect_crowd.cc',
     'connect_failure.cc',

@@ -309,7 +309,7 @@ TEST(Names, EachStatusAndEventHasItsOwn)
 
 	for (uint32_t status = 0; status <= RTE_RDMA_MTU_MISMATCH; status++)
 		EXPECT_TRUE(statuses.insert(rte_rdma_status_name(status)).second) << status;
-	for (uint32_t type = 0; type <= RTE_RDMA_EVENT_ADDR_CHANGE; type++)
+	for (uint32_t type = 0; type <= RTE_RDMA_EVENT_QP_CLOSED; type++)
 		EXPECT_TRUE(events.insert(rte_rdma_event_name(type)).second) << type;
 }
 

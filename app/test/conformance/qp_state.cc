@@ -362,4 +362,20 @@ TEST_P(QpState, QpCanBeItsOwnPeer)
 	EXPECT_TRUE(sink.holds(1));
 }
 
+TEST_P(QpState, FailureJustBeforeAResetSparesTheNextConnection)
+{
+	const Pair pair = make_pair();
+	void *source = buffer(8).at();
+	const Remote closed = remote(expose(b.pd, buffer(8), RTE_RDMA_ACCESS_REMOTE_READ));
+
+	for (uint32_t round = 0; round < lighter(20, 3); round++) {
+		ASSERT_EQ(perform(pair.a, a.cq, write_wr(source, 8, closed)),
+			  RTE_RDMA_REMOTE_ACCESS_ERROR);
+		MUST(move_to(pair.b, RTE_RDMA_QP_RESET));
+		MUST(move_to(pair.a, RTE_RDMA_QP_RESET));
+		ASSERT_TRUE(carries(establish(pair), a.cq, b.cq)) << round;
+	}
+	EXPECT_TRUE(late_events(b.worker).empty());
+}
+
 } // namespace rdma_test

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Workers that sleep, in rte_rdma_worker_wait() or in the application's epoll. */
+/* Workers that sleep, in the library's waits or in the application's epoll. */
 
 #include <csignal>
 
@@ -106,6 +106,86 @@ TEST_P(Sleep, RequestPostedJustBeforeIsStillSent)
 	ASSERT_EQ(rte_rdma_worker_wait(a.worker, PATIENCE_MS), 0);
 	EXPECT_EQ(take_completions(a.cq).size(), 1U);
 	EXPECT_TRUE(sink.holds(1));
+}
+
+TEST_P(Sleep, CqWaitTimesOutAndLeavesNoEventBehind)
+{
+	const Pair pair = make_pair();
+	const Clock::time_point start = Clock::now();
+	rte_rdma_completion done{};
+
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, &done, 1, 0), -ETIMEDOUT);
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, &done, 1, 20), -ETIMEDOUT);
+	EXPECT_GE(Clock::now() - start, 19ms);
+	ASSERT_TRUE(carries(pair, a.cq, b.cq));
+	EXPECT_TRUE(late_events(a.worker).empty());
+}
+
+TEST_P(Sleep, CqWaitGivesCompletionsAheadOfAnEvent)
+{
+	rte_rdma_qp *qp = make_pair().a;
+	std::vector<rte_rdma_completion> done(2);
+
+	MUST(rte_rdma_async_call(
+		a.worker, [](void *) { return 0; }, nullptr));
+	ASSERT_EQ(rte_rdma_cq_wait(a.cq, done.data(), 2, PATIENCE_MS), 0);
+	for (uint64_t user = 0; user < 3; user++)
+		post(qp, recv_wr(nullptr, 0, user));
+	MUST(move_to(qp, RTE_RDMA_QP_ERR));
+	ASSERT_EQ(rte_rdma_cq_wait(a.cq, done.data(), 2, 0), 2);
+	EXPECT_TRUE(in_order(done, RTE_RDMA_FLUSHED));
+	ASSERT_EQ(rte_rdma_cq_wait(a.cq, done.data(), 2, -1), 1);
+	EXPECT_EQ(done[0].user, 2U);
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, done.data(), 2, -1), 0);
+	EXPECT_EQ(next_event(a.worker).type, RTE_RDMA_EVENT_ASYNC_DONE);
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, done.data(), 2, 0), -ETIMEDOUT);
+}
+
+TEST_P(Sleep, CqWaitMissesNoMessageWhileBothEndsSleep)
+{
+	const uint32_t nb_rounds = lighter(100, 10);
+	const Pair pair = make_pair({}, patient());
+	const auto play = [&](rte_rdma_qp *qp, rte_rdma_cq *cq, bool starts) {
+		const auto await = [&](const auto &wr, uint64_t round) {
+			rte_rdma_completion done{};
+
+			post(qp, wr);
+			if (rte_rdma_cq_wait(cq, &done, 1, PATIENCE_MS) != 1 ||
+			    !in_order({done}, RTE_RDMA_SUCCESS, round))
+				fail("no completion in round " + std::to_string(round));
+		};
+
+		for (uint64_t round = 0; round < nb_rounds; round++) {
+			if (round % 2 == starts)
+				await(recv_wr(nullptr, 0, round), round);
+			else
+				await(send_wr(nullptr, 0, round), round);
+		}
+	};
+	const Clock::time_point start = Clock::now();
+	std::atomic<bool> is_over{false};
+	const auto other = start_on_b([&] {
+		play(pair.b, b.cq, false);
+		while (!is_over && Clock::now() - start < PATIENCE)
+			rte_rdma_worker_wait(b.worker, 1);
+	});
+
+	play(pair.a, a.cq, true);
+	is_over = true;
+	EXPECT_LT(Clock::now() - start, PATIENCE) << "only its timeout ended a sleep";
+}
+
+TEST_P(Sleep, CqWaitRefusesNoRoomAndOtherThreads)
+{
+	rte_rdma_completion done{};
+
+	EXPECT_EQ(rte_rdma_cq_wait(nullptr, &done, 1, 0), -EINVAL);
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, nullptr, 1, 0), -EINVAL);
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, &done, 0, 0), -EINVAL);
+
+	const Lent lent(a.worker, Lent::SLEEPS);
+
+	EXPECT_EQ(rte_rdma_cq_wait(a.cq, &done, 1, 0), -EPERM);
 }
 
 TEST_P(Sleep, EpollWakesForEachMessage)

@@ -138,6 +138,7 @@ private:
 			return true;
 		reconnect(channel.pair, attr);
 		take_completions(channel.cq);
+		world.end(channel);
 		channel.id = ++nb_connections;
 		return false;
 	}

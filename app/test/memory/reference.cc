@@ -61,6 +61,14 @@ World::invalidated(const Connection &over, uint32_t rkey, bool by_peer)
 	return nullptr;
 }
 
+void
+World::end(const Connection &connection)
+{
+	for (Window &window : windows)
+		if (window.type == RTE_RDMA_MW_TYPE_2 && window.connection == connection.id)
+			window.region = nullptr;
+}
+
 bool
 World::is_busy(const Region &region) const
 {

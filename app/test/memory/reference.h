@@ -60,6 +60,9 @@ struct World {
 	/* The window that an invalidation unbinds; NULL if it must be refused. */
 	Window *invalidated(const Connection &over, uint32_t rkey, bool by_peer);
 
+	/* Its QP is reset. */
+	void end(const Connection &connection);
+
 	bool is_busy(const Region &region) const;
 
 	std::list<Block> blocks;

@@ -44,6 +44,24 @@ protected:
 		return {status, next_completion(b.cq)};
 	}
 
+	/* Close a QP of b with no grace. Returns how many completions it still gave. */
+	size_t close(rte_rdma_qp *qp)
+	{
+		size_t nb_completions = 0;
+		rte_rdma_event event{};
+
+		MUST(rte_rdma_qp_close(qp, 0));
+		poll_until(
+			[&] {
+				nb_completions += take_completions(b.cq).size();
+				return rte_rdma_event_poll(b.worker, &event, 1) == 1 &&
+				       event.type == RTE_RDMA_EVENT_QP_CLOSED;
+			},
+			"the close to end");
+		MUST(event.status);
+		return nb_completions;
+	}
+
 	static constexpr uint32_t OFFSET = 1001;
 	static constexpr uint32_t LENGTH = 9000;
 	static constexpr rte_rdma_mw_type TYPES[] = {RTE_RDMA_MW_TYPE_1, RTE_RDMA_MW_TYPE_2};
@@ -340,12 +358,77 @@ TEST_P(Window, OfType2ServesNoLaterConnectionOfItsQp)
 	reconnect(pair);
 	EXPECT_EQ(send_invalidating(pair, tied.rkey).first, RTE_RDMA_REMOTE_ACCESS_ERROR);
 	EXPECT_TRUE(range->untouched());
-	EXPECT_EQ(run_elsewhere(bind_wr(next_bind(mw, mr, 0, 1))), RTE_RDMA_WINDOW_ERROR)
-		<< "it is still bound";
 	reconnect(pair);
 	EXPECT_EQ(write(pair, shared), RTE_RDMA_SUCCESS);
 	EXPECT_EQ(perform(pair.b, b.cq, invalidate_wr(tied.rkey)), RTE_RDMA_SUCCESS);
 	EXPECT_EQ(write(pair, bind(mw)), RTE_RDMA_SUCCESS);
+}
+
+TEST_P(Window, OfType2IsUnboundByTheResetOrDestructionOfItsLatestQp)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_MW_ENDS_AT_RESET);
+	rte_rdma_mw *mw = make_mw(b.pd);
+	const Pair former = pair;
+
+	bind(mw);
+	reconnect(pair);
+	EXPECT_EQ(perform(pair.b, b.cq, invalidate_wr(bind(mw).rkey)), RTE_RDMA_SUCCESS);
+	pair = pair_to(b);
+
+	const Remote moved = bind(mw);
+
+	reconnect(former);
+	EXPECT_EQ(write(pair, moved), RTE_RDMA_SUCCESS);
+	MUST(rte_rdma_qp_destroy(pair.b));
+	EXPECT_EQ(rte_rdma_mr_destroy(mr), 0);
+}
+
+TEST_P(Window, OfType2IsFreeForTheNextConnectionOnceItsQpIsClosed)
+{
+	rte_rdma_mw *const windows[] = {make_mw(b.pd), make_mw(b.pd), make_mw(b.pd)};
+
+	for (uint64_t seed = 1; seed <= 3; seed++) {
+		Remote last{};
+
+		for (rte_rdma_mw *mw : windows) {
+			last = bind(mw);
+			EXPECT_EQ(write(pair, last, LENGTH, seed), RTE_RDMA_SUCCESS);
+		}
+		close(pair.b);
+		reconnect(pair);
+		EXPECT_EQ(write(pair, last, LENGTH, 9), RTE_RDMA_REMOTE_ACCESS_ERROR);
+		EXPECT_TRUE(range->holds(seed, LENGTH, OFFSET));
+		reconnect(pair);
+	}
+}
+
+TEST_P(Window, OfType2IsFreeAfterACloseThatFlushedItsBind)
+{
+	rte_rdma_mw *mw = make_mw(b.pd);
+
+	/* The peer has no receive. A device may run the bind behind that send all the same. */
+	post(pair.b, send_wr(nullptr, 0));
+	post(pair.b, bind_wr(next_bind(mw, mr, OFFSET, LENGTH)));
+	settle();
+	EXPECT_EQ(close(pair.b), 2U);
+	reconnect(pair);
+	EXPECT_EQ(write(pair, bind(mw), LENGTH), RTE_RDMA_SUCCESS);
+}
+
+TEST_P(Window, CloseFreesItsQpAndRegionAndSparesOtherWindows)
+{
+	rte_rdma_mr *other_mr = expose(b.pd, buffer(64), BINDABLE);
+	const Pair other = pair_to(b);
+	const Remote elsewhere = bound(other.b, b.cq, next_bind(make_mw(b.pd), other_mr, 0, 64));
+	const Remote shared =
+		bound(pair.b, b.cq, next_bind(make_mw(b.pd, RTE_RDMA_MW_TYPE_1), other_mr, 0, 64));
+
+	bind(make_mw(b.pd));
+	close(pair.b);
+	EXPECT_EQ(rte_rdma_mr_destroy(mr), 0);
+	EXPECT_EQ(rte_rdma_qp_destroy(pair.b), 0);
+	EXPECT_EQ(write(other, elsewhere), RTE_RDMA_SUCCESS);
+	EXPECT_EQ(write(other, shared), RTE_RDMA_SUCCESS);
 }
 
 TEST_P(Window, OfType2ServesNoLaterQpOfTheSameNumber)

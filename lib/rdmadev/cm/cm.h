@@ -7,17 +7,6 @@
 
 #include <rte_rdmadev_pmd_cm.h>
 
-/* A connection as the application sees it: rte_rdma_conn::phase. */
-enum rdma_conn_phase {
-	RDMA_CONN_UNBOUND,
-	RDMA_CONN_REQUESTED,
-	RDMA_CONN_OPENING,
-	RDMA_CONN_FAILED,
-	RDMA_CONN_OPEN,
-	RDMA_CONN_CLOSING,
-	RDMA_CONN_CLOSED,
-};
-
 /*
  * Wait until a connection has left `phase`. Returns the status of that step, not logged; or
  * -ETIME, logged, if the worker is stuck, and then the outcome will be an event.

@@ -31,8 +31,6 @@ struct rdma_dev_private {
 	struct rdma_control control;
 	struct rte_rcu_qsbr *qsbr; /* Its readers are the workers, by index. */
 
-	uint64_t nb_binders; /* QPs that have bound a window. */
-
 	pthread_mutex_t steering_lock; /* For RSS tables, RSS QPs and flow rules. */
 
 	/* For the domains' lists of exposed regions. The memory callback takes it, before the next.

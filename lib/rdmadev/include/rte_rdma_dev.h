@@ -92,7 +92,7 @@ struct rte_device;
  * or on UC; binds of one window that race; a bind behind a request that has to be sent again.
  */
 #define RTE_RDMA_CAPA_MW_STRICT (UINT64_C(1) << 28)
-/** A reset of its QP ends the service of a type 2 window. */
+/** Resetting or destroying a QP unbinds its type 2 windows, as closing it does on any device. */
 #define RTE_RDMA_CAPA_MW_ENDS_AT_RESET (UINT64_C(1) << 29)
 /** A QP can be destroyed while type 2 windows are bound through it. */
 #define RTE_RDMA_CAPA_MW_OUTLIVES_QP (UINT64_C(1) << 30)

@@ -304,9 +304,9 @@ enum rte_rdma_mw_type {
 	/** Serves the peers of all QPs in its domain. A bind replaces the last one. */
 	RTE_RDMA_MW_TYPE_1 = 1,
 	/**
-	 * Serves only the peer of the QP that bound it, and with RTE_RDMA_CAPA_MW_ENDS_AT_RESET
-	 * only until that QP is reset. It stays bound until it is invalidated, by that QP or its
-	 * peer, or with RTE_RDMA_CAPA_MW_ANY_REVOKER by any QP of the domain.
+	 * Serves only the peer of the QP that bound it. It stays bound until it is invalidated, by
+	 * that QP or its peer, or with RTE_RDMA_CAPA_MW_ANY_REVOKER by any QP of the domain. It is
+	 * also unbound by rte_rdma_qp_close(), and with RTE_RDMA_CAPA_MW_ENDS_AT_RESET by a reset.
 	 */
 	RTE_RDMA_MW_TYPE_2 = 2,
 };
@@ -331,7 +331,7 @@ rte_rdma_mw_create(struct rte_rdma_pd *pd, const struct rte_rdma_mw_conf *conf)
 /** Destroy a window, bound or not. @return 0, or -ETIMEDOUT as rte_rdma_mr_destroy(). */
 int rte_rdma_mw_destroy(struct rte_rdma_mw *mw);
 
-/** @return The window's key: its first, or that of its last completed bind. */
+/** @return The window's key: its first, its last completed bind's, or one from a QP's close. */
 uint32_t rte_rdma_mw_rkey(const struct rte_rdma_mw *mw);
 
 /** @return A window's key with the next value in its low 8 bits, which are the application's. */

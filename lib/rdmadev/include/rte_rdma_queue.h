@@ -18,6 +18,7 @@ extern "C" {
 #endif
 
 struct rte_mempool;
+struct rte_rdma_completion;
 struct rte_rdma_context;
 struct rte_rdma_pd;
 struct rte_rdma_worker;
@@ -70,6 +71,21 @@ int rte_rdma_cq_resize(struct rte_rdma_cq *cq, uint32_t depth);
  * @return 0, a common error, or -EPERM if the caller is not the holder.
  */
 int rte_rdma_cq_arm(struct rte_rdma_cq *cq, uint32_t flags);
+
+/**
+ * Take up to @p room completions, and keep the CQ's worker going, asleep while it is idle, until
+ * there is one. The CQ needs no arming; while it is armed with RTE_RDMA_ARM_F_SOLICITED, other
+ * completions may not end a sleep. Holder only.
+ *
+ * @param cq The CQ.
+ * @param[out] completions Where to write them.
+ * @param room At least 1.
+ * @param timeout_ms Longest wait; 0 to poll the worker and the CQ once; negative for no limit.
+ * @return How many were written; 0 if there is none but the worker has an event, which must be
+ *   taken before the call waits again; or an error of rte_rdma_worker_wait(), such as -ETIMEDOUT.
+ */
+int rte_rdma_cq_wait(struct rte_rdma_cq *cq, struct rte_rdma_completion *completions, uint16_t room,
+		     int timeout_ms);
 
 /** How to make an SRQ. */
 struct rte_rdma_srq_conf {
@@ -220,8 +236,8 @@ rte_rdma_qp_create(struct rte_rdma_worker *worker, const struct rte_rdma_qp_conf
 /**
  * Destroy a QP in any state. Each unfinished request leaves a flush completion in its CQ, which
  * grows if it has to. Those, and its other unread completions, still carry the QP's user pointer
- * and the requests', so poll them before freeing what they point to. A connection is closed
- * without waiting for the peer.
+ * and the requests', so poll them before freeing what they point to, or use rte_rdma_qp_close()
+ * first. A connection is closed without waiting for the peer.
  *
  * @return 0; a common error; or, without RTE_RDMA_CAPA_MW_OUTLIVES_QP, -EBUSY while a type 2
  *   window is bound through it.
@@ -383,6 +399,22 @@ rte_rdma_qp_establish(struct rte_rdma_qp *qp, const struct rte_rdma_endpoint *pe
  * @return 0, whether or not anything had to be flushed; or a common error.
  */
 int rte_rdma_qp_drain(struct rte_rdma_qp *qp, int timeout_ms);
+
+/**
+ * Start to close a QP in any state, and return at once. A connect or accept that is under way ends
+ * first. The send queue gets up to @p timeout_ms to finish; the QP then goes to ERR, and its peer
+ * is disconnected. Keep polling its CQs. Once the application has taken every completion and every
+ * other event of the QP, its type 2 windows are unbound and RTE_RDMA_EVENT_QP_CLOSED comes. The QP
+ * can then be destroyed, or reset for another connection, and nothing refers to its user pointer.
+ *
+ * Unbinding may give a window a new key, so take its next one from rte_rdma_mw_rkey(). Until the
+ * event, calling again can only shorten the time. A reset or destruction gives the close up.
+ *
+ * @param qp The QP.
+ * @param timeout_ms 0 to flush at once; negative for no limit.
+ * @return 0 or a common error.
+ */
+int rte_rdma_qp_close(struct rte_rdma_qp *qp, int timeout_ms);
 
 #ifdef __cplusplus
 }

@@ -165,6 +165,11 @@ enum rte_rdma_event_type {
 	RTE_RDMA_EVENT_LINK_CHANGE = 9,
 	/** The GID table changed. No object. */
 	RTE_RDMA_EVENT_ADDR_CHANGE = 10,
+	/**
+	 * rte_rdma_qp_close() has ended. The QP, with its own user pointer. status is 0, or a
+	 * negative errno if the device would not unbind a window; destroy its windows then.
+	 */
+	RTE_RDMA_EVENT_QP_CLOSED = 11,
 };
 
 /** Something that happened outside the flow of completions. Its size is fixed. */
@@ -207,7 +212,7 @@ int rte_rdma_worker_sleep_prepare(struct rte_rdma_worker *worker);
 
 /**
  * Keep the worker going, asleep while it is idle, until it has an event. To wait for a
- * completion, arm its CQ first. Holder only.
+ * completion too, use rte_rdma_cq_wait(), or arm each CQ first. Holder only.
  *
  * @param worker The worker.
  * @param timeout_ms Longest wait; negative for no limit.

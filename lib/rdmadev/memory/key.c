@@ -94,7 +94,7 @@ resolve_window(const struct rte_rdma_qp *qp, const struct rte_rdma_mw *mw, uint3
 
 	if (!rdma_mw_read(mw, &view) || view.rkey != key || binding->mr == NULL ||
 	    (binding->access & right) == 0 ||
-	    (mw->type == RTE_RDMA_MW_TYPE_2 && binding->binder_id != qp->binder_id))
+	    (mw->type == RTE_RDMA_MW_TYPE_2 && binding->binder != qp))
 		return nowhere;
 	offset = addr - binding->remote_addr;
 	if (!rte_rdma_pmd_range_holds(binding->length, offset, length) ||

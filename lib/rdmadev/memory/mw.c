@@ -94,6 +94,19 @@ unbind(struct rte_rdma_mw *mw)
 	mw->binding.mr = NULL;
 }
 
+/* With the domain's window_lock held. `qp` may be NULL. */
+static void
+keeper_set(struct rte_rdma_mw *mw, struct rte_rdma_qp *qp)
+{
+	if (mw->keeper != NULL)
+		LIST_REMOVE(mw, link);
+	if (qp != NULL) {
+		LIST_INSERT_HEAD(&qp->windows, mw, link);
+		qp->has_windows = true;
+	}
+	__atomic_store_n(&mw->keeper, qp, __ATOMIC_RELAXED);
+}
+
 static int
 key_revoke(struct rte_rdma_dev *dev, struct rte_rdma_mw *mw)
 {
@@ -105,6 +118,9 @@ key_revoke(struct rte_rdma_dev *dev, struct rte_rdma_mw *mw)
 	/* A worker may be copying through the window, or binding it. */
 	if (rte_rdma_pmd_synchronize(dev) != 0)
 		return -ETIMEDOUT;
+	rte_spinlock_lock(&mw->pd->window_lock);
+	keeper_set(mw, NULL);
+	rte_spinlock_unlock(&mw->pd->window_lock);
 	unbind(mw);
 	return 0;
 }
@@ -191,6 +207,19 @@ pin_region(const struct rte_rdma_qp *qp, const struct rte_rdma_pmd_bind *bind)
 	return rte_rdma_pmd_mr_pin(mr) ? mr : NULL;
 }
 
+/* Only a window that moves to another QP needs the lock, and a worker does not wait for it. */
+static bool
+keep(struct rte_rdma_qp *qp, struct rte_rdma_mw *mw)
+{
+	if (__atomic_load_n(&mw->keeper, __ATOMIC_RELAXED) == qp)
+		return true;
+	if (!rte_spinlock_trylock(&mw->pd->window_lock))
+		return false;
+	keeper_set(mw, qp);
+	rte_spinlock_unlock(&mw->pd->window_lock);
+	return true;
+}
+
 /* `mr` is pinned, or NULL to unbind. */
 static enum rte_rdma_pmd_mw_result
 bind_pinned(struct rte_rdma_qp *qp, struct rte_rdma_mw *mw, struct rte_rdma_mr *mr,
@@ -209,16 +238,15 @@ bind_pinned(struct rte_rdma_qp *qp, struct rte_rdma_mw *mw, struct rte_rdma_mr *
 	/* On type 2, the invalidation has answered for the last binding. */
 	if (mw->type == RTE_RDMA_MW_TYPE_1)
 		result = finality(mw, qp);
-	if (qp->binder_id == 0)
-		qp->binder_id =
-			__atomic_add_fetch(&qp->pd->dev->priv->nb_binders, 1, __ATOMIC_RELAXED);
+	else if (!keep(qp, mw))
+		return change_end(mw, RTE_RDMA_PMD_MW_BUSY);
 	unbind(mw);
 	mw->binding = (struct rte_rdma_pmd_binding){
 		.mr = mr,
 		.offset = bind->offset,
 		.length = bind->length,
 		.remote_addr = zero_based || mr == NULL ? 0 : mr->remote_addr + bind->offset,
-		.binder_id = qp->binder_id,
+		.binder = qp,
 		.access = bind->access,
 		.last_worker = qp->worker->index + 1,
 	};
@@ -257,10 +285,32 @@ rte_rdma_pmd_mw_invalidate(const struct rte_rdma_qp *qp, uint32_t rkey, bool by_
 	if (!rdma_mw_read(mw, &last))
 		return RTE_RDMA_PMD_MW_BUSY;
 	if (last.rkey != rkey ||
-	    (by_peer && (last.binding.mr == NULL || last.binding.binder_id != qp->binder_id)))
+	    (by_peer && (last.binding.mr == NULL || last.binding.binder != qp)))
 		return RTE_RDMA_PMD_MW_REFUSED;
 	if (!change_begin(mw, &last))
 		return RTE_RDMA_PMD_MW_BUSY;
 	unbind(mw);
 	return change_end(mw, finality(mw, qp));
+}
+
+int
+rte_rdma_pmd_mw_unbind_all(struct rte_rdma_qp *qp)
+{
+	struct rdma_mw_view last;
+	struct rte_rdma_mw *mw;
+
+	if (!qp->has_windows)
+		return 0;
+	qp->has_windows = false;
+	rte_spinlock_lock(&qp->pd->window_lock);
+	while ((mw = LIST_FIRST(&qp->windows)) != NULL) {
+		keeper_set(mw, NULL);
+		/* A worker that is changing it is invalidating it, or has found it unbound. */
+		if (rdma_mw_read(mw, &last) && last.binding.mr != NULL && change_begin(mw, &last)) {
+			unbind(mw);
+			change_end(mw, RTE_RDMA_PMD_MW_DONE);
+		}
+	}
+	rte_spinlock_unlock(&qp->pd->window_lock);
+	return 0;
 }

@@ -23,6 +23,7 @@
 
 #include <rte_compat.h>
 #include <rte_dev.h>
+#include <rte_spinlock.h>
 
 #include <rte_rdmadev.h>
 
@@ -86,6 +87,7 @@ struct rte_rdma_pd {
 	uint64_t max_merged; /* Set once the device has refused a merged region. */
 	bool follows_events;
 	bool maps_heap;
+	rte_spinlock_t window_lock __rte_cache_aligned; /* For its QPs' lists of windows. */
 };
 
 /* One buffer of a list region. */
@@ -137,7 +139,7 @@ struct rte_rdma_pmd_binding {
 	uint64_t offset;
 	uint64_t length;
 	uint64_t remote_addr;
-	uint64_t binder_id; /* Type 2: of the QP. */
+	const struct rte_rdma_qp *binder;
 	uint32_t access;
 	uint32_t last_worker; /* The index, plus 1, of the worker that last bound it. */
 };
@@ -150,6 +152,9 @@ struct rte_rdma_mw {
 	bool revoked;
 	uint32_t version; /* Odd while a worker changes the key or the binding. */
 	struct rte_rdma_pmd_binding binding;
+	/* Type 2: the QP whose list it is in, or NULL. It stays there when it is invalidated. */
+	const struct rte_rdma_qp *keeper;
+	LIST_ENTRY(rte_rdma_mw) link;
 };
 
 struct rte_rdma_ah {
@@ -196,8 +201,13 @@ struct rte_rdma_qp {
 	struct rte_rdma_cq *recv_cq;
 	struct rte_rdma_srq *srq;
 	struct rte_rdma_conn *conn; /* The driver's connection manager writes it, as the worker. */
-	uint64_t binder_id; /* Ties type 2 windows to it. The driver clears it at a reset. */
 	struct rte_rdma_event_source events;
+	/* The rest is the library's. */
+	LIST_HEAD(, rte_rdma_mw) windows;
+	TAILQ_ENTRY(rte_rdma_qp) close_link;
+	uint64_t close_by_ns;
+	uint8_t close_stage;
+	bool has_windows; /* Its list may not be empty. */
 };
 
 /* A driver's part of rte_rdma_qp_explain(). Both start empty. */
@@ -298,6 +308,14 @@ struct rte_rdma_dev_ops {
 			 const struct rte_rdma_qp_attr *attr);
 	/* As the worker: has every request of the send queue finished? */
 	bool (*qp_sends_done)(struct rte_rdma_qp *qp);
+	/*
+	 * As the worker, again and again: go to ERR without waiting. Returns whether every request
+	 * has had its completion, and the application has taken them all.
+	 */
+	bool (*qp_wind_down)(struct rte_rdma_qp *qp);
+	/* On the holder's thread, after that: unbind each type 2 window that may be bound through
+	 * it. */
+	int (*qp_unbind_windows)(struct rte_rdma_qp *qp);
 	/* These four run as the worker. The first is negative if the driver knows of no packet. */
 	int64_t (*qp_silence_ms)(struct rte_rdma_qp *qp); /* Since its peer was last heard. */
 	void (*qp_stats_get)(struct rte_rdma_qp *qp, struct rte_rdma_qp_stats *stats);
@@ -371,6 +389,9 @@ __rte_internal void rte_rdma_pmd_qp_failed(struct rte_rdma_qp *qp, enum rte_rdma
 /* Take back an object's pending events. As the worker. */
 __rte_internal void rte_rdma_pmd_event_withdraw(struct rte_rdma_worker *worker,
 						struct rte_rdma_event_source *source);
+
+/* The same for a QP that is reset or destroyed, whose close is given up too. */
+__rte_internal void rte_rdma_pmd_qp_withdraw(struct rte_rdma_qp *qp);
 
 /* Raise a link or address event on every worker, from any thread. */
 __rte_internal void rte_rdma_pmd_event_broadcast(struct rte_rdma_dev *dev,

@@ -70,6 +70,17 @@ struct rte_rdma_listener {
 	uint32_t next_backlog;
 };
 
+/* A connection as the application sees it: rte_rdma_conn::phase. */
+enum rdma_conn_phase {
+	RDMA_CONN_UNBOUND,
+	RDMA_CONN_REQUESTED,
+	RDMA_CONN_OPENING,
+	RDMA_CONN_FAILED,
+	RDMA_CONN_OPEN,
+	RDMA_CONN_CLOSING,
+	RDMA_CONN_CLOSED,
+};
+
 /* It belongs to its worker. The driver zeroes it and sets the first two fields. */
 struct rte_rdma_conn {
 	struct rte_rdma_worker *worker;
@@ -119,7 +130,8 @@ struct rte_rdma_cm_ops {
 	int (*confirm)(struct rte_rdma_conn *conn);
 	/*
 	 * If rte_rdma_pmd_conn_closing() says so, move the QP to ERR and tell the peer. The driver
-	 * then reports DISCONNECTED within the timeout of the connect or accept.
+	 * then reports DISCONNECTED within the timeout of the connect or accept. A close calls it
+	 * as the worker.
 	 */
 	int (*disconnect)(struct rte_rdma_conn *conn, uint32_t flags);
 

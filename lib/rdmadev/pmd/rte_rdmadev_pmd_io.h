@@ -264,4 +264,14 @@ rte_rdma_pmd_recv_check(const struct rte_rdma_pd *pd, uint8_t max_sges,
 	return error;
 }
 
+/* Is a completion of the QP among those from `tail` to `head`? The capacity is a power of two. */
+static inline bool
+rte_rdma_pmd_ring_holds(const struct rte_rdma_completion *ring, uint32_t capacity, uint32_t tail,
+			uint32_t head, const struct rte_rdma_qp *qp)
+{
+	while (tail != head && ring[tail & (capacity - 1)].qp_num != qp->qp_num)
+		tail++;
+	return tail != head;
+}
+
 #endif /* RTE_RDMADEV_PMD_IO_H */

@@ -98,4 +98,10 @@ rte_rdma_pmd_mw_bind(struct rte_rdma_qp *qp, const struct rte_rdma_pmd_bind *bin
 __rte_internal enum rte_rdma_pmd_mw_result rte_rdma_pmd_mw_invalidate(const struct rte_rdma_qp *qp,
 								      uint32_t rkey, bool by_peer);
 
+/*
+ * Unbind the type 2 windows that are bound through a QP: at its reset or destruction, and as
+ * qp_unbind_windows. It may wait a moment for another thread. Returns 0.
+ */
+__rte_internal int rte_rdma_pmd_mw_unbind_all(struct rte_rdma_qp *qp);
+
 #endif /* RTE_RDMADEV_PMD_KEY_H */

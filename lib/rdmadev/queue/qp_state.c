@@ -4,6 +4,7 @@
 
 #include "base/trace.h"
 #include "queue/qp_attr.h"
+#include "worker/worker.h"
 
 #define ATTR(name) RTE_RDMA_QP_ATTR_##name
 
@@ -254,12 +255,7 @@ rte_rdma_qp_establish_sized(struct rte_rdma_qp *qp, const struct rte_rdma_endpoi
 static int
 sends_done(void *arg)
 {
-	struct rte_rdma_qp *qp = arg;
-	const struct rte_rdma_dev_ops *ops = qp->worker->dev->ops;
-
-	if (qp->state != RTE_RDMA_QP_RTS || ops->qp_sends_done == NULL)
-		return 0;
-	return ops->qp_sends_done(qp) ? 0 : -EINPROGRESS;
+	return rdma_qp_has_sent(arg) ? 0 : -EINPROGRESS;
 }
 
 int

@@ -57,7 +57,8 @@ rte_rdma_pmd_event_broadcast(struct rte_rdma_dev *dev, enum rte_rdma_event_type 
 bool
 rdma_worker_has_events(const struct rdma_worker_private *priv)
 {
-	return !TAILQ_EMPTY(&priv->events) || !rte_ring_empty(priv->async.ring) ||
+	return !TAILQ_EMPTY(&priv->events) || !TAILQ_EMPTY(&priv->closed) ||
+	       !rte_ring_empty(priv->async.ring) ||
 	       __atomic_load_n(&priv->broadcasts, __ATOMIC_RELAXED) != 0;
 }
 
@@ -130,7 +131,10 @@ rte_rdma_event_poll(struct rte_rdma_worker *worker, struct rte_rdma_event *event
 				     take_broadcast(worker->priv, &events[count])))
 		count++;
 	/* Handling any event may destroy any object, so an event that names one comes alone. */
-	return count == 0 && nb_events != 0 ? take_raised(worker->priv, events) : count;
+	if (count != 0 || nb_events == 0)
+		return count;
+	/* The end of a close waits for the rest, so that it is its QP's last event. */
+	return take_raised(worker->priv, events) || rdma_closed_take(worker->priv, events);
 }
 
 const char *
@@ -148,6 +152,7 @@ rte_rdma_event_name(uint32_t type)
 		[RTE_RDMA_EVENT_SRQ_LOW] = "SRQ low",
 		[RTE_RDMA_EVENT_LINK_CHANGE] = "link change",
 		[RTE_RDMA_EVENT_ADDR_CHANGE] = "address change",
+		[RTE_RDMA_EVENT_QP_CLOSED] = "QP closed",
 	};
 
 	RTE_BUILD_BUG_ON(RTE_DIM(names) >

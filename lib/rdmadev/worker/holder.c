@@ -4,6 +4,8 @@
 
 #include "worker/worker.h"
 
+#define CLOSES_PER_POLL 8
+
 __thread struct rdma_worker_private *rdma_held_workers __attribute__((tls_model("initial-exec")));
 
 /* The acquire pairs with owner_clear(): each owner sees all that the last one did. */
@@ -226,9 +228,15 @@ rte_rdma_worker_release(struct rte_rdma_worker *worker)
 static __rte_noinline int
 attend(struct rdma_worker_private *priv)
 {
+	uint64_t timeout_ns = UINT64_MAX;
+	int work;
+
 	__atomic_fetch_and(&priv->attention, ~(RDMA_ATTENTION_SLEEPING | RDMA_ATTENTION_WOKEN),
 			   __ATOMIC_RELAXED);
-	return rdma_worker_run_commands(priv);
+	work = rdma_worker_run_commands(priv);
+	if (priv->nb_closing != 0)
+		work += rdma_closes_advance(priv, CLOSES_PER_POLL, &timeout_ns);
+	return work;
 }
 
 static __rte_always_inline int

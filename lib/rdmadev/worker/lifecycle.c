@@ -134,6 +134,8 @@ private_create(struct rte_rdma_worker *worker)
 	priv->qsbr = dev->priv->qsbr;
 	priv->created_ns = rdma_now_ns();
 	TAILQ_INIT(&priv->events);
+	TAILQ_INIT(&priv->closing);
+	TAILQ_INIT(&priv->closed);
 	worker->priv = priv;
 	return 0;
 }

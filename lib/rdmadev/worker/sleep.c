@@ -30,35 +30,45 @@ wakes_drain(struct rdma_sleep *sleep)
 		sleep->nb_wakes_read += count;
 }
 
-/* Returns 0 and the longest sleep that the driver allows, or -EAGAIN. */
+static int
+ask_for_sleep(struct rdma_worker_private *priv, uint64_t *timeout_ns)
+{
+	const struct rte_rdma_dev_ops *ops = priv->worker->dev->ops;
+	int ret = 0;
+
+	rdma_worker_enter(priv);
+	if (ops->worker_sleep != NULL)
+		ret = ops->worker_sleep(priv->worker, timeout_ns);
+	if (ret == 0 && priv->nb_closing != 0 &&
+	    rdma_closes_advance(priv, UINT32_MAX, timeout_ns) != 0)
+		ret = -EAGAIN;
+	rdma_worker_leave(priv);
+	/* Looking for work may have done some. */
+	return ret == 0 && rdma_worker_has_events(priv) ? -EAGAIN : ret;
+}
+
+/* Returns 0 and the longest sleep that is allowed, or -EAGAIN. */
 static int
 sleep_begin(struct rdma_worker_private *priv, uint64_t *timeout_ns)
 {
-	struct rte_rdma_worker *worker = priv->worker;
+	const uint32_t kept = RDMA_ATTENTION_COMMANDS | RDMA_ATTENTION_CLOSING;
 	uint32_t attention = __atomic_load_n(&priv->attention, __ATOMIC_RELAXED);
 	int ret = 0;
 
 	wakes_drain(&priv->sleep);
 	/* One step, or a waker that is late for the last sleep could leave its mark on this one. */
 	while (!__atomic_compare_exchange_n(&priv->attention, &attention,
-					    (attention & RDMA_ATTENTION_COMMANDS) |
-						    RDMA_ATTENTION_SLEEPING,
-					    true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+					    (attention & kept) | RDMA_ATTENTION_SLEEPING, true,
+					    __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		;
 	/* Orders the flag before the looks for work; pairs with rte_rdma_pmd_worker_wake(). */
 	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
 	*timeout_ns = UINT64_MAX;
 	if ((attention & RDMA_ATTENTION_COMMANDS) != 0 || rdma_worker_has_events(priv) ||
-	    __atomic_load_n(&priv->run.stop_wanted, __ATOMIC_RELAXED)) {
+	    __atomic_load_n(&priv->run.stop_wanted, __ATOMIC_RELAXED))
 		ret = -EAGAIN;
-	} else if (worker->dev->ops->worker_sleep != NULL) {
-		rdma_worker_enter(priv);
-		ret = worker->dev->ops->worker_sleep(worker, timeout_ns);
-		rdma_worker_leave(priv);
-		/* Looking for work may have done some. */
-		if (ret == 0 && rdma_worker_has_events(priv))
-			ret = -EAGAIN;
-	}
+	else
+		ret = ask_for_sleep(priv, timeout_ns);
 	if (ret != 0)
 		sleep_cancel(priv);
 	return ret;
@@ -113,20 +123,39 @@ doze(struct pollfd *fd, uint64_t timeout_ns, const sigset_t *signals)
 	return 0;
 }
 
-/* Returns 0, -ETIMEDOUT or -EINTR; or -EINPROGRESS to go on. */
+struct awaited {
+	struct rte_rdma_cq *cq; /* NULL to wait for an event alone. */
+	struct rte_rdma_completion *completions;
+	uint16_t room;
+	uint64_t deadline_ns;
+};
+
 static int
-wait_outcome(struct rdma_worker_private *priv, uint64_t now_ns, uint64_t deadline_ns)
+take_completions(const struct awaited *awaited)
 {
-	if (rdma_worker_has_events(priv))
-		return 0;
+	return awaited->cq != NULL ?
+		       rte_rdma_cq_poll(awaited->cq, awaited->completions, awaited->room) :
+		       0;
+}
+
+/* Returns a count of completions, 0 for an event, -ETIMEDOUT or -EINTR; or -EINPROGRESS to go on.
+ */
+static int
+wait_outcome(struct rdma_worker_private *priv, const struct awaited *awaited, uint64_t now_ns)
+{
+	int count = take_completions(awaited);
+
+	if (count != 0 || rdma_worker_has_events(priv))
+		return count;
 	/* Or a step function that waits without a limit could never be stopped. */
 	if (__atomic_load_n(&priv->run.stop_wanted, __ATOMIC_RELAXED))
 		return -EINTR;
-	return now_ns >= deadline_ns ? -ETIMEDOUT : -EINPROGRESS;
+	return now_ns >= awaited->deadline_ns ? -ETIMEDOUT : -EINPROGRESS;
 }
 
 static int
-wait_for_event(struct rdma_worker_private *priv, uint64_t deadline_ns, const sigset_t *signals)
+keep_waiting(struct rdma_worker_private *priv, const struct awaited *awaited,
+	     const sigset_t *signals)
 {
 	struct pollfd fd = {.fd = priv->sleep.epoll_fd, .events = POLLIN};
 	uint64_t signals_seen_ns = rdma_now_ns();
@@ -137,14 +166,20 @@ wait_for_event(struct rdma_worker_private *priv, uint64_t deadline_ns, const sig
 	for (;;) {
 		int work = rdma_worker_poll(priv);
 		uint64_t now_ns = rdma_now_ns();
-		int ret = error != 0 ? error : wait_outcome(priv, now_ns, deadline_ns);
+		int ret = error != 0 ? error : wait_outcome(priv, awaited, now_ns);
 		uint64_t timeout_ns;
 
 		if (ret != -EINPROGRESS)
 			return ret;
 		if (work == 0 && sleep_begin(priv, &timeout_ns) == 0) {
-			if (deadline_ns != UINT64_MAX)
-				timeout_ns = RTE_MIN(timeout_ns, deadline_ns - now_ns);
+			/* Looking for work may have added a completion, which raises no event. */
+			ret = take_completions(awaited);
+			if (ret != 0) {
+				rdma_worker_poll(priv);
+				return ret;
+			}
+			if (awaited->deadline_ns != UINT64_MAX)
+				timeout_ns = RTE_MIN(timeout_ns, awaited->deadline_ns - now_ns);
 			error = doze(&fd, timeout_ns, signals);
 			/* A ready descriptor comes ahead of a signal. */
 			if (error != 0 || fd.revents == 0)
@@ -157,21 +192,41 @@ wait_for_event(struct rdma_worker_private *priv, uint64_t deadline_ns, const sig
 	}
 }
 
-int
-rte_rdma_worker_wait(struct rte_rdma_worker *worker, int timeout_ms)
+static int
+wait_for(struct rte_rdma_worker *worker, struct awaited awaited, int timeout_ms, const char *call)
 {
-	uint64_t deadline_ns = rdma_deadline_ns(timeout_ms);
-	int ret = check_sleeper(worker, __func__);
+	int ret = check_sleeper(worker, call);
 	sigset_t signals;
 
 	if (ret != 0)
 		return ret;
 	rdma_worker_poll(worker->priv);
-	ret = wait_outcome(worker->priv, rdma_now_ns(), deadline_ns);
+	/* A busy caller does not pay for the clock. */
+	ret = take_completions(&awaited);
+	if (ret != 0)
+		return ret;
+	awaited.deadline_ns = rdma_deadline_ns(timeout_ms);
+	ret = wait_outcome(worker->priv, &awaited, rdma_now_ns());
 	if (ret != -EINPROGRESS)
 		return ret;
 	rdma_signals_block(&signals);
-	ret = wait_for_event(worker->priv, deadline_ns, &signals);
+	ret = keep_waiting(worker->priv, &awaited, &signals);
 	pthread_sigmask(SIG_SETMASK, &signals, NULL);
 	return ret;
+}
+
+int
+rte_rdma_worker_wait(struct rte_rdma_worker *worker, int timeout_ms)
+{
+	return wait_for(worker, (struct awaited){0}, timeout_ms, __func__);
+}
+
+int
+rte_rdma_cq_wait(struct rte_rdma_cq *cq, struct rte_rdma_completion *completions, uint16_t room,
+		 int timeout_ms)
+{
+	if (cq == NULL || completions == NULL || room == 0)
+		return RDMA_REFUSE(NULL, EINVAL, "%s needs a CQ, and room for a completion",
+				   __func__);
+	return wait_for(cq->worker, (struct awaited){cq, completions, room}, timeout_ms, __func__);
 }

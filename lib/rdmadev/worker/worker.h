@@ -18,6 +18,7 @@
 #define RDMA_ATTENTION_COMMANDS (1U << 0)
 #define RDMA_ATTENTION_SLEEPING (1U << 1)
 #define RDMA_ATTENTION_WOKEN (1U << 2) /* Someone has written the eventfd for this sleep. */
+#define RDMA_ATTENTION_CLOSING (1U << 3)
 
 enum rdma_run_mode {
 	RDMA_RUN_BY_APPLICATION,
@@ -59,6 +60,9 @@ struct rdma_worker_private {
 	TAILQ_HEAD(, rte_rdma_event_source) events;
 	uint64_t nb_polls; /* Others read these two whole, with atomic loads. */
 	uint64_t nb_busy_polls;
+	TAILQ_HEAD(rdma_qp_list, rte_rdma_qp) closing; /* They take turns. */
+	struct rdma_qp_list closed;
+	uint32_t nb_closing;
 
 	/* Written by any thread, but rarely. */
 	uint32_t attention __rte_cache_aligned;
@@ -162,6 +166,18 @@ void rdma_control_stop(struct rte_rdma_dev *dev);
 
 /* event.c: for the thread that has the worker. */
 bool rdma_worker_has_events(const struct rdma_worker_private *priv);
+
+/* closing.c */
+
+/* As the worker: has the send queue done all that it can? */
+bool rdma_qp_has_sent(struct rte_rdma_qp *qp);
+/*
+ * As the worker: give that many of the closing QPs a turn. Returns how many got further, and lowers
+ * *timeout_ns to when one of them runs out of time.
+ */
+int rdma_closes_advance(struct rdma_worker_private *priv, uint32_t most, uint64_t *timeout_ns);
+/* For the holder: the event of a QP whose close has ended, if there is one. */
+bool rdma_closed_take(struct rdma_worker_private *priv, struct rte_rdma_event *event);
 
 /* wake.c. Opening returns 0 or a negative errno, logged; close even after a failure. */
 int rdma_sleep_open(struct rte_rdma_dev *dev, struct rdma_sleep *sleep);

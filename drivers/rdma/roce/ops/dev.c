@@ -5,6 +5,7 @@
 #include <bus_vdev_driver.h>
 #include <rte_errno.h>
 
+#include <rte_rdmadev_pmd_key.h>
 #include <rte_rdmadev_pmd_vdev.h>
 
 #include "base/log.h"
@@ -131,6 +132,8 @@ static const struct rte_rdma_dev_ops ops = {
 	.qp_destroy = roce_dev_qp_destroy,
 	.qp_modify = roce_dev_qp_modify,
 	.qp_sends_done = roce_dev_qp_sends_done,
+	.qp_wind_down = roce_dev_qp_wind_down,
+	.qp_unbind_windows = rte_rdma_pmd_mw_unbind_all,
 	.qp_silence_ms = roce_dev_qp_silence_ms,
 	.qp_stats_get = roce_dev_qp_stats_get,
 	.qp_xstats_get = roce_dev_qp_xstats_get,

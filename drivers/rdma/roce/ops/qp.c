@@ -6,6 +6,7 @@
 
 #include <rte_rdmadev_pmd_burst.h>
 #include <rte_rdmadev_pmd_io.h>
+#include <rte_rdmadev_pmd_key.h>
 
 #include "base/log.h"
 #include "engine/conn.h"
@@ -188,10 +189,10 @@ reset(struct roce_dev_qp *qp, const struct rte_rdma_qp_attr *attr)
 	roce_timer_stop(&qp->timer);
 	qp->tell_cm = false;
 	qp->heard_at_ns = 0;
-	qp->base.binder_id = 0;
+	rte_rdma_pmd_mw_unbind_all(&qp->base);
 	qp->base.failure = RTE_RDMA_SUCCESS;
 	roce_ledger_forget(&roce_worker_of(qp->base.worker)->ledger, &qp->ledger_ticket);
-	rte_rdma_pmd_event_withdraw(qp->base.worker, &qp->base.events);
+	rte_rdma_pmd_qp_withdraw(&qp->base);
 }
 
 static int
@@ -253,6 +254,25 @@ roce_dev_qp_sends_done(struct rte_rdma_qp *base)
 	const struct roce_sq *sq = &roce_dev_qp_of(base)->transport.sq;
 
 	return sq->acked == sq->posted || base->state == RTE_RDMA_QP_ERR;
+}
+
+static bool
+has_left(const struct roce_dev_qp *qp, const struct roce_cq *cq)
+{
+	return roce_qp_flush_size(&qp->transport, cq) == 0 &&
+	       !rte_rdma_pmd_ring_holds(cq->ring, cq->capacity, cq->tail, cq->head, &qp->base);
+}
+
+bool
+roce_dev_qp_wind_down(struct rte_rdma_qp *base)
+{
+	struct roce_dev_qp *qp = roce_dev_qp_of(base);
+	struct rte_rdma_qp_attr attr = base->attr;
+
+	attr.state = RTE_RDMA_QP_ERR;
+	if (base->state != RTE_RDMA_QP_ERR)
+		roce_qp_apply(qp, &attr, NULL);
+	return has_left(qp, qp->transport.send_cq) && has_left(qp, qp->transport.recv_cq);
 }
 
 int

@@ -11,7 +11,7 @@ retire_window_change(struct verbs_qp *qp, const struct verbs_record *record, boo
 		verbs_mw_changed(&qp->base, record->rkey, record->mr);
 		return;
 	}
-	verbs_mw_unchanged(qp->notice.worker->dev, record->rkey);
+	verbs_mw_unchanged(&qp->base, record->rkey);
 	if (record->mr != NULL)
 		rte_rdma_pmd_mr_unpin(record->mr);
 }

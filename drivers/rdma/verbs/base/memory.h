@@ -26,6 +26,7 @@ struct verbs_mw {
 	/* The rest is under the device's window_lock. */
 	struct rte_rdma_mr *bound; /* Pinned. */
 	const struct rte_rdma_qp *binder; /* Of a bound type 2 window. It may have gone. */
+	const struct rte_rdma_qp *doubtful_binder; /* Its bind was flushed, and may have run. */
 	/* Once the posted requests have run. */
 	struct {
 		const struct rte_rdma_qp *binder;
@@ -65,9 +66,11 @@ bool verbs_mw_expect_invalidation(const struct rte_rdma_pd *pd, uint32_t rkey);
 /* It has succeeded. The window takes over the pin on `mr`, which may be NULL. */
 void verbs_mw_changed(const struct rte_rdma_qp *qp, uint32_t rkey, struct rte_rdma_mr *mr);
 /* It has failed or was flushed. */
-void verbs_mw_unchanged(struct verbs_dev *dev, uint32_t rkey);
+void verbs_mw_unchanged(const struct rte_rdma_qp *qp, uint32_t rkey);
 /* Whether the key's window is of type 2 and bound, so that a bind would be refused. */
 bool verbs_mw_is_tied(struct verbs_dev *dev, uint32_t rkey);
 unsigned int verbs_mw_count_bound_through(const struct rte_rdma_qp *qp);
+/* Replace those that are, or may be, bound through an empty QP. Returns 0 or a negative errno. */
+int verbs_mw_renew_bound_through(const struct rte_rdma_qp *qp);
 
 #endif /* VERBS_MEMORY_H */

@@ -12,21 +12,41 @@ window_bucket(uint32_t rkey)
 	return (rkey >> RTE_RDMA_PMD_KEY_SHIFT) % VERBS_WINDOW_BUCKETS;
 }
 
+/* With the lock held. */
+static void
+adopt(struct verbs_dev *dev, struct verbs_mw *mw, struct ibv_mw *unbound)
+{
+	mw->mw = unbound;
+	mw->bound = NULL;
+	mw->binder = mw->doubtful_binder = mw->expected.binder = NULL;
+	mw->expected.rkey = unbound->rkey;
+	__atomic_store_n(&mw->base.rkey, unbound->rkey, __ATOMIC_RELAXED);
+	LIST_INSERT_HEAD(&dev->windows[window_bucket(unbound->rkey)], mw, link);
+}
+
 int
 verbs_mw_create(struct rte_rdma_mw *base)
 {
-	struct verbs_mw *mw = container_of(base, struct verbs_mw, base);
 	struct verbs_dev *dev = verbs_dev_of(base->pd->dev);
+	struct ibv_mw *made =
+		ibv_alloc_mw(verbs_pd_of(base->pd),
+			     base->type == RTE_RDMA_MW_TYPE_1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
 
-	mw->mw = ibv_alloc_mw(verbs_pd_of(base->pd),
-			      base->type == RTE_RDMA_MW_TYPE_1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
-	if (mw->mw == NULL)
+	if (made == NULL)
 		return verbs_fail(dev, "allocate a window", errno);
-	base->rkey = mw->mw->rkey;
-	mw->expected.rkey = base->rkey;
 	rte_spinlock_lock(&dev->window_lock);
-	LIST_INSERT_HEAD(&dev->windows[window_bucket(base->rkey)], mw, link);
+	adopt(dev, container_of(base, struct verbs_mw, base), made);
 	rte_spinlock_unlock(&dev->window_lock);
+	return 0;
+}
+
+static int
+deallocate(struct verbs_dev *dev, struct ibv_mw *mw)
+{
+	int error = ibv_dealloc_mw(mw);
+
+	if (error != 0 && !__atomic_load_n(&dev->removed, __ATOMIC_RELAXED))
+		return verbs_fail(dev, "free a window", error);
 	return 0;
 }
 
@@ -35,16 +55,20 @@ verbs_mw_destroy(struct rte_rdma_mw *base)
 {
 	struct verbs_mw *mw = container_of(base, struct verbs_mw, base);
 	struct verbs_dev *dev = verbs_dev_of(base->pd->dev);
-	int error = ibv_dealloc_mw(mw->mw);
+	int ret;
 
-	if (error != 0 && !__atomic_load_n(&dev->removed, __ATOMIC_RELAXED))
-		return verbs_fail(dev, "free a window", error);
-	rte_spinlock_lock(&dev->window_lock);
-	LIST_REMOVE(mw, link);
-	rte_spinlock_unlock(&dev->window_lock);
-	if (mw->bound != NULL)
+	/* A close may be replacing it. */
+	pthread_mutex_lock(&dev->lock);
+	ret = deallocate(dev, mw->mw);
+	if (ret == 0) {
+		rte_spinlock_lock(&dev->window_lock);
+		LIST_REMOVE(mw, link);
+		rte_spinlock_unlock(&dev->window_lock);
+	}
+	pthread_mutex_unlock(&dev->lock);
+	if (ret == 0 && mw->bound != NULL)
 		rte_rdma_pmd_mr_unpin(mw->bound);
-	return 0;
+	return ret;
 }
 
 /* With the lock held. */
@@ -102,6 +126,7 @@ verbs_mw_changed(const struct rte_rdma_qp *qp, uint32_t rkey, struct rte_rdma_mr
 	if (mw != NULL) {
 		released = mw->bound;
 		mw->bound = mr;
+		mw->doubtful_binder = NULL;
 		mw->binder = mr != NULL && mw->base.type == RTE_RDMA_MW_TYPE_2 ? qp : NULL;
 		__atomic_store_n(&mw->base.rkey, rkey, __ATOMIC_RELAXED);
 	}
@@ -111,13 +136,16 @@ verbs_mw_changed(const struct rte_rdma_qp *qp, uint32_t rkey, struct rte_rdma_mr
 }
 
 void
-verbs_mw_unchanged(struct verbs_dev *dev, uint32_t rkey)
+verbs_mw_unchanged(const struct rte_rdma_qp *qp, uint32_t rkey)
 {
+	struct verbs_dev *dev = verbs_dev_of(qp->pd->dev);
 	struct verbs_mw *mw;
 
 	rte_spinlock_lock(&dev->window_lock);
 	mw = find(dev, rkey);
 	if (mw != NULL) {
+		if (mw->base.type == RTE_RDMA_MW_TYPE_2 && mw->binder == NULL)
+			mw->doubtful_binder = qp;
 		mw->expected.rkey = mw->base.rkey;
 		mw->expected.binder = mw->binder;
 	}
@@ -152,4 +180,66 @@ verbs_mw_count_bound_through(const struct rte_rdma_qp *qp)
 		rte_spinlock_unlock(&dev->window_lock);
 	}
 	return count;
+}
+
+/* With the lock held. One that another QP is about to change is left to that QP. */
+static struct verbs_mw *
+find_left_by(const struct verbs_dev *dev, unsigned int bucket, const struct rte_rdma_qp *qp)
+{
+	struct verbs_mw *mw;
+
+	LIST_FOREACH(mw, &dev->windows[bucket], link)
+		if (mw->base.pd == qp->pd && mw->expected.binder == mw->binder &&
+		    (mw->binder == qp || mw->doubtful_binder == qp))
+			break;
+	return mw;
+}
+
+/* Returns 1 if the bucket may have more, 0 if not, or a negative errno. */
+static int
+renew_one(struct verbs_dev *dev, unsigned int bucket, const struct rte_rdma_qp *qp)
+{
+	struct rte_rdma_mr *released = NULL;
+	struct ibv_mw *spare;
+	struct verbs_mw *mw;
+	int ret;
+
+	rte_spinlock_lock(&dev->window_lock);
+	mw = find_left_by(dev, bucket, qp);
+	rte_spinlock_unlock(&dev->window_lock);
+	if (mw == NULL)
+		return 0;
+	spare = ibv_alloc_mw(verbs_pd_of(qp->pd), IBV_MW_TYPE_2);
+	if (spare == NULL)
+		return verbs_fail(dev, "allocate a window", errno);
+	rte_spinlock_lock(&dev->window_lock);
+	mw = find_left_by(dev, bucket, qp);
+	if (mw != NULL) {
+		struct ibv_mw *spent = mw->mw;
+
+		released = mw->bound;
+		LIST_REMOVE(mw, link);
+		adopt(dev, mw, spare);
+		spare = spent;
+	}
+	rte_spinlock_unlock(&dev->window_lock);
+	ret = deallocate(dev, spare);
+	if (ret == 0 && released != NULL)
+		rte_rdma_pmd_mr_unpin(released);
+	return ret == 0 ? 1 : ret;
+}
+
+/* A QP in ERR runs no invalidation, and a ConnectX takes none from another. Freeing always works.
+ */
+int
+verbs_mw_renew_bound_through(const struct rte_rdma_qp *qp)
+{
+	struct verbs_dev *dev = verbs_dev_of(qp->pd->dev);
+	int ret = 0;
+
+	pthread_mutex_lock(&dev->lock);
+	for (unsigned int bucket = 0; bucket < VERBS_WINDOW_BUCKETS && ret >= 0; bucket += ret == 0)
+		ret = renew_one(dev, bucket, qp);
+	pthread_mutex_unlock(&dev->lock);
+	return ret;
 }

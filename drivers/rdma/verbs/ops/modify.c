@@ -48,6 +48,7 @@ restart(struct verbs_qp *qp)
 {
 	const struct verbs_data_path *path = qp->notice.worker->dev->path;
 
+	qp->was_reset = true;
 	qp->heard_at = 0;
 	qp->ran_out_of_retries = false;
 	verbs_queue_restart(&qp->sq);
@@ -73,7 +74,7 @@ adopt(void *arg)
 		qp->base.failure = RTE_RDMA_SUCCESS;
 		restart(qp);
 		verbs_cm_drop(qp);
-		rte_rdma_pmd_event_withdraw(qp->base.worker, &qp->base.events);
+		rte_rdma_pmd_qp_withdraw(&qp->base);
 	} else {
 		verbs_rq_set_hungry(&qp->own_rq, true);
 		verbs_rqs_feed(qp->notice.worker);
@@ -130,4 +131,39 @@ verbs_qp_sends_done(struct rte_rdma_qp *base)
 
 	verbs_cq_reap(verbs_cq_of(base->send_cq), true);
 	return sq->retired == sq->taken || base->state == RTE_RDMA_QP_ERR;
+}
+
+static bool
+has_left(const struct rte_rdma_qp *qp, const struct verbs_cq *cq)
+{
+	return !rte_rdma_pmd_ring_holds(cq->ring, cq->capacity, cq->tail, cq->head, qp);
+}
+
+bool
+verbs_qp_wind_down(struct rte_rdma_qp *base)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+	const bool is_live = base->state != RTE_RDMA_QP_RESET && base->state != RTE_RDMA_QP_ERR;
+	struct verbs_cq *recv_cq = verbs_cq_of(base->recv_cq);
+	struct verbs_qp *qp = verbs_qp_of(base);
+
+	verbs_qp_stop(qp);
+	if (is_live)
+		ibv_modify_qp(qp->qp, &attr, IBV_QP_STATE);
+	if (qp->is_failing && !verbs_qp_flush(qp, false))
+		return false;
+	/* Nothing counts an SRQ's messages that wait in the device's CQ. */
+	if (base->srq != NULL && !verbs_cq_reap_all(recv_cq, true))
+		return false;
+	return has_left(base, verbs_cq_of(base->send_cq)) && has_left(base, recv_cq);
+}
+
+int
+verbs_qp_unbind_windows(struct rte_rdma_qp *base)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+	int ret = qp->has_bound ? verbs_mw_renew_bound_through(base) : 0;
+
+	qp->has_bound = ret != 0;
+	return ret;
 }

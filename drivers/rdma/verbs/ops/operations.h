@@ -80,6 +80,8 @@ int verbs_qp_destroy(struct rte_rdma_qp *base);
 int verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		    const struct rte_rdma_qp_attr *attr);
 bool verbs_qp_sends_done(struct rte_rdma_qp *base);
+bool verbs_qp_wind_down(struct rte_rdma_qp *base);
+int verbs_qp_unbind_windows(struct rte_rdma_qp *base);
 /* Take a QP to ERR, with a completion for every request. Returns 0 or a negative errno. */
 int verbs_qp_empty(struct verbs_qp *qp);
 

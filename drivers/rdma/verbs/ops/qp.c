@@ -233,7 +233,7 @@ release(void *arg)
 	verbs_cm_drop(qp);
 	unlink_qp(qp->notice.worker, qp);
 	verbs_notice_close(&qp->notice);
-	rte_rdma_pmd_event_withdraw(qp->base.worker, &qp->base.events);
+	rte_rdma_pmd_qp_withdraw(&qp->base);
 	return 0;
 }
 
