@@ -73,13 +73,13 @@ first_device(void)
 static inline uint64_t
 wide_option(int letter, uint64_t min, uint64_t max)
 {
-	static const char units[] = "kmg";
+	static const char units[] = {'k', 'm', 'g'};
 	char *rest;
 
 	errno = 0;
 
 	const uint64_t value = strtoull(optarg, &rest, strncasecmp(optarg, "0x", 2) == 0 ? 16 : 10);
-	const char *unit = memchr(units, tolower((unsigned char)*rest), strlen(units));
+	const char *unit = memchr(units, tolower((unsigned char)*rest), sizeof(units));
 	const unsigned int shift = unit != NULL ? 10 * (unsigned int)(unit - units + 1) : 0;
 	const char *end = unit == NULL ? rest : rest + 1 + strspn(rest + 1, "iBb");
 

@@ -60,7 +60,7 @@ class Scripted(ReceiverTest):
         self.nb_slots, self.psn, self.number = nb_slots, 0xFFFFF0, 0
         self.account, self.saved, self.unnamed = [], b"", []
         self.daq = self.receiver(af_packet(ours), f"-a {CLIENT_IP} -A {ADDRESS:#x} -b 8KiB "
-                                  f"-n {nb_slots} -P {self.psn} {arguments}")
+                                 f"-n {nb_slots} -P {self.psn} {arguments}")
         self.daq.await_text("receiving on")
 
     def settle(self):
