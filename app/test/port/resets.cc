@@ -196,6 +196,21 @@ TEST_F(Resets, ARemovalStopsThePortAndFailsRequests)
 	}
 }
 
+TEST_F(Resets, ARemovalIsLoggedBeforeItsEffectsShow)
+{
+	FILE *stream = rte_log_get_stream();
+
+	open_nic();
+	/* Other threads now wait where they would log. */
+	flockfile(stream);
+	mock_port_raise(&*mock, RTE_ETH_EVENT_INTR_RMV);
+	poll_for(200ms);
+	EXPECT_TRUE(link_is_up());
+	funlockfile(stream);
+	await_link(false);
+	EXPECT_NE(log.take().find("has been removed"), std::string::npos);
+}
+
 TEST_F(Resets, TheKernelGetsTheDeviceThatItAsksFor)
 {
 	open_nic();

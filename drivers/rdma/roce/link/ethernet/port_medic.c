@@ -188,16 +188,28 @@ recover(struct roce_port *port, bool needs_reset)
 	}
 }
 
+static bool
+is_attached(struct roce_port *port)
+{
+	bool attached;
+
+	pthread_mutex_lock(&port->lock);
+	attached = port->is_attached;
+	pthread_mutex_unlock(&port->lock);
+	return attached;
+}
+
 /* Stopping it gives us our mbufs back. */
 static void
 bury(struct roce_port *port, bool releases)
 {
 	const uint16_t id = port->id;
 
-	if (!roce_port_lose(port))
+	if (!is_attached(port))
 		return;
+	/* First, as the application may report what follows, and exit, before we run again. */
 	ROCE_LOG(ERR, port->host->name, "port %u has been removed, or has failed for good", id);
-	if (!await_stations(&port->medic))
+	if (!roce_port_lose(port) || !await_stations(&port->medic))
 		return;
 	(void)roce_port_stop(port);
 	if (releases && rte_dev_remove(rte_eth_devices[id].device) != 0)
