@@ -11,13 +11,19 @@ class Interface(HostTest):
         super().setUp()
         self.join()
 
+    def await_address(self, node, address):
+        """An earlier event may be about the link-local address, which the kernel adds late."""
+        node.event("address")
+        while address not in node.state()["addresses"].split():
+            node.event("address")
+
     def test_addresses_come_and_go(self):
         server, client = self.here.node(port=PORT), self.there.node()
         kept = client.connect(HERE)
         self.there.ip("address add 203.0.113.2/24 dev eth0")
-        client.event("address")
+        self.await_address(client, "203.0.113.2")
         self.here.ip("address add 203.0.113.1/24 dev eth0 label eth0:1")
-        server.event("address")
+        self.await_address(server, "203.0.113.1")
         client.deliver(client.connect("203.0.113.1"), server)
         self.here.ip("address delete 203.0.113.1/24 dev eth0")
         server.event("address")
@@ -37,7 +43,7 @@ class Interface(HostTest):
             for host, node in (self.here, client), (self.there, server):
                 host.ip(f"link set eth0 mtu {link_mtu}")
                 node.reach("max_mtu", max_mtu)
-                self.assertEqual(node.state()["link_mtu"], link_mtu)
+                node.reach("link_mtu", link_mtu)
             client.deliver(client.connect(THERE), server)
 
     def test_the_link_goes_down_and_comes_back(self):

@@ -264,11 +264,12 @@ class IdlePeer(Case):
         for end in (batch.requester, batch.responder):
             self.wait_outcome(end, "connected")
         # The first probe names a PSN before any that was used, and the next ones follow a read.
-        for _ in range(2):
+        for nb_probes in 1, 2:
             before = len(self.frames(self.linux, op=Op.ACK))
+            # An ACK alone could be for a request that was sent twice.
+            wait_for("a probe", lambda: self.ours.counters().peer_probes >= nb_probes)
             wait_for("an answer", lambda: len(self.frames(self.linux, op=Op.ACK)) > before)
             self.exchange_data(self.batch(batch.requester, batch.responder))
-        self.assert_counted("peer_probes", 2)
         self.inject(Drop(self.linux))
         self.assertEqual(self.wait_event(self.ours, "disconnected").error, errno.ETIMEDOUT)
         self.wait_event(self.linux, "disconnected")

@@ -68,7 +68,8 @@ class Ping(Strangers):
             self.ping(f"-s {size} -p a55a01")
         nobody = f"{self.network.stem}9"
         self.assertNotEqual(self.linux.start(f"ping -n -c 1 -W 0.5 {nobody}").finish().exit, 0)
-        self.assertTrue(self.frames(self.linux, asks_for=nobody))
+        wait_for("Linux's question", lambda: self.frames(self.linux, asks_for=nobody))
+        self.ping()  # An answer would have left before the answers to this.
         self.assertEqual(self.frames(self.ours, answers_for=nobody), [])
 
 

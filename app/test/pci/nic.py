@@ -81,6 +81,10 @@ class Nic:
     def nb_frames_sent(self):
         return int(self._counters()[1])
 
+    def nb_frames_offered(self):
+        """Those that QEMU has taken from the tap, to pass on or to drop."""
+        return int(self._counters()[9])
+
     def nb_frames_by_virtio_queue(self):
         """Received; its even queues do that."""
         return [self._monitor.call("x-query-virtio-queue-status", queue=2 * queue,

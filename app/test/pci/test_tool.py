@@ -2,6 +2,7 @@
 """dpdk-testrdma listens on the NIC, and another on the host verifies transfers with it."""
 
 import json
+import re
 import signal
 import time
 
@@ -104,8 +105,9 @@ class LinkFlap(Tool):
         listener = self.listen()
         client = self.start_endless_reads()
         self.nic.set_link(False)
-        nb_sent = self.nic.nb_frames_sent()
+        nb_sent, nb_offered = self.nic.nb_frames_sent(), self.nic.nb_frames_offered()
         time.sleep(0.5)
+        wait_for("a request to be lost", lambda: self.nic.nb_frames_offered() > nb_offered)
         self.assertEqual(self.nic.nb_frames_sent(), nb_sent)
         self.nic.set_link(True)
         self.await_traffic()
@@ -122,7 +124,7 @@ class Unplugging(Tool):
         self.nic.start_unplugging()
         self.nic.await_unplugged()
         client.kill()
-        wait_for("its error", lambda: "dpdk-testrdma: " in listener.output())
+        wait_for("its error", lambda: re.search("dpdk-testrdma: .*\n", listener.output()))
         self.assertRegex(listener.output(), "(?s)port 0 has been removed.*: the link is down")
         # DPDK's e1000 driver takes most of a minute to stop a NIC that has gone, in testpmd too.
         if (self.model, self.binding) != (E1000E, UIO):
