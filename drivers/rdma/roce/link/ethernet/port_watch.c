@@ -2,6 +2,8 @@
 
 /* Tells the host how its port is doing: its link, its drops, and whether it is there. */
 
+#include <bus_driver.h>
+#include <ethdev_driver.h>
 #include <rte_cycles.h>
 
 #include "base/log.h"
@@ -195,7 +197,7 @@ roce_port_lose(struct roce_port *port)
 	return was_attached;
 }
 
-/* EAL's clean-up removes devices in the order of their probes, so the port goes before us. */
+/* EAL's clean-up removes a bus's devices in the order of their probes: a virtual port before us. */
 static int
 take_destruction(uint16_t id, enum rte_eth_event_type type __rte_unused, void *arg,
 		 void *ret __rte_unused)
@@ -205,6 +207,23 @@ take_destruction(uint16_t id, enum rte_eth_event_type type __rte_unused, void *a
 	if (id == port->id)
 		roce_port_lose(port);
 	return 0;
+}
+
+/*
+ * EAL cleans buses up in the order of their registration, and frees a NIC's device even if its
+ * driver refuses to remove a running port, as vmxnet3 does. We would then stop a port that is half
+ * gone, so the NIC's bus must come after ours.
+ */
+static void
+put_bus_last(const struct roce_port *port)
+{
+	const struct rte_device *device = rte_eth_devices[port->id].device;
+	struct rte_bus *bus = device != NULL ? rte_bus_find_by_device(device) : NULL;
+
+	if (bus != NULL && bus != rte_bus_find_by_name("vdev")) {
+		rte_bus_unregister(bus);
+		rte_bus_register(bus);
+	}
 }
 
 int
@@ -217,6 +236,8 @@ roce_port_attach(struct roce_port *port)
 	if (!port->host->link_up && !port->is_shared && !port->kind.is_virtual)
 		expect_link(port);
 	read_drops(port, &before_us);
+	if (!port->is_shared)
+		put_bus_last(port);
 	/* One for our port alone could not be unregistered after the port has gone. */
 	return rte_eth_dev_callback_register(RTE_ETH_ALL, RTE_ETH_EVENT_DESTROY, take_destruction,
 					     port);
