@@ -12,7 +12,7 @@ from harness.control import wait_for
 from harness.paths import BUILD
 from harness.peer import Qp
 from machine import JUMBO_MTU, PLAIN_MTU
-from nic import MODELS, UIO
+from nic import MODELS, UIO, VFIO
 from pci_case import ADDRESS, TWO_LCORES, PciCase, on_the_nic
 
 LENDER = BUILD / "app/test/pci/port-lender"
@@ -31,14 +31,14 @@ class Pipeline(PciCase):
         self.assertEqual(self.source.exchange(sizes), [])
 
 
-@for_each(model=MODELS, binding=(UIO,))
+@for_each(model=MODELS, binding=(VFIO, UIO))
 class Testpmd(Pipeline):
     def test_forwards_jumbo_frames_on_four_queues_and_quits(self):
         # EAL refuses a plug-in below a folder that everyone may write to, such as /tmp.
         self.linux.run(f"[ -p /run/keys ] || {{ mkfifo /run/keys; mount --bind {BUILD} /mnt; }}")
         testpmd = self.start_on_nic(
             f"stdbuf -oL dpdk-testpmd {TWO_LCORES} -d /mnt/drivers "
-            f"{on_the_nic(f',mtu={JUMBO_MTU}')} --vdev net_rdma0,rdma=rdma_roce0 -- "
+            f"--vdev net_rdma0,rdma=rdma_roce0 {on_the_nic(f',mtu={JUMBO_MTU}')} -- --portmask=1 "
             "--forward-mode=macswap --rxq=4 --txq=4 --rss-udp --total-num-mbufs=4096 "
             f"--mbuf-size=9216 --max-pkt-len={JUMBO_MTU + 18} --no-mlockall <>/run/keys",
             "Press enter to exit")
@@ -46,9 +46,11 @@ class Testpmd(Pipeline):
         self.assert_frames_return(JUMBO_MTU)
         self.linux.run("echo >/run/keys")
         output = self.finish_on_nic(testpmd)
-        self.assertEqual(len(re.findall(r"Forward Stats for RX Port= \d+/Queue", output)), 4,
+        self.assertEqual(len(re.findall(r"Forward Stats for RX Port= 0/Queue", output)), 4,
                          output)
         self.assertIn("Bye", output)
+        # As when a port is stopped after EAL has freed its interrupts.
+        self.assertNotRegex(output, "unregister intr cb|epoll_ctl")
 
 
 @for_each(model=MODELS)

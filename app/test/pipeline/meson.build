@@ -7,7 +7,7 @@ pipeline_tests = executable('test-pipeline', sources,
 )
 test('pipeline', pipeline_tests, args: '--no-huge', protocol: 'gtest', suite: 'raw', timeout: 600)
 
-foreach name : ['capture_to_remote', 'kv', 'raw_fwd', 'rss_fwd', 'through_testpmd']
+foreach name : ['capture_to_remote', 'kv', 'port_numbers', 'raw_fwd', 'rss_fwd', 'through_testpmd']
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
         depends: [examples['capture-to-remote'], examples['kv'], examples['rss-fwd'], testrdma],

@@ -6,6 +6,7 @@ sources = files(
     'net_rdma_burst.c',
     'net_rdma_filter.c',
     'net_rdma_flow.c',
+    'net_rdma_number.c',
     'net_rdma_pattern.c',
     'net_rdma_port.c',
     'net_rdma_probe.c',

@@ -113,6 +113,17 @@ extern const struct eth_dev_ops net_rdma_ops;
 void net_rdma_lose_device(int16_t dev_id, void *arg);
 int net_rdma_close(struct rte_eth_dev *dev);
 
+/* net_rdma_number.c */
+struct rte_vdev_device;
+/*
+ * Allocate a port, and then probe its RDMA device if that comes later on the command line. After a
+ * failure too, the caller releases a port that @p dev was given.
+ */
+int net_rdma_number_take(struct rte_vdev_device *vdev, const char *rdma_name,
+			 struct rte_eth_dev **dev);
+/* Say what to change if the port is behind the one that its device has claimed. */
+void net_rdma_number_explain(const struct rte_eth_dev_data *data, const char *rdma_name);
+
 /* net_rdma_burst.c */
 uint16_t net_rdma_rx_burst(void *arg, struct rte_mbuf **frames, uint16_t room);
 uint16_t net_rdma_tx_burst(void *arg, struct rte_mbuf **frames, uint16_t nb_frames);

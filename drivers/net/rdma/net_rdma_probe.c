@@ -16,6 +16,7 @@
 #define KEYS RDMA_KEY " and " EXCLUSIVE_KEY
 
 struct settings {
+	const char *rdma_name;
 	struct rte_rdma_info info; /* Of the device. */
 	uint32_t is_exclusive;
 };
@@ -37,41 +38,33 @@ read_pair(const char *name, const struct rte_kvargs *list, const struct rte_kvar
 	return 0;
 }
 
+/* Returns the device's ID. */
 static int
 look_up(const char *name, const char *wanted, struct rte_rdma_info *info)
 {
-	int dev_id;
+	const int dev_id = rte_rdma_get_dev_id_by_name(wanted);
 
-	if (wanted == NULL || wanted[0] == '\0')
-		return NET_RDMA_REFUSE(EINVAL, name,
-				       RDMA_KEY " is missing; give a device, such as " RDMA_KEY
-						"=rdma_roce0");
-	dev_id = rte_rdma_get_dev_id_by_name(wanted);
 	if (dev_id < 0 || rte_rdma_info_get((int16_t)dev_id, info) != 0)
-		return NET_RDMA_REFUSE(
-			ENODEV, name,
-			RDMA_KEY "=%s: no such RDMA device (its --vdev must come first)", wanted);
+		return NET_RDMA_REFUSE(ENODEV, name, RDMA_KEY "=%s: no such RDMA device", wanted);
 	if ((info->capabilities & RTE_RDMA_CAPA_RAW) == 0)
 		return NET_RDMA_REFUSE(ENOTSUP, name, RDMA_KEY "=%s: it carries no raw frames",
 				       wanted);
 	return dev_id;
 }
 
-/* Returns the device's ID. */
+/* The settings point into the list. */
 static int
-read_args(const char *name, const char *args, struct settings *settings)
+read_args(const char *name, const struct rte_kvargs *list, struct settings *settings)
 {
-	struct rte_kvargs *list = devargs_split(args);
 	int ret = 0;
 
-	if (list == NULL)
-		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_MALFORMED KEYS,
-				       args != NULL ? args : "");
 	for (unsigned int i = 0; ret == 0 && i < list->count; i++)
 		ret = read_pair(name, list, &list->pairs[i], settings);
-	if (ret == 0)
-		ret = look_up(name, rte_kvargs_get(list, RDMA_KEY), &settings->info);
-	rte_kvargs_free(list);
+	settings->rdma_name = rte_kvargs_get(list, RDMA_KEY);
+	if (ret == 0 && (settings->rdma_name == NULL || settings->rdma_name[0] == '\0'))
+		return NET_RDMA_REFUSE(EINVAL, name,
+				       RDMA_KEY " is missing; give a device, such as " RDMA_KEY
+						"=rdma_roce0");
 	return ret;
 }
 
@@ -104,26 +97,43 @@ set_up(struct rte_eth_dev *dev, int16_t dev_id, const struct settings *settings)
 }
 
 static int
+make_port(struct rte_vdev_device *vdev, struct settings *settings)
+{
+	struct rte_eth_dev *dev = NULL;
+	int ret = net_rdma_number_take(vdev, settings->rdma_name, &dev);
+
+	if (ret == 0)
+		ret = look_up(rte_vdev_device_name(vdev), settings->rdma_name, &settings->info);
+	if (ret >= 0)
+		ret = set_up(dev, (int16_t)ret, settings);
+	if (ret == 0) {
+		net_rdma_number_explain(dev->data, settings->rdma_name);
+		rte_eth_dev_probing_finish(dev);
+	} else if (dev != NULL) {
+		rte_eth_dev_release_port(dev);
+	}
+	return ret;
+}
+
+static int
 probe(struct rte_vdev_device *vdev)
 {
 	const char *name = rte_vdev_device_name(vdev);
+	const char *args = rte_vdev_device_args(vdev);
 	int ret = rte_rdma_pmd_vdev_admit(name, net_rdma_logtype);
 	struct settings settings = {0};
-	struct rte_eth_dev *dev;
+	struct rte_kvargs *list;
 
 	if (ret <= 0)
 		return ret;
-	ret = read_args(name, rte_vdev_device_args(vdev), &settings);
-	if (ret < 0)
-		return ret;
-	dev = rte_eth_vdev_allocate(vdev, sizeof(struct net_rdma_port));
-	if (dev == NULL)
-		return NET_RDMA_REFUSE(ENOMEM, name, "no room for another port");
-	ret = set_up(dev, (int16_t)ret, &settings);
+	list = devargs_split(args);
+	if (list == NULL)
+		return NET_RDMA_REFUSE(EINVAL, name, DEVARGS_MALFORMED KEYS,
+				       args != NULL ? args : "");
+	ret = read_args(name, list, &settings);
 	if (ret == 0)
-		rte_eth_dev_probing_finish(dev);
-	else
-		rte_eth_dev_release_port(dev);
+		ret = make_port(vdev, &settings);
+	rte_kvargs_free(list);
 	return ret;
 }
 

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include <rte_errno.h>
-#include <rte_pci.h>
 #include <rte_string_fns.h>
 
+#include "../../../../common/port_name.h"
 #include "base/log.h"
 #include "link/ethernet/port_parts.h"
 #include "link/ethernet/steering.h"
@@ -41,17 +41,9 @@ find_port(const char *name, const char *wanted, uint16_t *id)
 {
 	char *end;
 	unsigned long number = strtoul(wanted, &end, 10);
-	char full_name[PCI_PRI_STR_SIZE];
-	struct rte_pci_addr address;
 
-	if (rte_eth_dev_get_port_by_name(wanted, id) == 0)
+	if (port_find_by_name(wanted, id))
 		return 0;
-	/* As lspci prints it, or in capitals. */
-	if (rte_pci_addr_parse(wanted, &address) == 0) {
-		rte_pci_device_name(&address, full_name, sizeof(full_name));
-		if (rte_eth_dev_get_port_by_name(full_name, id) == 0)
-			return 0;
-	}
 	if (!isdigit((unsigned char)wanted[0]) || *end != '\0' || number >= RTE_MAX_ETHPORTS ||
 	    !rte_eth_dev_is_valid_port((uint16_t)number))
 		return refuse_missing_port(name, wanted);
