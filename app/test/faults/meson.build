@@ -69,9 +69,9 @@ if get_option('b_sanitize') == 'thread'
         kwargs: quick_to_compile,
     )
 elif get_option('b_sanitize') == 'none' and not get_option('b_coverage')
-    # It starts first, as it has a build of its own to make.
+    # It starts late, so that CI can make its build in idle time beforehand.
     test('threads', find_program('under-tsan'),
         env: {'DPDK_RDMA_BUILD': meson.project_build_root() / 'tsan'},
-        kwargs: on_gtest + {'priority': 20, 'timeout': 1200},
+        kwargs: on_gtest + {'timeout': 1200},
     )
 endif
