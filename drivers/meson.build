@@ -17,7 +17,8 @@ foreach path : ['rdma/roce', 'rdma/verbs', 'rdma/mlx5', 'net/rdma', 'node/roce']
     version_map = meson.current_source_dir() / path / 'version.map'
     includes = include_directories(path)
     objects = static_library(name + '_objects', sources,
-        c_args: '-fno-semantic-interposition',
+        # GCC packs pairs of fields into vectors, which costs more than their two stores.
+        c_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
         dependencies: deps,
         include_directories: includes,
         pic: true,

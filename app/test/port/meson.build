@@ -19,7 +19,7 @@ sources = files(
     'neighbours.cc',
     'raw_mbufs.cc',
     'resets.cc',
-    'fast_path.cc',
+    'runs.cc',
     'sleep.cc',
     'steering.cc',
     'tap.cc',

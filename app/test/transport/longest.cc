@@ -68,7 +68,7 @@ relay(Qp &from, Qp &to, uint64_t now_ns, uint64_t &nb_relayed)
 	for (uint16_t i = 0; i < count; i++) {
 		packets[i].psn &= ROCE_24_BITS;
 		if (++nb_relayed % 100003 != 0)
-			roce_qp_input(&to, &packets[i], now_ns);
+			roce_qp_input(&to, &packets[i], 1, now_ns);
 	}
 	return count;
 }

@@ -194,7 +194,7 @@ TEST_F(QpState, ErrStillAcknowledgesWhatWasDeliveredButSendsNoMoreData)
 			const Bytes frame = frame_of(packet);
 			const roce_packet parsed = packet_in(frame);
 
-			roce_qp_input(qp, &parsed, now_ns);
+			roce_qp_input(qp, &parsed, 1, now_ns);
 		}
 		qp->move_to(RTE_RDMA_QP_ERR);
 		return output();

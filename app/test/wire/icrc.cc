@@ -144,17 +144,26 @@ TEST_P(Icrc, ComputesEveryLengthAtEveryAlignment)
 	}
 }
 
-TEST_P(Icrc, ComputesRowsBetweenGuardPages)
+TEST_P(Icrc, SealsAndChecksBurstsBetweenGuardPages)
 {
-	for (uint32_t length = min_length; length <= ROCE_ICRC_MAX_FAST_LENGTH; length += 4) {
-		uint8_t *const ips[] = {frame.begin(), frame.begin() + 777, frame.end() - length};
-		uint32_t icrcs[std::size(ips)];
+	for (uint32_t length = min_length; length <= 700; length += 4) {
+		const uint32_t other = min_length + length * 28 % 300;
+		uint8_t *const ips[] = {frame.begin(), frame.begin() + 777,
+					frame.end() - length - 4};
+		const roce_span packets[] = {{ips[0], length}, {ips[1], other}, {ips[2], length}};
 
 		std::for_each(std::begin(ips), std::end(ips), set_version);
-		kernel.compute_fast(ips, 0, std::size(ips), length, icrcs);
-		for (size_t i = 0; i < std::size(ips); i++)
-			ASSERT_EQ(icrcs[i], reference_icrc(ips[i], length))
+		kernel.seal(packets, std::size(packets));
+		for (size_t i = 0; i < std::size(packets); i++) {
+			uint8_t &icrc = ips[i][packets[i].length];
+
+			ASSERT_EQ(roce_icrc_load(&icrc), reference_icrc(ips[i], packets[i].length))
 				<< length << " bytes, " << i;
+			icrc ^= 1;
+			ASSERT_EQ(kernel.check(packets, std::size(packets)), i);
+			icrc ^= 1;
+		}
+		ASSERT_EQ(kernel.check(packets, std::size(packets)), std::size(packets));
 	}
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 sources = files(
+    'burst.cc',
     'capture.cc',
     'captured.cc',
     'codec.cc',

@@ -48,7 +48,7 @@ rdma_key_release(struct rte_rdma_dev *dev, uint32_t key, const void *entry)
 }
 
 static struct rte_rdma_range
-locate_in_list(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length)
+locate_in_list(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t most)
 {
 	const struct rte_rdma_pmd_buffer *buffer = mr->buffers;
 
@@ -57,31 +57,45 @@ locate_in_list(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length)
 			buffer += count / 2;
 	offset -= buffer->offset;
 	return (struct rte_rdma_range){buffer->addr + offset,
-				       RTE_MIN(length, buffer->length - offset)};
+				       RTE_MIN(most, buffer->length - offset)};
 }
 
+/* What has been vetted ends with the page of the last byte asked for. */
 static struct rte_rdma_range
-vet(const struct rte_rdma_pd *pd, struct rte_rdma_range piece)
+vet(const struct rte_rdma_pd *pd, struct rte_rdma_range piece, uint64_t length)
 {
-	return pd->may_touch == NULL || pd->may_touch(piece.addr, piece.length) ? piece : nowhere;
+	const uintptr_t start = (uintptr_t)piece.addr;
+
+	if (pd->may_touch == NULL)
+		return piece;
+	length = RTE_MIN(length, piece.length);
+	if (!pd->may_touch(piece.addr, length))
+		return nowhere;
+	piece.length =
+		RTE_MIN(piece.length,
+			RTE_ALIGN_CEIL(start + length, 1UL << RTE_RDMA_PMD_MAP_PAGE_SHIFT) - start);
+	return piece;
 }
 
-/* The first piece of a range that lies within the region. */
+/* The first piece of a range in the region. The key allows `most` bytes from its start. */
 static struct rte_rdma_range
-locate(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length)
+locate(const struct rte_rdma_mr *mr, uint64_t offset, uint64_t length, uint64_t most)
 {
 	uint64_t addr = (uintptr_t)mr->addr + offset;
-	struct rte_rdma_range whole = {(void *)(uintptr_t)addr, length};
+	struct rte_rdma_range range = {(void *)(uintptr_t)addr, length};
 	uint32_t lkey = 0;
 
 	if (mr->nb_buffers != 0)
-		return vet(mr->pd, locate_in_list(mr, offset, length));
+		return vet(mr->pd, locate_in_list(mr, offset, most), length);
 	if ((mr->flags & RTE_RDMA_MR_F_ALL_MEMORY) != 0)
-		return rte_rdma_pmd_pd_covers(mr->pd, whole.addr, length) ? whole : nowhere;
-	if (mr->automatic &&
-	    (rte_rdma_pmd_pd_translate(mr->pd, addr, &lkey) < length || lkey != mr->lkey))
-		return nowhere;
-	return vet(mr->pd, whole);
+		return rte_rdma_pmd_pd_covers(mr->pd, range.addr, length) ? range : nowhere;
+	if (mr->automatic) {
+		most = RTE_MIN(most, rte_rdma_pmd_pd_translate(mr->pd, addr, &lkey));
+		if (most < length || lkey != mr->lkey)
+			return nowhere;
+	}
+	range.length = most;
+	return vet(mr->pd, range, length);
 }
 
 static struct rte_rdma_range
@@ -100,7 +114,7 @@ resolve_window(const struct rte_rdma_qp *qp, const struct rte_rdma_mw *mw, uint3
 	if (!rte_rdma_pmd_range_holds(binding->length, offset, length) ||
 	    __atomic_load_n(&binding->mr->revoked, __ATOMIC_RELAXED))
 		return nowhere;
-	return locate(binding->mr, binding->offset + offset, length);
+	return locate(binding->mr, binding->offset + offset, length, binding->length - offset);
 }
 
 /* `mr` may be NULL. */
@@ -113,8 +127,9 @@ resolve_region(const struct rte_rdma_mr *mr, uint64_t addr, uint64_t length, uin
 	if (mr == NULL || (mr->access & right) != right || (!is_remote && mr->addr == NULL))
 		return nowhere;
 	offset = addr - (is_remote ? mr->remote_addr : (uintptr_t)mr->addr);
-	return rte_rdma_pmd_range_holds(mr->length, offset, length) ? locate(mr, offset, length) :
-								      nowhere;
+	return rte_rdma_pmd_range_holds(mr->length, offset, length) ?
+		       locate(mr, offset, length, mr->length - offset) :
+		       nowhere;
 }
 
 struct rte_rdma_range

@@ -15,7 +15,7 @@
 #include <rte_mbuf.h>
 
 #include <rte_rdmadev_pmd.h>
-#include <rte_rdmadev_pmd_lookup.h>
+#include <rte_rdmadev_pmd_burst.h>
 #include <rte_rdmadev_pmd_mbuf.h>
 #include <rte_rdmadev_pmd_opcode.h>
 
@@ -101,35 +101,49 @@ rte_rdma_pmd_send_invalidate_check(const struct rte_rdma_qp *qp, const struct rt
 		       ENOTSUP;
 }
 
-static inline bool
-rte_rdma_pmd_piece_known(const struct rte_rdma_pd *pd, const void *addr, uint32_t length,
-			 uint32_t lkey)
+/* The span, if there is one, spares the lookup for pieces that lie together. */
+static __rte_always_inline bool
+rte_rdma_pmd_piece_known(const struct rte_rdma_pd *pd, struct rte_rdma_pmd_span *span,
+			 const void *addr, uint32_t length, uint32_t lkey)
 {
-	return lkey != 0 || length == 0 || rte_rdma_pmd_pd_covers(pd, addr, length);
+	if (lkey != 0)
+		return true;
+	if (span != NULL) {
+		const uint64_t left = span->end - (uintptr_t)addr;
+
+		if (likely(left <= span->size) && likely(length <= left))
+			return true;
+		rte_rdma_pmd_span_find(span, pd, addr, UINT64_MAX);
+		if (likely(length <= span->size))
+			return true;
+	}
+	return length == 0 || rte_rdma_pmd_pd_covers(pd, addr, length);
 }
 
 /* pd is NULL for inline data, which may lie anywhere. */
-static inline int
-rte_rdma_pmd_sges_check(const struct rte_rdma_pd *pd, const struct rte_rdma_sge *sges,
-			uint8_t nb_sges, uint8_t max_sges, uint64_t *length)
+static __rte_always_inline int
+rte_rdma_pmd_sges_check(const struct rte_rdma_pd *pd, struct rte_rdma_pmd_span *span,
+			const struct rte_rdma_sge *sges, uint8_t nb_sges, uint8_t max_sges,
+			uint64_t *length)
 {
 	if (sges == NULL || nb_sges > max_sges)
 		return EINVAL;
 	*length = 0;
 	for (uint8_t i = 0; i < nb_sges; i++) {
-		if (sges[i].addr == NULL && sges[i].length != 0)
+		if (unlikely(sges[i].addr == NULL) && sges[i].length != 0)
 			return EFAULT;
 		if (pd != NULL &&
-		    !rte_rdma_pmd_piece_known(pd, sges[i].addr, sges[i].length, sges[i].lkey))
+		    !rte_rdma_pmd_piece_known(pd, span, sges[i].addr, sges[i].length, sges[i].lkey))
 			return EFAULT;
 		*length += sges[i].length;
 	}
 	return 0;
 }
 
-static inline int
-rte_rdma_pmd_chain_check(const struct rte_rdma_pd *pd, const struct rte_mbuf *chain, bool to_fill,
-			 uint8_t max_sges, uint64_t *length)
+static __rte_always_inline int
+rte_rdma_pmd_chain_check(const struct rte_rdma_pd *pd, struct rte_rdma_pmd_span *span,
+			 const struct rte_mbuf *chain, bool to_fill, uint8_t max_sges,
+			 uint64_t *length)
 {
 	unsigned int nb_segments = 0;
 
@@ -141,7 +155,7 @@ rte_rdma_pmd_chain_check(const struct rte_rdma_pd *pd, const struct rte_mbuf *ch
 
 		if (++nb_segments > max_sges)
 			return EINVAL;
-		if (!rte_rdma_pmd_piece_known(pd, rte_pktmbuf_mtod(chain, void *), bytes, 0))
+		if (!rte_rdma_pmd_piece_known(pd, span, rte_pktmbuf_mtod(chain, void *), bytes, 0))
 			return EFAULT;
 		*length += bytes;
 	}
@@ -181,16 +195,14 @@ rte_rdma_pmd_operation_check(const struct rte_rdma_qp *qp, const struct rte_rdma
 	return (wr->flags & push_flags) != 0 || qp->attr.max_rd_atomic == 0 ? EINVAL : 0;
 }
 
-static inline int
-rte_rdma_pmd_send_chain_check(const struct rte_rdma_qp *qp, const struct rte_rdma_send_wr *wr,
-			      uint64_t *length)
+static __rte_always_inline int
+rte_rdma_pmd_send_chain_check(const struct rte_rdma_qp *qp, struct rte_rdma_pmd_span *span,
+			      const struct rte_rdma_send_wr *wr, uint64_t *length)
 {
 	bool fetches = rte_rdma_pmd_op_fetches(wr->opcode);
-	int error;
+	int error = rte_rdma_pmd_chain_check(qp->pd, span, wr->mbuf, fetches, qp->max_send_sges,
+					     length);
 
-	if ((wr->flags & RTE_RDMA_WR_F_INLINE) != 0 || wr->nb_sges != 0)
-		return EINVAL;
-	error = rte_rdma_pmd_chain_check(qp->pd, wr->mbuf, fetches, qp->max_send_sges, length);
 	if (error != 0 || !fetches)
 		return error;
 	if (wr->length > *length)
@@ -211,36 +223,49 @@ rte_rdma_pmd_qp_takes_recvs(const struct rte_rdma_qp *qp)
 	return qp->state != RTE_RDMA_QP_RESET && qp->takes_recvs;
 }
 
+/* Its flags, and whether it has a list, come apart, so that a loop can have them as constants. */
 static __rte_always_inline int
-rte_rdma_pmd_send_check(const struct rte_rdma_qp *qp, const struct rte_rdma_send_wr *wr,
-			uint32_t *length)
+rte_rdma_pmd_buffer_check(const struct rte_rdma_qp *qp, struct rte_rdma_pmd_span *span,
+			  const struct rte_rdma_send_wr *wr, uint16_t flags, bool has_list,
+			  uint32_t *length)
 {
-	bool is_inline = (wr->flags & RTE_RDMA_WR_F_INLINE) != 0;
+	const bool is_inline = (flags & RTE_RDMA_WR_F_INLINE) != 0;
 	uint64_t total = wr->length;
-	int error = rte_rdma_pmd_operation_check(qp, wr);
+	int error = 0;
 
-	if (unlikely(error != 0))
-		return error;
-	if ((wr->flags & RTE_RDMA_WR_F_MBUF) != 0)
-		error = rte_rdma_pmd_send_chain_check(qp, wr, &total);
-	else if (wr->nb_sges != 0)
-		error = rte_rdma_pmd_sges_check(is_inline ? NULL : qp->pd, wr->sges, wr->nb_sges,
-						qp->max_send_sges, &total);
+	if ((flags & RTE_RDMA_WR_F_MBUF) != 0)
+		error = is_inline || has_list ? EINVAL :
+						rte_rdma_pmd_send_chain_check(qp, span, wr, &total);
+	else if (has_list)
+		error = rte_rdma_pmd_sges_check(is_inline ? NULL : qp->pd, span, wr->sges,
+						wr->nb_sges, qp->max_send_sges, &total);
 	else if (unlikely(total > qp->max_msg_size))
 		error = EMSGSIZE;
 	else if (is_inline)
 		error = wr->addr == NULL && total != 0 ? EFAULT : 0;
-	else if (unlikely(!rte_rdma_pmd_piece_known(qp->pd, wr->addr, wr->length, wr->lkey)))
+	else if (unlikely(!rte_rdma_pmd_piece_known(qp->pd, span, wr->addr, wr->length, wr->lkey)))
 		error = EFAULT;
 	if (unlikely(error != 0))
 		return error;
 	if (unlikely(total > qp->max_msg_size || (is_inline && total > qp->max_inline)))
 		return EMSGSIZE;
-	if (unlikely(rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_ATOMIC) &&
-		     total != RTE_RDMA_PMD_ATOMIC_SIZE))
-		return EINVAL;
 	*length = (uint32_t)total;
 	return 0;
+}
+
+static __rte_always_inline int
+rte_rdma_pmd_send_check(const struct rte_rdma_qp *qp, const struct rte_rdma_send_wr *wr,
+			uint32_t *length)
+{
+	int error = rte_rdma_pmd_operation_check(qp, wr);
+
+	if (likely(error == 0))
+		error = rte_rdma_pmd_buffer_check(qp, NULL, wr, wr->flags, wr->nb_sges != 0,
+						  length);
+	if (unlikely(error == 0 && rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_ATOMIC) &&
+		     *length != RTE_RDMA_PMD_ATOMIC_SIZE))
+		return EINVAL;
+	return error;
 }
 
 static __rte_always_inline int
@@ -254,10 +279,10 @@ rte_rdma_pmd_recv_check(const struct rte_rdma_pd *pd, uint8_t max_sges,
 		     wr->reserved1 != 0 || (wr->flags != 0 && wr->nb_sges != 0)))
 		return EINVAL;
 	if (wr->flags != 0)
-		error = rte_rdma_pmd_chain_check(pd, wr->mbuf, true, max_sges, &total);
+		error = rte_rdma_pmd_chain_check(pd, NULL, wr->mbuf, true, max_sges, &total);
 	else if (wr->nb_sges != 0)
-		error = rte_rdma_pmd_sges_check(pd, wr->sges, wr->nb_sges, max_sges, &total);
-	else if (unlikely(!rte_rdma_pmd_piece_known(pd, wr->addr, wr->length, wr->lkey)))
+		error = rte_rdma_pmd_sges_check(pd, NULL, wr->sges, wr->nb_sges, max_sges, &total);
+	else if (unlikely(!rte_rdma_pmd_piece_known(pd, NULL, wr->addr, wr->length, wr->lkey)))
 		error = EFAULT;
 	/* No message is that long, so the rest of such a buffer cannot matter. */
 	*length = (uint32_t)RTE_MIN(total, (uint64_t)UINT32_MAX);

@@ -48,7 +48,8 @@ __rte_internal struct rte_rdma_range rte_rdma_pmd_key_resolve_any(const struct r
 /*
  * If the key gives the QP an RTE_RDMA_ACCESS_* right (0: local reading) to all of a range that is
  * not empty, return its first piece in our memory; else a NULL address. Only a list region has
- * more than one piece. The answer holds until the poll ends.
+ * more than one piece. A piece may go on past the range, as far as the key gives that right. The
+ * answer holds until the poll ends.
  */
 static __rte_always_inline struct rte_rdma_range
 rte_rdma_pmd_key_resolve(const struct rte_rdma_qp *qp, uint32_t key, uint64_t addr, uint64_t length,
@@ -65,7 +66,7 @@ rte_rdma_pmd_key_resolve(const struct rte_rdma_qp *qp, uint32_t key, uint64_t ad
 	if (unlikely((mr->access & right) != right ||
 		     !rte_rdma_pmd_range_holds(mr->length, offset, length)))
 		return (struct rte_rdma_range){NULL, 0};
-	return (struct rte_rdma_range){mr->addr + offset, length};
+	return (struct rte_rdma_range){mr->addr + offset, mr->length - offset};
 }
 
 /* The same for a receive, whose keys are of its queue's domain: an SRQ may have its own. */

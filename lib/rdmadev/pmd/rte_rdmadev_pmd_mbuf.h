@@ -22,23 +22,21 @@ rte_rdma_pmd_chain_open(struct rte_mbuf *chain)
 }
 
 /* Cut an opened chain to what was put in it. The first segment always stays. */
-static inline void
+static __rte_always_inline void
 rte_rdma_pmd_chain_close(struct rte_mbuf *chain, uint32_t length)
 {
 	struct rte_mbuf *last = chain;
 
 	chain->pkt_len = length;
 	chain->nb_segs = 1;
-	for (; length > last->data_len; last = last->next) {
+	for (; unlikely(length > last->data_len); last = last->next) {
 		length -= last->data_len;
 		chain->nb_segs++;
 	}
 	last->data_len = (uint16_t)length;
-	while (last->next != NULL) {
-		struct rte_mbuf *unused = last->next;
-
-		last->next = unused->next;
-		rte_pktmbuf_free_seg(unused);
+	if (unlikely(last->next != NULL)) {
+		rte_pktmbuf_free(last->next);
+		last->next = NULL;
 	}
 }
 

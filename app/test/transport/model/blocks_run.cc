@@ -83,7 +83,7 @@ BlocksRun::BlocksRun(uint64_t seed)
 	conf.type = RTE_RDMA_QP_UC;
 	attr.mtu = block_mtu;
 	attr.recv_psn = draw_psn(random);
-	host.takes_rows = random.chance(0.5);
+	host.takes_runs = random.chance(0.5);
 	start();
 	ring.expose(host.keys);
 	ring_then = ring.contents();

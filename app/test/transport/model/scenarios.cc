@@ -41,7 +41,7 @@ draw_host(Random &random, Network &network)
 	host.rx_burst = random.pick({1, 4, 32, 256});
 	host.tx_burst = random.pick({1, 2, 7, 32, 64});
 	host.poll_gap_ns = random.between(100, 2000);
-	host.takes_rows = random.chance(0.5);
+	host.takes_runs = random.chance(0.5);
 	host.is_lossless = random.chance(0.3);
 	host.resize_stash(random.pick({1, 4, 32, 512, 512}));
 	/* At the usual floor, one packet would take longer than the timeouts of these runs. */

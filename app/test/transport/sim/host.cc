@@ -173,55 +173,42 @@ Host::frame_of(const Qp &qp, const rte_rdma_addr &dest, const roce_packet &packe
 	return frame;
 }
 
-/* Of the inbox's first frames, those behind the one that the QP has just taken. */
-size_t
-Host::receive_row(Qp &qp, const roce_frame &first, const roce_packet &model, size_t nb_frames,
-		  uint64_t now_ns)
-{
-	const uint8_t *alike[ROCE_MAX_FAST];
-	roce_fast_burst row{&model};
-	uint16_t count = 0;
-
-	for (; count + 1U < nb_frames && count < ROCE_MAX_FAST &&
-	       inbox[count + 1].size() == inbox[0].size();
-	     count++)
-		alike[count] = inbox[count + 1].data();
-	if (count != 0 && roce_frame_may_go_fast(&first))
-		roce_fast_burst_find(&row, &first, alike, count, roce_icrc_kernel(0));
-	if (row.nb_packets != 0)
-		roce_qp_input_fast(&qp, &row, now_ns);
-	return row.nb_packets;
-}
-
 /* Returns how many of the inbox's first frames it took. */
 size_t
 Host::receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames)
 {
-	const Bytes &bytes = inbox.front();
-	roce_packet packet, cnp;
+	roce_span spans[ROCE_BURST];
+	roce_packet cnp;
 	roce_frame frame;
+	roce_burst burst;
 
+	nb_frames = takes_runs ? std::min<size_t>(nb_frames, ROCE_BURST) : 1;
+	for (size_t i = 0; i < nb_frames; i++)
+		spans[i] = {inbox[i].data(), inbox[i].size()};
 	/* The transport must not read the fields that an opcode lacks. */
-	memset(&packet, 0x7f, sizeof(packet));
-	if (roce_frame_parse(bytes.data(), bytes.size(), &frame) != ROCE_FRAME_ROCE) {
+	memset(burst.packets, 0x7f, nb_frames * sizeof(roce_packet));
+	burst.count = burst.starts = 0;
+	if (roce_frame_parse(spans->bytes, spans->length, &frame) != ROCE_FRAME_ROCE) {
 		counters.drop_not_roce++;
 		return 1;
 	}
-	const auto verdict = roce_packet_parse(frame.payload, frame.payload_length, &packet);
-
-	if (verdict != ROCE_PACKET_OK && verdict != ROCE_PACKET_UNKNOWN_OPCODE) {
+	if (roce_burst_read(&burst, &frame, spans, nb_frames) == 0) {
 		counters.drop_bad_header++;
 		return 1;
 	}
-	if (!roce_frame_icrc_ok(&frame, roce_icrc_kernel(0))) {
+	const size_t count =
+		roce_icrc_kernel(0)->check(burst.covered, roce_burst_run_end(&burst, 0));
+	const roce_packet &first = burst.packets[0];
+
+	if (count == 0) {
 		counters.drop_bad_icrc++;
 		return 1;
 	}
-	if (packet.dest_qp_num == ROCE_GSI_QP_NUM && on_management) {
-		on_management(packet);
+	if (first.dest_qp_num == ROCE_GSI_QP_NUM && on_management) {
+		on_management(first);
 		return 1;
 	}
-	const auto found = qps_by_num.find(packet.dest_qp_num);
+	const auto found = qps_by_num.find(first.dest_qp_num);
 
 	if (found == qps_by_num.end()) {
 		counters.drop_unknown_qp++;
@@ -229,21 +216,20 @@ Host::receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames)
 	}
 	Qp *qp = found->second;
 
-	if (is_standard) {
-		require(packet.opcode != ROCE_REPORT, "a standard peer got a report");
-		if (packet.opcode == ROCE_WRITE_ONLY && packet.va == ROCE_OFFER_ADDRESS)
-			packet.va = 0;
+	for (size_t i = 0; is_standard && i < count; i++) {
+		require(first.opcode != ROCE_REPORT, "a standard peer got a report");
+		if (first.opcode == ROCE_WRITE_ONLY && burst.packets[i].va == ROCE_OFFER_ADDRESS)
+			burst.packets[i].va = 0;
 	}
-	if (packet.opcode == ROCE_CNP) {
+	if (first.opcode == ROCE_CNP) {
 		roce_qp_take_cnp(qp, now_ns);
 		return 1;
 	}
 	if (roce_frame_is_marked(&frame) && roce_qp_take_mark(qp, &cnp, now_ns))
 		frames.push_back(frame_of(*qp, qp->peer, cnp));
-	packet.ip = frame.ip;
-	roce_qp_input(qp, &packet, now_ns);
+	roce_qp_input(qp, burst.packets, count, now_ns);
 	qp->active = true;
-	return 1 + (takes_rows ? receive_row(*qp, frame, packet, nb_frames, now_ns) : 0);
+	return count;
 }
 
 void

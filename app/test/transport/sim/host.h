@@ -74,7 +74,7 @@ public:
 	 */
 	uint32_t most_lateness_ns = 0;
 	uint32_t longest_stall_ns = 0;
-	bool takes_rows = false; /* Like frames in a burst go the straight path. */
+	bool takes_runs = false; /* Else each packet comes alone. */
 	uint32_t uplink_gbit_per_s = 0; /* 0: frames reach the switch as fast as they are made. */
 	std::function<void(const roce_packet &)> on_management; /* Takes the packets for QP 1. */
 	bool is_stirred = true; /* Something has been done to a QP since the last poll. */
@@ -83,8 +83,6 @@ public:
 
 private:
 	size_t receive(size_t nb_frames, uint64_t now_ns, std::vector<Frame> &frames);
-	size_t receive_row(Qp &qp, const roce_frame &first, const roce_packet &model,
-			   size_t nb_frames, uint64_t now_ns);
 	Frame frame_of(const Qp &qp, const rte_rdma_addr &dest, const roce_packet &packet) const;
 	void serve(Qp &qp, uint64_t now_ns, std::vector<Frame> &frames);
 

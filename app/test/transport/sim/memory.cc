@@ -66,6 +66,7 @@ KeyTable::resolve(uint32_t key, uint64_t addr, uint64_t length, uint32_t right) 
 	if ((region.rights & right) != right || offset > region.length ||
 	    length > region.length - offset)
 		return {};
+	length = region.length - offset;
 	if (region.piece_size != 0)
 		length = std::min(length, region.piece_size - offset % region.piece_size);
 	return {region.memory + offset, length};

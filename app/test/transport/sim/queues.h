@@ -13,6 +13,7 @@
 
 extern "C" {
 #include "transport/qp.h"
+#include "wire/burst.h"
 }
 
 #include "memory.h"

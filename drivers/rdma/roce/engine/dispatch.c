@@ -1,254 +1,291 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Checks a frame against the QP that it names, and finds the worker that has that QP. */
+/*
+ * Takes a burst of frames through its stages: all are read, then their QPs are looked up and
+ * fetched, and then each run is checked and delivered, or passed to the worker that has its QP.
+ */
 
 #include <rte_rdmadev_pmd_lookup.h>
 
+#include "base/mbufs.h"
 #include "engine/conn.h"
 #include "engine/dispatch.h"
 #include "link/frames.h"
 #include "link/inbox.h"
 
 #define PKEY_PARTITION_MASK 0x7fffU
+/* Bytes are checked and then copied, and should stay in the first cache meanwhile. */
+#define MOST_CHECKED_AHEAD 8192U
 
-/* One frame on its way in. */
-struct arrival {
+/* Packets that are checked and delivered together. */
+struct run {
+	const struct roce_frame *frame; /* Of one in the same envelope. */
+	struct rte_rdma_qp *qp; /* NULL if none has their number. */
+	struct rte_mbuf **mbufs;
+	const struct roce_span *covered;
+	const struct roce_packet *packets;
+	uint32_t count;
+};
+
+struct arrivals {
 	struct roce_origin origin;
-	struct rte_mbuf *mbuf;
-	struct roce_frame frame;
-	struct roce_packet packet;
-	struct roce_dev_qp *qp; /* That has taken it. */
+	struct run *end;
+	uint64_t targets; /* The stations that frames have been passed to. */
+	struct run runs[ROCE_BURST];
+	struct roce_frame frames[ROCE_BURST];
+	struct roce_burst burst;
 };
 
 static bool
-is_for_our_address(const struct roce_worker *worker, const struct arrival *arrival)
+is_for_our_address(const struct roce_worker *worker, struct roce_origin origin,
+		   const struct roce_frame *frame)
 {
 	struct rte_rdma_addr dest;
 
-	if (arrival->origin.link == ROCE_LINK_LOOP || arrival->origin.is_copy)
+	if (origin.link == ROCE_LINK_LOOP || origin.is_copy)
 		return true;
-	roce_frame_dest(&arrival->frame, &dest);
-	return roce_addresses_find_on(&worker->station.settings.addresses, &dest,
-				      arrival->frame.vlan) >= 0;
+	roce_frame_dest(frame, &dest);
+	return roce_addresses_find_on(&worker->station.settings.addresses, &dest, frame->vlan) >= 0;
 }
 
 /* On a kernel interface each end picks the link that it sends on. */
 static __rte_always_inline bool
-is_from_peer(const struct roce_dev_qp *qp, const struct arrival *arrival)
+is_from_peer(const struct roce_dev_qp *qp, struct roce_origin origin,
+	     const struct roce_frame *frame)
 {
-	return roce_prefix_mirrors(&qp->route.prefix, &arrival->frame) &&
-	       (likely(arrival->origin.link == qp->route.link) ||
+	return roce_prefix_mirrors(&qp->route.prefix, frame) &&
+	       (likely(origin.link == qp->route.link) ||
 		roce_dev_has_iface(roce_worker_of(qp->base.worker)->dev)) &&
-	       (arrival->frame.vlan == qp->route.vlan || roce_route_is_local(&qp->route));
+	       (frame->vlan == qp->route.vlan || roce_route_is_local(&qp->route));
 }
 
-/* qp is NULL if none has the packet's number. */
+/* We are a full member of the default partition, so a limited one may talk to us. */
 static __rte_always_inline bool
-checks_icrc(const struct roce_dev_qp *qp, struct roce_origin origin)
+is_in_our_partition(const struct roce_packet *packet)
 {
-	return !origin.is_intact && (qp == NULL || (qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) == 0);
+	return (packet->pkey & PKEY_PARTITION_MASK) == PKEY_PARTITION_MASK;
 }
 
-static __rte_always_inline bool
-is_intact(struct roce_worker *worker, struct roce_dev_qp *qp, const struct arrival *arrival)
-{
-	if (unlikely(checks_icrc(qp, arrival->origin) &&
-		     !roce_frame_icrc_ok(&arrival->frame, worker->dev->host.icrc))) {
-		worker->env.counters.drop_bad_icrc++;
-		if (qp != NULL)
-			roce_qp_note(&qp->transport, ROCE_INCIDENT_drop_bad_icrc, 1);
-		return false;
-	}
-	/* We are a full member of the default partition, so a limited one may talk to us. */
-	if (unlikely((arrival->packet.pkey & PKEY_PARTITION_MASK) != PKEY_PARTITION_MASK)) {
-		worker->env.counters.drop_bad_pkey++;
-		if (qp != NULL)
-			roce_qp_note(&qp->transport, ROCE_INCIDENT_drop_bad_pkey, 1);
-		return false;
-	}
-	return true;
-}
-
+/* Intact packets of one run. */
 static __rte_always_inline void
-deliver(struct roce_worker *worker, struct roce_dev_qp *qp, struct arrival *arrival)
+deliver(struct roce_worker *worker, struct roce_dev_qp *qp, struct roce_origin origin,
+	const struct roce_frame *frame, const struct roce_packet *packets, uint32_t count)
 {
-	uint8_t state = qp->transport.state;
-	bool connected = qp->transport.service != ROCE_UD;
+	const uint8_t state = qp->transport.state;
+	const bool connected = qp->transport.service != ROCE_UD;
 
-	if (!is_intact(worker, qp, arrival))
-		return;
-	if (unlikely(state != RTE_RDMA_QP_RTS && state != RTE_RDMA_QP_RTR)) {
-		ROCE_COUNT(&qp->transport, drop_qp_state, 1);
+	if (unlikely(!is_in_our_partition(packets))) {
+		ROCE_COUNT(&qp->transport, drop_bad_pkey, count);
+	} else if (unlikely(state != RTE_RDMA_QP_RTS && state != RTE_RDMA_QP_RTR)) {
+		ROCE_COUNT(&qp->transport, drop_qp_state, count);
 	} else if (unlikely(connected ? !roce_route_has_address(
 						&qp->route, &worker->station.settings.addresses) :
-					!is_for_our_address(worker, arrival))) {
-		ROCE_COUNT(&qp->transport, drop_not_for_us, 1);
-	} else if (unlikely(connected && !is_from_peer(qp, arrival))) {
-		ROCE_COUNT(&qp->transport, drop_wrong_source, 1);
-	} else if (unlikely(arrival->packet.opcode == ROCE_CNP)) {
-		roce_qp_take_cnp(&qp->transport, worker->station.now_ns);
+					!is_for_our_address(worker, origin, frame))) {
+		ROCE_COUNT(&qp->transport, drop_not_for_us, count);
+	} else if (unlikely(connected && !is_from_peer(qp, origin, frame))) {
+		ROCE_COUNT(&qp->transport, drop_wrong_source, count);
+	} else if (unlikely(packets->opcode == ROCE_CNP)) {
+		while (count-- != 0)
+			roce_qp_take_cnp(&qp->transport, worker->station.now_ns);
 	} else {
 		if (unlikely(qp->tell_cm))
 			roce_conn_qp_heard(qp);
-		if (unlikely(roce_frame_is_marked(&arrival->frame)))
+		for (uint32_t i = 0; unlikely(roce_frame_is_marked(frame)) && i < count; i++)
 			roce_qp_take_congestion(qp);
 		if (likely(connected))
 			qp->heard_at_ns = worker->station.now_ns;
 		qp->route.is_pressing = true;
-		roce_qp_input(&qp->transport, &arrival->packet, worker->station.now_ns);
+		roce_qp_input(&qp->transport, packets, count, worker->station.now_ns);
 		roce_qp_activate(qp);
-		arrival->qp = qp;
 	}
 }
 
-static struct roce_station *
-take_for_no_qp(struct roce_worker *worker, const struct arrival *arrival)
+static __rte_always_inline void
+check_and_deliver(struct roce_worker *worker, struct roce_origin origin, const struct run *run)
 {
-	struct roce_counters *counters = &worker->env.counters;
+	struct roce_dev_qp *qp = roce_dev_qp_of(run->qp);
+	const bool trusts = origin.is_intact || (qp->base.flags & RTE_RDMA_QP_F_SKIP_ICRC) != 0;
+	const struct roce_packet *packets = run->packets;
+	const struct roce_span *covered = run->covered;
+	uint32_t left = run->count;
 
-	if (!is_for_our_address(worker, arrival))
-		counters->drop_not_for_us++;
-	else if (!is_intact(worker, NULL, arrival))
-		return NULL;
-	else if (arrival->packet.dest_qp_num != ROCE_GSI_QP_NUM)
-		counters->drop_unknown_qp++;
-	else if (roce_packet_traits(&arrival->packet) == 0)
-		counters->drop_bad_opcode++;
-	else
-		return roce_conn_input(worker, arrival->origin, arrival->mbuf, &arrival->frame,
-				       &arrival->packet);
-	return NULL;
+	do {
+		const uint32_t most =
+			likely(covered->length <= MOST_CHECKED_AHEAD / ROCE_BURST) ?
+				left :
+				RTE_MIN(left, 1 + MOST_CHECKED_AHEAD / (uint32_t)covered->length);
+		uint32_t count =
+			trusts ? most : (uint32_t)worker->dev->host.icrc->check(covered, most);
+
+		if (likely(count != 0))
+			deliver(worker, qp, origin, run->frame, packets, count);
+		if (unlikely(count != most)) {
+			ROCE_COUNT(&qp->transport, drop_bad_icrc, 1);
+			count++;
+		}
+		packets += count;
+		covered += count;
+		left -= count;
+	} while (unlikely(left != 0));
 }
 
 /* Returns the station that the frame belongs to, if that is another. */
-static __rte_always_inline struct roce_station *
-take_roce(struct roce_worker *worker, struct arrival *arrival)
+static struct roce_station *
+take_for_no_qp(struct roce_worker *worker, struct roce_origin origin, const struct run *run,
+	       uint32_t index)
 {
-	const struct roce_frame *frame = &arrival->frame;
-	enum roce_packet_verdict verdict;
-	struct rte_rdma_qp *qp;
+	struct roce_counters *counters = &worker->env.counters;
+	const struct roce_packet *packet = &run->packets[index];
 
-	verdict = roce_packet_parse(frame->payload, frame->payload_length, &arrival->packet);
-	if (unlikely(verdict == ROCE_PACKET_TRUNCATED || verdict == ROCE_PACKET_BAD_HEADER)) {
-		worker->env.counters.drop_truncated += verdict == ROCE_PACKET_TRUNCATED;
-		worker->env.counters.drop_bad_header += verdict == ROCE_PACKET_BAD_HEADER;
-		return NULL;
-	}
-	arrival->packet.ip = frame->ip;
-	qp = rte_rdma_pmd_qp_find(&worker->dev->base, arrival->packet.dest_qp_num);
-	if (unlikely(qp == NULL))
-		return take_for_no_qp(worker, arrival);
-	if (qp->worker != &worker->base)
-		return &roce_worker_of(qp->worker)->station;
-	deliver(worker, roce_dev_qp_of(qp), arrival);
+	if (!is_for_our_address(worker, origin, run->frame))
+		counters->drop_not_for_us++;
+	else if (!origin.is_intact && worker->dev->host.icrc->check(&run->covered[index], 1) == 0)
+		counters->drop_bad_icrc++;
+	else if (!is_in_our_partition(packet))
+		counters->drop_bad_pkey++;
+	else if (packet->dest_qp_num != ROCE_GSI_QP_NUM)
+		counters->drop_unknown_qp++;
+	else if (roce_packet_traits(packet) == 0)
+		counters->drop_bad_opcode++;
+	else
+		return roce_conn_input(worker, origin, run->mbufs[index], run->frame, packet);
 	return NULL;
 }
 
-/* Returns as take_roce(). */
-static __rte_always_inline struct roce_station *
-take_frame(struct roce_worker *worker, struct rte_mbuf *mbuf, struct arrival *arrival)
+/* A run for no QP of this worker. A frame that another station keeps leaves the burst. */
+static __rte_noinline void
+take_foreign(struct roce_worker *worker, struct arrivals *arrivals, const struct run *run)
 {
-	const enum roce_frame_kind kind = roce_frame_parse_mbuf(mbuf, &arrival->frame);
-	struct roce_link *link;
+	for (uint32_t i = 0; i < run->count; i++) {
+		struct roce_station *target =
+			run->qp != NULL ? &roce_worker_of(run->qp->worker)->station :
+					  take_for_no_qp(worker, arrivals->origin, run, i);
 
-	arrival->mbuf = mbuf;
-	arrival->qp = NULL;
-	if (likely(kind == ROCE_FRAME_ROCE &&
-		   roce_frame_is_to_our_mac(&worker->station, arrival->frame.ethernet)))
-		return take_roce(worker, arrival);
-	link = worker->station.links[arrival->origin.link];
-	link->ops->take_other(link, arrival->origin, mbuf, &arrival->frame, kind);
-	return NULL;
-}
-
-/* What the checks of a frame read in its mbuf. */
-static __rte_always_inline bool
-came_alike(const struct rte_mbuf *mbuf, const struct rte_mbuf *first)
-{
-	return mbuf->data_len == first->data_len && mbuf->ol_flags == first->ol_flags &&
-	       (likely((first->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) == 0) ||
-		mbuf->vlan_tci == first->vlan_tci);
-}
-
-/* Give a QP the frames that are like the one it has just taken. Returns how many. */
-static __rte_noinline uint16_t
-take_fast(struct roce_worker *worker, const struct arrival *first, struct rte_mbuf *const *frames,
-	  uint16_t nb_frames)
-{
-	const uint8_t *bytes[ROCE_BURST];
-	struct roce_fast_burst burst;
-	uint16_t count = 0;
-
-	for (; count < nb_frames && came_alike(frames[count], first->mbuf); count++)
-		bytes[count] = rte_pktmbuf_mtod(frames[count], const uint8_t *);
-	if (count == 0)
-		return 0;
-	burst.model = &first->packet;
-	roce_fast_burst_find(&burst, &first->frame, bytes, count,
-			     checks_icrc(first->qp, first->origin) ? worker->dev->host.icrc : NULL);
-	if (burst.nb_packets != 0)
-		roce_qp_input_fast(&first->qp->transport, &burst, worker->station.now_ns);
-	if (unlikely(roce_frame_is_marked(&first->frame)))
-		ROCE_COUNT(&first->qp->transport, rx_marked, burst.nb_packets);
-	return burst.nb_packets;
-}
-
-/* A glance at the QP's number and the opcode spares most attempts that would fail. */
-static __rte_always_inline bool
-may_continue(const struct arrival *first, const struct rte_mbuf *next)
-{
-	return first->qp != NULL && next->data_len == first->mbuf->data_len &&
-	       roce_frame_may_go_fast(&first->frame) &&
-	       memcmp(rte_pktmbuf_mtod_offset(next, const uint8_t *,
-					      first->frame.payload - first->frame.ethernet),
-		      first->frame.payload, ROCE_BTH_PSN_OFFSET) == 0;
-}
-
-static void
-take_burst(struct roce_worker *worker, struct roce_origin origin, struct rte_mbuf **frames,
-	   uint16_t nb_frames)
-{
-	uint64_t targets = 0;
-	uint16_t nb_done = 0;
-
-	for (uint16_t i = 0; i < nb_frames; i++) {
-		struct rte_mbuf *mbuf = frames[i];
-		struct roce_station *target;
-		struct arrival arrival;
-
-		arrival.origin = origin;
-		target = take_frame(worker, mbuf, &arrival);
-		if (likely(target == NULL)) {
-			uint16_t count = 1;
-
-			if (i + 1 < nb_frames && may_continue(&arrival, frames[i + 1]))
-				count += take_fast(worker, &arrival, &frames[i + 1],
-						   nb_frames - i - 1);
-			if (unlikely(nb_done != i))
-				memmove(&frames[nb_done], &frames[i], count * sizeof(void *));
-			nb_done += count;
-			i += count - 1;
+		if (target == NULL)
 			continue;
-		}
-		targets |= RTE_BIT64(target->index);
-		if (!roce_inbox_pass(&worker->station, target, origin, mbuf))
-			frames[nb_done++] = mbuf;
+		arrivals->targets |= RTE_BIT64(target->index);
+		if (roce_inbox_pass(&worker->station, target, arrivals->origin, run->mbufs[i]))
+			run->mbufs[i] = NULL;
 	}
-	rte_pktmbuf_free_bulk(frames, nb_done);
-	if (unlikely(targets != 0))
-		roce_inbox_announce(&worker->station, targets);
 }
 
-/* Start all the cache misses of a burst at once. Returns its bytes. */
-static uint64_t
-prepare_burst(struct roce_worker *worker, struct rte_mbuf **frames, uint16_t nb_frames)
+/* A frame that has given no packet. */
+static __rte_noinline void
+take_other(struct roce_worker *worker, struct roce_origin origin, const struct rte_mbuf *mbuf,
+	   const struct roce_frame *frame, enum roce_frame_kind kind)
 {
-	uint64_t nb_bytes = 0;
+	struct roce_link *link = worker->station.links[origin.link];
+	struct roce_packet packet;
 
-	for (uint16_t i = 0; i < nb_frames; i++)
-		rte_prefetch0(frames[i]);
-	for (uint16_t i = 0; i < nb_frames; i++)
-		nb_bytes += roce_frame_prepare(&worker->station, &frames[i]);
+	if (kind != ROCE_FRAME_ROCE || !roce_frame_is_to_our_mac(&worker->station, frame->ethernet))
+		link->ops->take_other(link, origin, mbuf, frame, kind);
+	else if (roce_packet_parse(frame->payload, frame->payload_length, &packet) ==
+		 ROCE_PACKET_TRUNCATED)
+		worker->env.counters.drop_truncated++;
+	else
+		worker->env.counters.drop_bad_header++;
+}
+
+/* Add the runs of the packets from `first` on, and start the cache misses of their QPs. */
+static __rte_always_inline void
+look_up(struct roce_worker *worker, struct arrivals *arrivals, uint32_t first,
+	const struct roce_frame *frame, struct rte_mbuf **mbufs)
+{
+	const struct roce_burst *burst = &arrivals->burst;
+	struct run *run = arrivals->end;
+
+	do {
+		const uint32_t end = roce_burst_run_end(burst, first);
+		const struct roce_packet *packets = &burst->packets[first];
+		struct rte_rdma_qp *qp =
+			rte_rdma_pmd_qp_find(&worker->dev->base, packets->dest_qp_num);
+
+		*run++ = (struct run){frame,   qp,	   mbufs, &burst->covered[first],
+				      packets, end - first};
+		if (likely(qp != NULL && qp->worker == &worker->base))
+			roce_qp_prefetch(roce_dev_qp_of(qp));
+		mbufs += end - first;
+		first = end;
+	} while (first != burst->count);
+	arrivals->end = run;
+}
+
+/* A tag that the port has taken off is part of the envelope. Returns how many have the first's. */
+static __rte_noinline uint32_t
+count_same_tags(struct rte_mbuf *const *mbufs, uint32_t nb_mbufs)
+{
+	uint32_t count = 1;
+
+	while (count < nb_mbufs && mbufs[count]->vlan_tci == mbufs[0]->vlan_tci &&
+	       ((mbufs[count]->ol_flags ^ mbufs[0]->ol_flags) & RTE_MBUF_F_RX_VLAN_STRIPPED) == 0)
+		count++;
+	return count;
+}
+
+static __rte_always_inline void
+read_burst(struct roce_worker *worker, struct arrivals *arrivals, struct rte_mbuf **mbufs,
+	   const struct roce_span *spans, uint32_t nb_frames, bool has_stripped_tags)
+{
+	struct roce_frame *frame = arrivals->frames;
+
+	for (uint32_t i = 0, count; i < nb_frames; i += count) {
+		const enum roce_frame_kind kind = roce_frame_parse_mbuf(mbufs[i], frame);
+		const uint32_t first = arrivals->burst.count;
+
+		count = unlikely(has_stripped_tags) ? count_same_tags(&mbufs[i], nb_frames - i) :
+						      nb_frames - i;
+		if (likely(kind == ROCE_FRAME_ROCE &&
+			   roce_frame_is_to_our_mac(&worker->station, frame->ethernet)))
+			count = roce_burst_read(&arrivals->burst, frame, &spans[i], count);
+		else
+			count = 0;
+		if (likely(count != 0)) {
+			look_up(worker, arrivals, first, frame++, &mbufs[i]);
+		} else {
+			take_other(worker, arrivals->origin, mbufs[i], frame, kind);
+			count = 1;
+		}
+	}
+}
+
+/* Returns the frames' bytes. */
+static uint64_t
+take_burst(struct roce_worker *worker, struct roce_origin origin, struct rte_mbuf **mbufs,
+	   uint32_t nb_frames)
+{
+	struct roce_span spans[ROCE_BURST];
+	struct arrivals arrivals;
+	uint64_t nb_bytes = 0;
+	uint64_t flags = 0;
+	struct roce_span *span = spans;
+
+	/* Start all the cache misses of the burst at once. */
+	for (struct rte_mbuf **mbuf = mbufs; mbuf != mbufs + nb_frames; mbuf++)
+		rte_prefetch0(*mbuf);
+	for (struct rte_mbuf **mbuf = mbufs; mbuf != mbufs + nb_frames; mbuf++) {
+		nb_bytes += roce_frame_prepare(&worker->station, mbuf);
+		*span++ = (struct roce_span){rte_pktmbuf_mtod(*mbuf, const uint8_t *),
+					     (*mbuf)->data_len};
+		flags |= (*mbuf)->ol_flags;
+	}
+	arrivals.origin = origin;
+	arrivals.end = arrivals.runs;
+	arrivals.targets = 0;
+	arrivals.burst.count = arrivals.burst.starts = 0;
+	read_burst(worker, &arrivals, mbufs, spans, nb_frames,
+		   (flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0);
+	for (const struct run *run = arrivals.runs; run != arrivals.end; run++) {
+		if (likely(run->qp != NULL && run->qp->worker == &worker->base))
+			check_and_deliver(worker, origin, run);
+		else
+			take_foreign(worker, &arrivals, run);
+	}
+	if (likely(arrivals.targets == 0)) {
+		roce_mbufs_free(mbufs, nb_frames);
+	} else {
+		rte_pktmbuf_free_bulk(mbufs, nb_frames);
+		roce_inbox_announce(&worker->station, arrivals.targets);
+	}
 	return nb_bytes;
 }
 
@@ -261,54 +298,47 @@ roce_dispatch(struct roce_station *station, struct roce_origin origin, struct rt
 
 	worker->env.counters.rx_packets += nb_frames;
 	if (__atomic_load_n(&steering->rules, __ATOMIC_RELAXED) == NULL ||
-	    origin.link != ROCE_LINK_NETWORK)
-		worker->env.counters.rx_bytes += prepare_burst(worker, frames, nb_frames);
-	else
-		nb_frames = roce_raw_take(steering, &worker->fast_path,
-					  roce_worker_ethernet(worker), frames, nb_frames);
+	    origin.link != ROCE_LINK_NETWORK) {
+		const uint64_t nb_bytes = take_burst(worker, origin, frames, nb_frames);
+
+		worker->env.counters.rx_bytes += nb_bytes;
+		return;
+	}
+	nb_frames = roce_raw_take(steering, &worker->fast_path, roce_worker_ethernet(worker),
+				  frames, nb_frames);
 	if (nb_frames != 0)
 		take_burst(worker, origin, frames, nb_frames);
 }
 
-/* The headers are read from a copy, and what refuses the first packet refuses them all. */
 bool
 roce_dispatch_bare(struct roce_station *station, const struct roce_bare_burst *bare)
 {
+	const struct roce_origin origin = {.link = ROCE_LINK_SHM, .is_intact = true};
 	struct roce_worker *worker = roce_worker_with(station);
 	const struct roce_prefix *prefix = bare->prefix;
-	uint8_t headers[ROCE_MAX_TRANSPORT_HEADERS];
-	struct roce_fast_burst burst;
-	struct rte_rdma_qp *base;
-	struct roce_dev_qp *qp;
-	struct arrival arrival;
+	const struct roce_frame frame = {.ip = prefix->bytes + prefix->ip_offset,
+					 .is_ipv6 = prefix->is_ipv6};
+	struct roce_burst burst;
+	struct rte_rdma_qp *qp;
 
-	memcpy(headers, bare->first, sizeof(headers));
-	if (unlikely(roce_packet_parse(headers, bare->length + ROCE_ICRC_SIZE, &arrival.packet) !=
-		     ROCE_PACKET_OK))
+	if (unlikely(!roce_burst_read_bare(&burst, bare->first, bare->length, bare->stride,
+					   bare->count)))
 		return false;
-	base = rte_rdma_pmd_qp_find(&worker->dev->base, arrival.packet.dest_qp_num);
-	if (unlikely(base == NULL || base->worker != &worker->base || base->type == RTE_RDMA_QP_UD))
+	qp = rte_rdma_pmd_qp_find(&worker->dev->base, burst.packets->dest_qp_num);
+	if (unlikely(qp == NULL || qp->worker != &worker->base || qp->type == RTE_RDMA_QP_UD))
 		return false;
-	qp = roce_dev_qp_of(base);
-	arrival.packet.payload = bare->first + (arrival.packet.payload - headers);
-	arrival.packet.ip = arrival.packet.payload;
-	arrival.origin = (struct roce_origin){.link = ROCE_LINK_SHM, .is_intact = true};
-	arrival.frame = (struct roce_frame){.ip = prefix->bytes + prefix->ip_offset,
-					    .is_ipv6 = prefix->is_ipv6};
-	arrival.qp = NULL;
+	for (uint32_t starts = burst.starts & ~1U; starts != 0; starts &= starts - 1) {
+		if (burst.packets[rte_bsf32(starts)].dest_qp_num != qp->qp_num)
+			return false;
+	}
 	worker->env.counters.rx_packets += bare->count;
 	worker->env.counters.rx_bytes +=
 		(uint64_t)bare->count * (prefix->bth_offset + bare->length + ROCE_ICRC_SIZE);
-	burst.nb_packets = bare->count;
-	do
-		deliver(worker, qp, &arrival);
-	while (--burst.nb_packets != 0 && unlikely(arrival.qp == NULL));
-	if (burst.nb_packets == 0)
-		return true;
-	burst.model = &arrival.packet;
-	for (uint16_t i = 0; i < burst.nb_packets; i++)
-		burst.bths[i] = bare->first + (size_t)(i + 1) * bare->stride;
-	roce_qp_input_fast(&qp->transport, &burst, station->now_ns);
+	for (uint32_t first = 0, end; first != burst.count; first = end) {
+		end = roce_burst_run_end(&burst, first);
+		deliver(worker, roce_dev_qp_of(qp), origin, &frame, &burst.packets[first],
+			end - first);
+	}
 	return true;
 }
 
@@ -338,7 +368,8 @@ roce_dispatch_inbox(struct roce_worker *worker)
 		return 0;
 	__atomic_store_n(&station->nb_taken, station->nb_taken + count, __ATOMIC_RELAXED);
 	station->backlog -= RTE_MIN(station->backlog, (uint32_t)count);
-	prepare_burst(worker, frames, count);
+	for (uint16_t i = 0; i < count; i++)
+		rte_prefetch0(frames[i]);
 	for (uint16_t first = 0, end = 1; first < count; end++) {
 		const struct roce_origin origin = roce_origin_of(frames[first]);
 

@@ -66,6 +66,18 @@ roce_qp_unlist(struct roce_dev_qp *qp)
 	qp->place = ROCE_QP_IDLE;
 }
 
+/* The lines that any packet for it touches. */
+static inline void
+roce_qp_prefetch(const struct roce_dev_qp *qp)
+{
+	rte_prefetch0(&qp->transport);
+	rte_prefetch0(&qp->transport.sq.sent);
+	rte_prefetch0(&qp->transport.requester);
+	rte_prefetch0(&qp->transport.responder);
+	rte_prefetch0(&qp->route);
+	rte_prefetch0(&qp->link);
+}
+
 /* Have the worker serve the QP in its next poll. */
 static inline void
 roce_qp_activate(struct roce_dev_qp *qp)

@@ -245,9 +245,10 @@ roce_schedule_run(struct roce_worker *worker)
 {
 	struct roce_dev_qp *first_stuck = NULL;
 	struct roce_dev_qp *next_in_line = NULL;
+	int budget = POLL_BUDGET;
 	int total = 0;
 
-	for (int budget = POLL_BUDGET; budget > 0;) {
+	do {
 		struct roce_dev_qp *qp = TAILQ_FIRST(&worker->active);
 		int work;
 
@@ -264,9 +265,9 @@ roce_schedule_run(struct roce_worker *worker)
 		}
 		total += work;
 		budget -= RTE_MAX(work, 1);
-		/* Turns that led to nothing still leave QPs unserved, so the worker is not idle. */
-		total += budget <= 0 && first_stuck == NULL && total == 0;
-	}
+	} while (budget > 0);
+	/* Turns that led to nothing still leave QPs unserved, so the worker is not idle. */
+	total += budget <= 0 && first_stuck == NULL && total == 0;
 	if (unlikely(next_in_line != NULL))
 		put_first(&worker->active, next_in_line);
 	return total;

@@ -10,8 +10,18 @@
 
 #include "link/station.h"
 
+void roce_frames_stock_spares(struct roce_station *station);
+
 /* How many frames, up to `wanted` and to a burst, there are mbufs for. */
-uint16_t roce_frames_room(struct roce_station *station, unsigned int wanted);
+static inline uint16_t
+roce_frames_room(struct roce_station *station, unsigned int wanted)
+{
+	if (unlikely(station->spares.count < ROCE_BURST + ROCE_SPARES_AHEAD)) {
+		roce_frames_stock_spares(station);
+		wanted = RTE_MIN(wanted, (unsigned int)station->spares.count);
+	}
+	return (uint16_t)RTE_MIN(wanted, ROCE_BURST);
+}
 
 /* Build, count and capture frames that there is room for. */
 void roce_frames_make(struct roce_station *station, const struct roce_route *route,

@@ -13,9 +13,8 @@
 #include <rte_mbuf.h>
 
 #include "link/address.h"
+#include "wire/burst.h"
 #include "wire/owner.h"
-
-#define ROCE_BURST 32U
 
 struct roce_station;
 

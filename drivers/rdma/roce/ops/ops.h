@@ -21,6 +21,10 @@ int roce_worker_create(struct rte_rdma_worker *base);
 void roce_worker_destroy(struct rte_rdma_worker *base);
 void roce_worker_reclaim(struct rte_rdma_worker *base);
 
+/* post.c */
+uint16_t roce_post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs,
+			uint16_t nb_wrs);
+
 /* qp.c */
 size_t roce_dev_qp_extra_size(const struct rte_rdma_qp_conf *conf);
 int roce_dev_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf);

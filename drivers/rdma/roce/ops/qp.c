@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Makes and changes QPs and address handles, and posts requests. */
+/* Makes and changes QPs and address handles, and posts receives. */
 
 #include <rte_errno.h>
 
-#include <rte_rdmadev_pmd_burst.h>
 #include <rte_rdmadev_pmd_io.h>
 #include <rte_rdmadev_pmd_key.h>
 
@@ -16,71 +15,6 @@
 #include "ops/cq.h"
 #include "ops/ops.h"
 #include "ops/srq.h"
-
-static uint32_t
-region_key(const struct rte_rdma_send_wr *wr)
-{
-	return wr->opcode == RTE_RDMA_OP_BIND && wr->bind->length != 0 ? wr->bind->mr->rkey : 0;
-}
-
-/* Requests like one that has passed the checks need only their buffers checked. Returns how many.
- */
-static uint16_t
-push_fast(struct roce_dev_qp *qp, const struct rte_rdma_send_wr *first, uint16_t room)
-{
-	const struct rte_rdma_send_wr *wr = first + 1;
-	const uint64_t pattern = rte_rdma_pmd_send_pattern(first, RTE_RDMA_WR_F_SIGNAL);
-	struct roce_sq sq = qp->transport.sq;
-	struct rte_rdma_pmd_span span = {0};
-
-	if (!rte_rdma_pmd_op_has(first->opcode, RTE_RDMA_PMD_OP_MESSAGE) || first->nb_sges != 0 ||
-	    first->lkey != 0 || (first->flags & (RTE_RDMA_WR_F_INLINE | RTE_RDMA_WR_F_MBUF)) != 0 ||
-	    qp->base.type == RTE_RDMA_QP_UD)
-		return 0;
-	for (; wr <= first + room && rte_rdma_pmd_send_matches(wr, pattern, RTE_RDMA_WR_F_SIGNAL) &&
-	       rte_rdma_pmd_span_covers(&span, qp->base.pd, wr->addr, wr->length, ROCE_MAX_MESSAGE);
-	     wr++)
-		roce_sq_push_flat(&sq, wr);
-	qp->transport.sq.posted = sq.posted;
-	return (uint16_t)(wr - first - 1);
-}
-
-static uint16_t
-post_send(struct rte_rdma_qp *base, const struct rte_rdma_send_wr *wrs, uint16_t nb_wrs)
-{
-	struct roce_dev_qp *qp = roce_dev_qp_of(base);
-	struct roce_sq *sq = &qp->transport.sq;
-	uint16_t room = RTE_MIN(roce_sq_room(sq), (uint32_t)nb_wrs);
-	int error = ENOSPC;
-	uint16_t count = 0;
-
-	if (unlikely(rte_rdma_pmd_forked))
-		return rte_rdma_pmd_refuse_child();
-	if (unlikely(!rte_rdma_pmd_qp_takes_sends(base))) {
-		rte_errno = EINVAL;
-		return 0;
-	}
-	while (count < room) {
-		const struct rte_rdma_send_wr *wr = &wrs[count];
-		uint32_t length;
-		int fault = rte_rdma_pmd_send_check(base, wr, &length);
-
-		if (unlikely(fault != 0)) {
-			error = fault;
-			break;
-		}
-		roce_sq_push(sq, wr, length);
-		if (unlikely(rte_rdma_pmd_op_has(wr->opcode, RTE_RDMA_PMD_OP_WINDOW)))
-			roce_sq_adopt_local(sq, wr, region_key(wr));
-		if (++count < room)
-			count += push_fast(qp, wr, room - count);
-	}
-	if (count != nb_wrs)
-		rte_errno = error;
-	if (count != 0)
-		roce_qp_activate(qp);
-	return count;
-}
 
 static uint16_t
 post_recv(struct rte_rdma_qp *base, const struct rte_rdma_recv_wr *wrs, uint16_t nb_wrs)
@@ -144,7 +78,7 @@ roce_dev_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf
 	roce_qp_init(&qp->transport, &roce_worker_of(base->worker)->env, base->qp_num, &queues,
 		     qp + 1);
 	qp->timer.fire = roce_schedule_expire;
-	base->fp = (struct rte_rdma_qp_fp){.post_send = post_send, .post_recv = post_recv};
+	base->fp = (struct rte_rdma_qp_fp){.post_send = roce_post_send, .post_recv = post_recv};
 	if ((conf->flags & RTE_RDMA_QP_F_BLOCKS) != 0)
 		base->fp.post_recv = post_blocks;
 	qp->rules = roce_steering_add(&roce_dev_of(base->worker->dev)->port, base->qp_num,

@@ -18,8 +18,8 @@ regain_window(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns)
 	requester->lacks_receives &= requester->window != ROCE_MAX_WINDOW;
 }
 
-void
-roce_completer_note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns)
+static void
+note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
 
@@ -80,7 +80,7 @@ acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 	qp->sq.acked = index;
 	if (left != wanted) {
 		requester->echoed_psn = end - left - 1;
-		roce_completer_note_progress(qp, wanted - left, now_ns);
+		note_progress(qp, wanted - left, now_ns);
 	}
 	return left == 0;
 }
@@ -169,15 +169,14 @@ take_acknowledge(struct roce_qp *qp, uint32_t seq, uint8_t syndrome, uint64_t no
  * Whether a response starts its message is not checked: Linux resumes a read with Middle, and
  * others with First. A peer that reports is asked for less than a part, so its Last may come early.
  */
-static enum rte_rdma_status
-place_read_response(struct roce_qp *qp, const struct roce_work *work,
-		    const struct roce_packet *packet)
+static __rte_always_inline enum rte_rdma_status
+place_read_response(struct roce_qp *qp, struct roce_reach *reach, const struct roce_work *work,
+		    const struct roce_packet *packet, uint16_t traits, uint32_t index)
 {
-	uint32_t index = qp->requester.acked_packets;
 	uint32_t offset = index << qp->mtu_shift;
 	uint32_t length = RTE_MIN(work->length - offset, roce_qp_mtu(qp));
 	bool ends_part = offset + length == work->length || ((index + 1) & work->part_mask) == 0;
-	bool ends_message = (roce_packet_traits(packet) & ROCE_ENDS_MESSAGE) != 0;
+	bool ends_message = (traits & ROCE_ENDS_MESSAGE) != 0;
 
 	if (unlikely(work->opcode != RTE_RDMA_OP_READ))
 		return RTE_RDMA_BAD_RESPONSE;
@@ -188,54 +187,99 @@ place_read_response(struct roce_qp *qp, const struct roce_work *work,
 		ROCE_COUNT(qp, mtu_mismatches, 1);
 		return RTE_RDMA_MTU_MISMATCH;
 	}
-	if (unlikely(!roce_work_scatter(qp, work, offset, packet->payload, length)))
+	if (unlikely(!roce_work_scatter(reach, qp, work, offset, packet->payload, length,
+					RTE_RDMA_ACCESS_LOCAL_WRITE)))
 		return RTE_RDMA_LOCAL_PROTECTION_ERROR;
 	return RTE_RDMA_SUCCESS;
 }
 
-static enum rte_rdma_status
+static __rte_noinline enum rte_rdma_status
 place_atomic_result(struct roce_qp *qp, const struct roce_work *work, uint64_t result)
 {
+	struct roce_reach reach = {0};
+
 	if (work->opcode != RTE_RDMA_OP_FETCH_ADD && work->opcode != RTE_RDMA_OP_COMPARE_SWAP)
 		return RTE_RDMA_BAD_RESPONSE;
-	if (!roce_work_scatter(qp, work, 0, (const uint8_t *)&result, sizeof(result)))
+	if (!roce_work_scatter(&reach, qp, work, 0, (const uint8_t *)&result, sizeof(result),
+			       RTE_RDMA_ACCESS_LOCAL_WRITE))
 		return RTE_RDMA_LOCAL_PROTECTION_ERROR;
+	qp->requester.echoed_psn = qp->requester.acked_seq;
 	return RTE_RDMA_SUCCESS;
 }
 
-static enum rte_rdma_status
-place_fetched(struct roce_qp *qp, const struct roce_work *work, const struct roce_packet *packet)
+/* The response with this index in the request at sq.acked. */
+static __rte_always_inline enum rte_rdma_status
+take_response(struct roce_qp *qp, struct roce_reach *reach, const struct roce_work *work,
+	      const struct roce_packet *packet, uint16_t traits, uint32_t index)
 {
-	if (unlikely((roce_packet_traits(packet) & ROCE_HAS_AETH) != 0 &&
+	struct roce_requester *requester = &qp->requester;
+	const bool ends_request = work->length - (index << qp->mtu_shift) <= roce_qp_mtu(qp);
+	enum rte_rdma_status status;
+
+	if (unlikely((traits & ROCE_HAS_AETH) != 0 &&
 		     (packet->syndrome & ROCE_AETH_KIND_MASK) != ROCE_AETH_ACK))
 		return RTE_RDMA_BAD_RESPONSE;
-	if (packet->opcode == ROCE_ATOMIC_ACKNOWLEDGE)
-		return place_atomic_result(qp, work, packet->operand);
-	return place_read_response(qp, work, packet);
+	status = (traits & ROCE_HAS_ATOMIC_ACK_ETH) != 0 ?
+			 place_atomic_result(qp, work, packet->operand) :
+			 place_read_response(qp, reach, work, packet, traits, index);
+	if (unlikely(status != RTE_RDMA_SUCCESS))
+		return status;
+	index = ends_request ? 0 : index + 1;
+	requester->acked_packets = index;
+	qp->sq.acked += ends_request;
+	if ((index & work->part_mask) == 0 && requester->fetches != 0)
+		requester->fetches--;
+	return RTE_RDMA_SUCCESS;
+}
+
+/* Responses from acked_seq on, for as long as they are for reads. Returns how many it took. */
+static __rte_always_inline uint32_t
+take_responses(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	       uint16_t traits, uint64_t now_ns)
+{
+	const struct roce_work *work = &roce_sq_at(&qp->sq, qp->sq.acked)->work;
+	struct roce_reach reach = {0};
+	enum rte_rdma_status status;
+	uint32_t count = 0;
+
+	do {
+		const uint32_t index = qp->requester.acked_packets;
+
+		/* The same code, with less to work out. */
+		if (likely(index == 0 && work->length <= roce_qp_mtu(qp)))
+			status = take_response(qp, &reach, work, packets++, traits, 0);
+		else
+			status = take_response(qp, &reach, work, packets++, traits, index);
+		work = &roce_sq_at(&qp->sq, qp->sq.acked)->work;
+	} while (likely(status == RTE_RDMA_SUCCESS) && ++count != nb_packets &&
+		 work->opcode == RTE_RDMA_OP_READ);
+	if (likely(count != 0))
+		note_progress(qp, count, now_ns);
+	if (likely(status == RTE_RDMA_SUCCESS))
+		return count;
+	ROCE_COUNT(qp, drop_bad_response, status != RTE_RDMA_LOCAL_PROTECTION_ERROR);
+	qp->evidence.was_answered = true;
+	roce_requester_fail(qp, status);
+	return count + 1;
+}
+
+static __rte_noinline uint32_t
+take_fetched(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	     uint64_t now_ns)
+{
+	const uint16_t whole_read =
+		ROCE_IS_RESPONSE | ROCE_IS_WHOLE_MESSAGE | ROCE_HAS_AETH | ROCE_HAS_PAYLOAD;
+	const uint16_t traits = roce_packet_traits(packets);
+
+	if (traits == whole_read)
+		return take_responses(qp, packets, nb_packets, whole_read, now_ns);
+	return take_responses(qp, packets, nb_packets, traits, now_ns);
 }
 
 void
 roce_completer_take_fetched(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
 {
-	struct roce_requester *requester = &qp->requester;
-	const struct roce_work *work = &roce_sq_at(&qp->sq, qp->sq.acked)->work;
-	enum rte_rdma_status status = place_fetched(qp, work, packet);
-
-	if (unlikely(status != RTE_RDMA_SUCCESS)) {
-		ROCE_COUNT(qp, drop_bad_response, status != RTE_RDMA_LOCAL_PROTECTION_ERROR);
-		qp->evidence.was_answered = true;
-		roce_requester_fail(qp, status);
-		return;
-	}
-	if (unlikely(work->opcode != RTE_RDMA_OP_READ))
-		requester->echoed_psn = requester->acked_seq;
-	if (++requester->acked_packets == roce_nb_packets(work->length, qp->mtu_shift)) {
-		requester->acked_packets = 0;
-		qp->sq.acked++;
-	}
-	if ((requester->acked_packets & work->part_mask) == 0 && requester->fetches != 0)
-		requester->fetches--;
-	roce_completer_note_progress(qp, 1, now_ns);
+	take_fetched(qp, packet, 1, now_ns);
 }
 
 static __rte_noinline void
@@ -285,24 +329,30 @@ may_be_echo(const struct roce_requester *requester, const struct roce_packet *pa
 	       roce_psn_ahead(packet->psn, requester->echoed_psn) == 0;
 }
 
-void
-roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+uint32_t
+roce_completer_input(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+		     uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
-	uint32_t ahead = (uint32_t)roce_psn_ahead(packet->psn, requester->acked_seq);
-	uint32_t seq = requester->acked_seq + ahead;
+	const uint32_t ahead = (uint32_t)roce_psn_ahead(packets->psn, requester->acked_seq);
+	const uint32_t seq = requester->acked_seq + ahead;
+	uint32_t count = 1;
 
-	if (unlikely(packet->opcode == ROCE_REPORT))
-		take_report(qp, packet, seq, now_ns);
+	if (unlikely(packets->opcode == ROCE_REPORT))
+		take_report(qp, packets, seq, now_ns);
 	else if (ahead >= requester->fresh_seq - requester->acked_seq ||
-		 (unlikely(requester->nb_probes != 0) && may_be_echo(requester, packet)))
-		take_stale(qp, packet, now_ns); /* A duplicate, or for a packet never sent. */
-	else if (packet->opcode == ROCE_ACKNOWLEDGE)
-		take_acknowledge(qp, seq, packet->syndrome, now_ns);
+		 (unlikely(requester->nb_probes != 0) && may_be_echo(requester, packets)))
+		take_stale(qp, packets, now_ns); /* A duplicate, or for a packet never sent. */
+	else if (packets->opcode == ROCE_ACKNOWLEDGE)
+		take_acknowledge(qp, seq, packets->syndrome, now_ns);
 	else if (likely(ahead == 0) || roce_completer_acknowledge(qp, seq, now_ns))
-		roce_completer_take_fetched(qp, packet, now_ns);
+		count = take_fetched(
+			qp, packets,
+			qp->repair != NULL ? 1 : RTE_MIN(nb_packets, requester->fresh_seq - seq),
+			now_ns);
 	else
-		take_early(qp, packet, seq + 1, now_ns);
+		take_early(qp, packets, seq + 1, now_ns);
 	if (unlikely(qp->repair != NULL))
 		roce_repair_catch_up(qp, now_ns);
+	return count;
 }

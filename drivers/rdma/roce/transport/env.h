@@ -34,8 +34,9 @@ struct roce_env {
 	/*
 	 * The first piece, in our memory, of a range that is not empty; or a NULL address if the
 	 * key does not give this QP the RTE_RDMA_ACCESS_* right to all of it. Right 0 is local
-	 * reading, and a local range has one piece. The answer is good for one packet, so that a
-	 * revoked key takes effect in mid-message.
+	 * reading, and a local range has one piece. A piece may go on past the range, as far as
+	 * the key gives that right. The answer is good for one run of packets, so that a revoked
+	 * key takes effect in mid-message.
 	 */
 	struct rte_rdma_range (*resolve)(const struct roce_qp *qp, uint32_t key, uint64_t addr,
 					 uint64_t length, uint32_t right);
@@ -56,8 +57,22 @@ struct roce_env {
 	struct roce_stash stash;
 	struct roce_held_ack held_ack;
 	struct roce_counters counters;
-	/* Holds the payload of an outgoing packet that straddles pieces of memory. */
-	uint8_t scratch[ROCE_MAX_MTU];
+	/* Holds the payloads of one output that lie nowhere in one piece. */
+	uint32_t scratch_used;
+	uint8_t scratch[2 * ROCE_MAX_MTU];
 };
+
+static inline uint8_t *
+roce_scratch_next(struct roce_env *env)
+{
+	return env->scratch + env->scratch_used;
+}
+
+/* Another packet might not fit, so the output has to end. */
+static inline bool
+roce_scratch_is_spent(const struct roce_env *env)
+{
+	return env->scratch_used > ROCE_MAX_MTU;
+}
 
 #endif /* ROCE_TRANSPORT_ENV_H */

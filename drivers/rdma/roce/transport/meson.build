@@ -5,8 +5,6 @@ sources += files(
     'congestion.c',
     'cq.c',
     'evidence.c',
-    'fast.c',
-    'lazy_ack.c',
     'placement.c',
     'qp.c',
     'reorder.c',

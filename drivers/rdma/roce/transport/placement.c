@@ -12,10 +12,26 @@
 #include <rte_rdmadev_pmd_mbuf.h>
 
 #include "transport/roles.h"
-#include "wire/frame.h"
+#include "wire/burst.h"
+
+/* What the packets of a run share. */
+struct run {
+	struct roce_reach reach;
+	const struct roce_packet *end;
+	struct stock *stock;
+	uint64_t now_ns;
+	uint32_t mtu;
+	uint16_t traits;
+};
+
+/* Mbufs for the messages of a run that fill a pool's. */
+struct stock {
+	struct rte_mbuf *mbufs[ROCE_BURST];
+	uint32_t count;
+};
 
 /* Take the next posted receive. */
-static bool
+static __rte_always_inline bool
 hold_posted(struct roce_qp *qp)
 {
 	struct roce_work *recv = &qp->responder.recv;
@@ -38,71 +54,90 @@ hold_posted(struct roce_qp *qp)
 	return true;
 }
 
-/* Chain mbufs from the pool until the receive holds `length` bytes. */
-static enum roce_outcome
+static __rte_noinline bool
+restock(struct stock *stock, struct rte_mempool *pool, uint32_t nb_wanted)
+{
+	for (stock->count = RTE_MIN(nb_wanted, ROCE_BURST); stock->count != 0; stock->count /= 2) {
+		if (rte_pktmbuf_alloc_bulk(pool, stock->mbufs, stock->count) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Chain more mbufs to the receive, until it holds `length` bytes. */
+static __rte_noinline enum roce_outcome
 grow_from_pool(struct roce_qp *qp, uint32_t length)
 {
 	struct roce_work *recv = &qp->responder.recv;
 
-	while (recv->layout != ROCE_CHAIN || recv->length < length) {
+	while (recv->length < length) {
 		struct rte_mbuf *segment;
 
-		if (recv->layout == ROCE_CHAIN && recv->mbuf->nb_segs == qp->rq->max_sges)
+		if (recv->mbuf->nb_segs == qp->rq->max_sges)
 			return ROCE_TOO_LONG;
 		segment = rte_pktmbuf_alloc(qp->rq->pool);
 		if (segment == NULL)
 			return ROCE_NOT_READY;
 		rte_rdma_pmd_chain_open(segment);
 		recv->length += segment->data_len;
-		if (recv->layout == ROCE_CHAIN) {
-			rte_pktmbuf_lastseg(recv->mbuf)->next = segment;
-			recv->mbuf->nb_segs++;
-		} else {
-			recv->layout = ROCE_CHAIN;
-			recv->mbuf = segment;
-			qp->responder.holds_recv = true;
-		}
+		rte_pktmbuf_lastseg(recv->mbuf)->next = segment;
+		recv->mbuf->nb_segs++;
 	}
 	return ROCE_DONE;
 }
 
+static __rte_always_inline bool
+hold_from_pool(struct roce_qp *qp, const struct run *run, const struct roce_packet *packet)
+{
+	struct stock *stock = run->stock;
+	struct rte_mbuf *mbuf;
+
+	if (unlikely(stock->count == 0) &&
+	    !restock(stock, qp->rq->pool, (uint32_t)(run->end - packet)))
+		return false;
+	mbuf = stock->mbufs[--stock->count];
+	mbuf->data_len = rte_rdma_pmd_mbuf_room(mbuf);
+	qp->responder.recv =
+		(struct roce_work){.mbuf = mbuf, .length = mbuf->data_len, .layout = ROCE_CHAIN};
+	return true;
+}
+
 /* Have a receive that takes a send up to byte `end`. */
 static __rte_always_inline enum roce_outcome
-hold_for_send(struct roce_qp *qp, uint64_t end)
+hold_for_send(struct roce_qp *qp, const struct run *run, const struct roce_packet *packet,
+	      uint64_t end)
 {
 	struct roce_responder *responder = &qp->responder;
 
 	if (unlikely(end > ROCE_MAX_MESSAGE))
 		return ROCE_TOO_LONG;
-	if (qp->rq->pool != NULL) {
-		if (!responder->holds_recv)
-			responder->recv = (struct roce_work){0};
-		return grow_from_pool(qp, (uint32_t)end);
-	}
-	if (!responder->holds_recv && !hold_posted(qp))
+	if (!responder->holds_recv &&
+	    unlikely(qp->rq->pool != NULL ? !hold_from_pool(qp, run, packet) : !hold_posted(qp)))
 		return ROCE_NOT_READY;
 	responder->holds_recv = true;
-	return end > responder->recv.length ? ROCE_TOO_LONG : ROCE_DONE;
+	if (likely(end <= responder->recv.length))
+		return ROCE_DONE;
+	return qp->rq->pool != NULL ? grow_from_pool(qp, (uint32_t)end) : ROCE_TOO_LONG;
 }
 
-static void
-commit(struct roce_qp *qp, struct rte_rdma_completion *completion, const struct roce_packet *packet,
-       uint64_t now_ns)
+static __rte_always_inline void
+commit(struct roce_qp *qp, const struct run *run, struct rte_rdma_completion *completion,
+       const struct roce_packet *packet)
 {
 	completion->qp_user = qp->user;
 	completion->qp_num = qp->qp_num;
-	if ((roce_packet_traits(packet) & ROCE_HAS_IMM) != 0) {
+	if ((run->traits & ROCE_HAS_IMM) != 0) {
 		completion->flags |= RTE_RDMA_COMPLETION_F_IMM;
 		completion->imm = packet->imm;
-	} else if ((roce_packet_traits(packet) & ROCE_HAS_IETH) != 0) {
+	} else if ((run->traits & ROCE_HAS_IETH) != 0) {
 		completion->flags |= RTE_RDMA_COMPLETION_F_INVALIDATED;
 		completion->invalidated_rkey = packet->imm;
 	}
-	if (packet->solicited)
+	if (unlikely(packet->solicited))
 		completion->flags |= RTE_RDMA_COMPLETION_F_SOLICITED;
-	if (qp->timestamps) {
+	if (unlikely(qp->timestamps)) {
 		completion->flags |= RTE_RDMA_COMPLETION_F_TIMESTAMP;
-		completion->timestamp_ns = now_ns;
+		completion->timestamp_ns = run->now_ns;
 	}
 	if (unlikely(qp->responder.has_gap)) {
 		completion->flags |= RTE_RDMA_COMPLETION_F_GAP;
@@ -117,24 +152,29 @@ commit(struct roce_qp *qp, struct rte_rdma_completion *completion, const struct 
 static bool
 place_grh(struct roce_qp *qp, const uint8_t *ip)
 {
+	struct roce_reach reach = {0};
 	uint8_t grh[RTE_RDMA_GRH_SIZE] = {0};
 	size_t length = ip[0] >> 4 == 6 ? ROCE_IPV6_SIZE : ROCE_IPV4_SIZE;
 
 	memcpy(grh + sizeof(grh) - length, ip, length);
-	return roce_work_scatter(qp, &qp->responder.recv, 0, grh, sizeof(grh));
+	return roce_work_scatter(&reach, qp, &qp->responder.recv, 0, grh, sizeof(grh),
+				 ROCE_RIGHT_TO_RECEIVE);
 }
 
-static enum roce_outcome
-place_send(struct roce_qp *qp, const struct roce_packet *packet, uint16_t traits, uint64_t now_ns)
+static __rte_always_inline enum roce_outcome
+place_send(struct roce_qp *qp, struct run *run, const struct roce_packet *packet, uint32_t offset,
+	   uint32_t length)
 {
+	const uint16_t traits = run->traits;
 	struct roce_responder *responder = &qp->responder;
 	bool is_datagram = (traits & ROCE_HAS_DETH) != 0;
 	bool last = (traits & ROCE_ENDS_MESSAGE) != 0;
-	uint32_t offset = is_datagram ? RTE_RDMA_GRH_SIZE : responder->offset;
 	struct rte_rdma_completion *completion;
 	enum roce_outcome outcome;
 
-	outcome = hold_for_send(qp, (uint64_t)offset + packet->length);
+	if (is_datagram)
+		offset = RTE_RDMA_GRH_SIZE;
+	outcome = hold_for_send(qp, run, packet, (uint64_t)offset + length);
 	if (unlikely(outcome != ROCE_DONE))
 		return outcome;
 	if (last && !roce_cq_admits(qp->recv_cq))
@@ -146,25 +186,25 @@ place_send(struct roce_qp *qp, const struct roce_packet *packet, uint16_t traits
 			return result == ROCE_WINDOW_LATER ? ROCE_NOT_READY : ROCE_DENIED;
 	}
 	if (unlikely((is_datagram && !place_grh(qp, packet->ip)) ||
-		     !roce_work_scatter(qp, &responder->recv, offset, packet->payload,
-					packet->length)))
+		     !roce_work_scatter(&run->reach, qp, &responder->recv, offset, packet->payload,
+					length, ROCE_RIGHT_TO_RECEIVE)))
 		return ROCE_BAD_RECEIVE;
 	if (!last)
 		return ROCE_DONE;
 	completion = roce_recv_completion(qp->recv_cq, &responder->recv, RTE_RDMA_SUCCESS,
-					  offset + packet->length);
+					  offset + length);
 	if (is_datagram) {
 		completion->flags = RTE_RDMA_COMPLETION_F_GRH |
 				    (packet->ip[0] >> 4 == 6 ? RTE_RDMA_COMPLETION_F_IPV6 : 0);
 		completion->source_qp_num = packet->source_qp_num;
 	}
 	roce_recv_release(qp);
-	commit(qp, completion, packet, now_ns);
+	commit(qp, run, completion, packet);
 	return ROCE_DONE;
 }
 
 /* A write with immediate data uses up a posted receive, but no mbuf of a pool. */
-static bool
+static __rte_always_inline bool
 hold_for_write(struct roce_qp *qp)
 {
 	struct roce_responder *responder = &qp->responder;
@@ -177,8 +217,8 @@ hold_for_write(struct roce_qp *qp)
 	return roce_cq_admits(qp->recv_cq);
 }
 
-static void
-complete_write(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+static __rte_always_inline void
+complete_write(struct roce_qp *qp, const struct run *run, const struct roce_packet *packet)
 {
 	static const struct roce_work no_buffer;
 	bool posted = qp->rq->pool == NULL;
@@ -189,94 +229,147 @@ complete_write(struct roce_qp *qp, const struct roce_packet *packet, uint64_t no
 	completion->length = qp->responder.dma_length;
 	if (posted)
 		roce_recv_release(qp);
-	commit(qp, completion, packet, now_ns);
+	commit(qp, run, completion, packet);
 }
 
-/* `piece` is where the payload starts. Only a key that dies meanwhile makes it fail. */
-static __rte_always_inline bool
-copy_write(struct roce_qp *qp, struct rte_rdma_range piece, const uint8_t *data, uint32_t length)
+/* All other bytes come before the last, for an application that polls it with acquire. */
+static __rte_always_inline void
+copy_last_byte_last(uint8_t *to, const uint8_t *from, size_t length)
 {
-	const struct roce_responder *responder = &qp->responder;
-	uint64_t va = responder->va + responder->offset;
+	roce_copy(to, from, length - 1);
+	__atomic_store_n(to + length - 1, from[length - 1], __ATOMIC_RELEASE);
+}
 
-	while (unlikely(piece.length < length)) {
+/* Only a key that dies meanwhile makes it fail. */
+static __rte_noinline bool
+copy_to_pieces(const struct roce_qp *qp, uint64_t va, const uint8_t *data, uint32_t length)
+{
+	for (struct roce_reach reach = {0};;) {
+		const struct rte_rdma_range piece = roce_reach(
+			&reach, qp, qp->responder.rkey, va, length, RTE_RDMA_ACCESS_REMOTE_WRITE);
+
+		if (piece.addr == NULL)
+			return false;
+		if (piece.length == length) {
+			copy_last_byte_last(piece.addr, data, length);
+			return true;
+		}
 		memcpy(piece.addr, data, piece.length);
 		data += piece.length;
 		va += piece.length;
 		length -= piece.length;
-		piece = roce_remote_range(qp, responder->rkey, va, length,
-					  RTE_RDMA_ACCESS_REMOTE_WRITE);
-		if (piece.addr == NULL)
-			return false;
 	}
-	roce_write_last_byte_last(piece.addr, data, length);
-	return true;
 }
 
-static enum roce_outcome
-place_write(struct roce_qp *qp, const struct roce_packet *packet, uint16_t traits, uint64_t now_ns)
+static __rte_always_inline enum roce_outcome
+place_write(struct roce_qp *qp, struct run *run, const struct roce_packet *packet, uint32_t offset,
+	    uint32_t length)
 {
 	struct roce_responder *responder = &qp->responder;
-	uint32_t length = packet->length;
+	const bool has_imm = (run->traits & ROCE_HAS_IMM) != 0;
 	struct rte_rdma_range target = {NULL, 0};
 	uint32_t left;
 
-	if ((traits & ROCE_HAS_RETH) != 0) {
+	if ((run->traits & ROCE_HAS_RETH) != 0) {
 		responder->va = packet->va;
 		responder->rkey = packet->rkey;
 		responder->dma_length = packet->dma_length;
 	}
-	left = responder->dma_length - responder->offset;
-	if (unlikely(left > ROCE_MAX_MESSAGE ||
-		     ((traits & ROCE_ENDS_MESSAGE) != 0 ? length != left : length >= left)))
+	left = responder->dma_length - offset;
+	if (unlikely((run->traits & ROCE_ENDS_MESSAGE) != 0 ?
+			     length != left :
+			     length >= left || left > ROCE_MAX_MESSAGE))
 		return ROCE_INVALID;
 	/*
 	 * An empty write names no memory, so its key is not checked (IBA C9-88). With no immediate
 	 * data it touches nothing and needs no right: peers send it to learn whether we are alive.
 	 */
 	if (likely(left != 0)) {
-		target = roce_remote_range(qp, responder->rkey, responder->va + responder->offset,
-					   left, RTE_RDMA_ACCESS_REMOTE_WRITE);
+		target = roce_reach(&run->reach, qp, responder->rkey, responder->va + offset, left,
+				    RTE_RDMA_ACCESS_REMOTE_WRITE);
 		if (unlikely(target.addr == NULL))
 			return ROCE_DENIED;
-	} else if ((traits & ROCE_HAS_IMM) != 0 &&
-		   (responder->access & RTE_RDMA_ACCESS_REMOTE_WRITE) == 0) {
+	} else if (has_imm && (responder->access & RTE_RDMA_ACCESS_REMOTE_WRITE) == 0) {
 		return ROCE_DENIED;
 	}
-	if ((traits & ROCE_HAS_IMM) != 0 && !hold_for_write(qp))
+	if (has_imm && !hold_for_write(qp))
 		return ROCE_NOT_READY;
-	if (likely(target.addr != NULL) && !copy_write(qp, target, packet->payload, length))
+	if (likely(left != 0 && target.length >= length))
+		copy_last_byte_last(target.addr, packet->payload, length);
+	else if (left != 0 && !copy_to_pieces(qp, responder->va + offset, packet->payload, length))
 		return ROCE_DENIED;
-	if ((traits & ROCE_HAS_IMM) != 0)
-		complete_write(qp, packet, now_ns);
+	if (has_imm)
+		complete_write(qp, run, packet);
 	return ROCE_DONE;
 }
 
-enum roce_outcome
-roce_place(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+static __rte_always_inline enum roce_outcome
+place(struct roce_qp *qp, struct run *run, const struct roce_packet *packet)
 {
 	struct roce_responder *responder = &qp->responder;
-	uint16_t traits = roce_packet_traits(packet);
-	uint8_t kind = (traits & ROCE_IS_WRITE) != 0 ? ROCE_INBOUND_WRITE : ROCE_INBOUND_SEND;
-	bool first = (traits & ROCE_STARTS_MESSAGE) != 0;
-	bool last = (traits & ROCE_ENDS_MESSAGE) != 0;
+	const bool writes = (run->traits & ROCE_IS_WRITE) != 0;
+	const bool first = (run->traits & ROCE_STARTS_MESSAGE) != 0;
+	const bool last = (run->traits & ROCE_ENDS_MESSAGE) != 0;
+	const uint8_t kind = writes ? ROCE_INBOUND_WRITE : ROCE_INBOUND_SEND;
+	const uint32_t offset = first ? 0 : responder->offset;
+	const uint32_t length = packet->length;
 	enum roce_outcome outcome;
 
 	if (unlikely(responder->inbound != (first ? ROCE_INBOUND_NONE : kind)))
 		return ROCE_INVALID;
-	if (unlikely(last ? packet->length > roce_qp_mtu(qp) : packet->length != roce_qp_mtu(qp)))
+	if (unlikely(last ? length > run->mtu : length != run->mtu))
 		return roce_mtu_differs(qp, packet) ? ROCE_WRONG_MTU : ROCE_INVALID;
-	if (first)
-		responder->offset = 0;
-	else if (unlikely(packet->length == 0))
+	if (unlikely(!first && length == 0))
 		return ROCE_INVALID;
-	outcome = kind == ROCE_INBOUND_WRITE ? place_write(qp, packet, traits, now_ns) :
-					       place_send(qp, packet, traits, now_ns);
-	if (likely(outcome == ROCE_DONE)) {
-		responder->offset += packet->length;
+	outcome = writes ? place_write(qp, run, packet, offset, length) :
+			   place_send(qp, run, packet, offset, length);
+	if (likely(outcome == ROCE_DONE) && !(first && last)) {
+		responder->offset = offset + length;
 		responder->inbound = last ? ROCE_INBOUND_NONE : kind;
 	}
 	return outcome;
+}
+
+static __rte_always_inline struct roce_progress
+place_all(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	  uint64_t now_ns, uint16_t traits)
+{
+	struct stock stock;
+	struct run run = {.end = packets + nb_packets,
+			  .stock = &stock,
+			  .now_ns = now_ns,
+			  .mtu = roce_qp_mtu(qp),
+			  .traits = traits};
+	struct roce_progress progress = {nb_packets, ROCE_DONE};
+	const struct roce_packet *packet = packets;
+
+	stock.count = 0;
+	do {
+		progress.outcome = place(qp, &run, packet);
+		if (unlikely(progress.outcome != ROCE_DONE)) {
+			progress.nb_done = (uint32_t)(packet - packets);
+			break;
+		}
+	} while (++packet != run.end);
+	if ((traits & ROCE_IS_SEND) != 0 && unlikely(stock.count != 0))
+		rte_pktmbuf_free_bulk(stock.mbufs, stock.count);
+	return progress;
+}
+
+/* The same code is compiled for each of the commonest opcodes, and once for the rest. */
+struct roce_progress
+roce_place_run(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	       uint64_t now_ns)
+{
+	const uint16_t whole = ROCE_IS_WHOLE_MESSAGE | ROCE_HAS_PAYLOAD;
+	const uint16_t traits = roce_packet_traits(packets);
+
+	if (traits == (whole | ROCE_IS_WRITE | ROCE_HAS_RETH))
+		return place_all(qp, packets, nb_packets, now_ns,
+				 whole | ROCE_IS_WRITE | ROCE_HAS_RETH);
+	if (traits == (whole | ROCE_IS_SEND))
+		return place_all(qp, packets, nb_packets, now_ns, whole | ROCE_IS_SEND);
+	return place_all(qp, packets, nb_packets, now_ns, traits);
 }
 
 void

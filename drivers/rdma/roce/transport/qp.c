@@ -189,31 +189,47 @@ roce_qp_fail(struct roce_qp *qp, enum rte_rdma_status status)
 	qp->env->event(qp, RTE_RDMA_EVENT_QP_FATAL, status);
 }
 
-void
-roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+/* Returns how many it took. Any packet may change the QP's state. */
+static __rte_always_inline uint32_t
+take_some(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	  uint64_t now_ns)
 {
-	uint16_t traits = roce_packet_traits(packet);
-	bool is_response = (traits & ROCE_IS_RESPONSE) != 0;
+	const uint16_t traits = roce_packet_traits(packets);
+	const bool is_response = (traits & ROCE_IS_RESPONSE) != 0;
 
 	if (unlikely(qp->state != RTE_RDMA_QP_RTS && (qp->state != RTE_RDMA_QP_RTR || is_response)))
 		ROCE_COUNT(qp, drop_qp_state, 1);
-	else if (unlikely((packet->opcode & ROCE_SERVICE_MASK) != qp->service ||
+	else if (unlikely((packets->opcode & ROCE_SERVICE_MASK) != qp->service ||
 			  (traits == 0 && qp->service != ROCE_RC)) &&
-		 (packet->opcode != ROCE_REPORT || !qp->requester.has_offered))
+		 (packets->opcode != ROCE_REPORT || !qp->requester.has_offered))
 		ROCE_COUNT(qp, drop_bad_opcode, 1);
 	else if (is_response)
-		roce_completer_input(qp, packet, now_ns);
+		return roce_completer_input(qp, packets, nb_packets, now_ns);
 	else if (qp->service == ROCE_RC)
-		roce_responder_input(qp, packet, now_ns);
+		return roce_responder_input(qp, packets, nb_packets, now_ns);
 	else if (qp->service == ROCE_UC)
-		roce_uc_input(qp, packet, now_ns);
+		roce_uc_input(qp, packets, now_ns);
 	else
-		roce_ud_input(qp, packet, now_ns);
+		roce_ud_input(qp, packets, now_ns);
+	return 1;
+}
+
+void
+roce_qp_input(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	      uint64_t now_ns)
+{
+	do {
+		const uint32_t count = take_some(qp, packets, nb_packets, now_ns);
+
+		packets += count;
+		nb_packets -= count;
+	} while (unlikely(nb_packets != 0));
 }
 
 uint16_t
 roce_qp_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
 {
+	qp->env->scratch_used = 0;
 	if (unlikely(roce_pacer_is_on(&qp->pacer)))
 		return roce_paced_output(qp, packets, room, now_ns);
 	return roce_unpaced_output(qp, packets, room, now_ns);

@@ -18,7 +18,6 @@
 #include "transport/env.h"
 #include "transport/rq.h"
 #include "transport/sq.h"
-#include "wire/fast.h"
 
 #define ROCE_MAX_RD_ATOMIC 255U
 #define ROCE_PROBE_WINDOW 8U /* For a peer that is slow, or has no receive. */
@@ -261,11 +260,12 @@ void roce_qp_init(struct roce_qp *qp, struct roce_env *env, uint32_t qp_num,
  */
 void roce_qp_modify(struct roce_qp *qp, const struct rte_rdma_qp_attr *attr);
 
-/* Take a packet whose ICRC and source have been checked. */
-void roce_qp_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
-
-/* The same for each packet of a burst of the fast path. */
-void roce_qp_input_fast(struct roce_qp *qp, const struct roce_fast_burst *burst, uint64_t now_ns);
+/*
+ * Take one or more packets whose ICRCs and source have been checked. They have one opcode, and
+ * their PSNs count up by one.
+ */
+void roce_qp_input(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+		   uint64_t now_ns);
 
 /*
  * On an RC QP: a packet that any responder acknowledges, and that changes nothing. It is an
@@ -333,8 +333,15 @@ roce_qp_next_ah(const struct roce_qp *qp)
 uint16_t roce_qp_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
 			uint64_t now_ns);
 
+bool roce_qp_retire_some(struct roce_qp *qp);
+
 /* Complete what has finished. Returns false if a full CQ held some back. */
-bool roce_qp_retire(struct roce_qp *qp);
+static inline bool
+roce_qp_retire(struct roce_qp *qp)
+{
+	return (qp->sq.retired == qp->sq.acked && qp->state != RTE_RDMA_QP_ERR) ||
+	       roce_qp_retire_some(qp);
+}
 
 /* The soonest of what a QP seldom waits for: its rate, its turn, or a gap. */
 uint64_t roce_qp_rare_deadline(const struct roce_qp *qp);

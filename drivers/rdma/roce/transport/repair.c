@@ -472,7 +472,8 @@ roce_repair_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t roo
 			*nb_charged = 0;
 			return count;
 		}
-		if (packets[count++].payload == qp->env->scratch)
+		count++;
+		if (roce_scratch_is_spent(qp->env))
 			room = count;
 		roce_requester_count_resend(qp, resend->nb_psns);
 		nb_fetches += resend->is_response;

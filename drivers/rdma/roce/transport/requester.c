@@ -20,172 +20,161 @@ enum step {
 	STEP_BAD_WINDOW,
 };
 
-static void
-advance(struct roce_qp *qp, uint32_t nb_packets, bool ends_request)
-{
-	struct roce_requester *requester = &qp->requester;
+/* Where an output stands. It is kept apart from the QP, so that it can stay in registers. */
+struct cursor {
+	struct roce_packet *packet;
+	uint32_t seq;
+	uint32_t sent; /* As in the send queue. */
+	uint32_t index; /* Of the next packet in that request. */
+	struct roce_reach reach;
+};
 
-	if (unlikely(requester->next_seq != requester->fresh_seq))
-		roce_requester_count_resend(qp, nb_packets);
-	else
-		requester->fresh_seq += nb_packets;
-	requester->next_seq += nb_packets;
-	requester->sent_packets = ends_request ? 0 : requester->sent_packets + nb_packets;
-	qp->sq.sent += ends_request;
-}
-
-static uint8_t
+static __rte_always_inline uint8_t
 push_opcode(const struct roce_work *work, bool first, bool last)
 {
-	uint8_t base = work->opcode == RTE_RDMA_OP_WRITE ? ROCE_WRITE_FIRST : ROCE_SEND_FIRST;
-	bool has_imm = (work->flags & RTE_RDMA_WR_F_IMM) != 0;
+	const uint8_t base = work->opcode == RTE_RDMA_OP_WRITE ? ROCE_WRITE_FIRST : ROCE_SEND_FIRST;
 
 	/* Writes have their opcodes in the order of sends. */
-	if (!last)
-		return base + (first ? ROCE_SEND_FIRST : ROCE_SEND_MIDDLE);
-	if (unlikely((work->flags & RTE_RDMA_WR_F_INVALIDATE) != 0))
-		return first ? ROCE_SEND_ONLY_INVALIDATE : ROCE_SEND_LAST_INVALIDATE;
-	return base + (first ? ROCE_SEND_ONLY : ROCE_SEND_LAST) + has_imm;
+	if (last)
+		return base + (first ? ROCE_SEND_ONLY : ROCE_SEND_LAST);
+	return base + (first ? ROCE_SEND_FIRST : ROCE_SEND_MIDDLE);
 }
 
-/* A packet of a send or write. It asks for an ACK if it is the last. */
-static __rte_always_inline enum step
-describe_push(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index, uint32_t seq,
-	      struct roce_packet *packet)
+/* What only the last packet of a request has. */
+static __rte_always_inline void
+add_options(const struct roce_wqe *wqe, bool first, struct roce_packet *packet)
 {
 	const struct roce_work *work = &wqe->work;
-	uint32_t offset = index << qp->mtu_shift;
-	uint32_t length = RTE_MIN(work->length - offset, roce_qp_mtu(qp));
-	bool last = offset + length == work->length;
-	enum step step = STEP_SENT;
+	const bool has_imm = (work->flags & RTE_RDMA_WR_F_IMM) != 0;
 
-	if (likely(work->layout == ROCE_FLAT && work->lkey == 0 && length != 0)) {
-		packet->payload = work->addr + offset;
-	} else {
-		packet->payload = roce_work_gather(qp, work, offset, length);
-		if (packet->payload == NULL)
-			return STEP_BAD_KEY;
-		if (packet->payload == qp->env->scratch)
-			step = STEP_SENT_LAST;
-	}
+	packet->solicited = (work->flags & RTE_RDMA_WR_F_SOLICITED) != 0 &&
+			    (work->opcode == RTE_RDMA_OP_SEND || has_imm);
+	packet->imm = has_imm ? work->imm : wqe->rkey;
+	if ((work->flags & RTE_RDMA_WR_F_INVALIDATE) != 0)
+		packet->opcode = first ? ROCE_SEND_ONLY_INVALIDATE : ROCE_SEND_LAST_INVALIDATE;
+	else
+		packet->opcode += has_imm;
+}
+
+/* The packet of a send or write with these bytes. It asks for an ACK if it is the last. */
+static __rte_always_inline enum step
+describe_bytes(const struct roce_qp *qp, struct cursor *cursor, const struct roce_wqe *wqe,
+	       uint32_t offset, uint32_t length, bool last, uint8_t service)
+{
+	const uint16_t options =
+		RTE_RDMA_WR_F_IMM | RTE_RDMA_WR_F_SOLICITED | RTE_RDMA_WR_F_INVALIDATE;
+	const struct roce_work *work = &wqe->work;
+	struct roce_packet *packet = cursor->packet;
+	struct rte_rdma_sge piece;
+
 	packet->length = length;
 	packet->dest_qp_num = qp->dest_qp_num;
-	packet->psn = seq;
-	packet->opcode = qp->service | push_opcode(work, offset == 0, last);
-	packet->solicited =
-		last && (work->flags & RTE_RDMA_WR_F_SOLICITED) != 0 &&
-		(work->opcode == RTE_RDMA_OP_SEND || (work->flags & RTE_RDMA_WR_F_IMM) != 0);
-	packet->ack_request = last;
-	packet->imm = (work->flags & RTE_RDMA_WR_F_INVALIDATE) != 0 ? wqe->rkey : work->imm;
+	packet->psn = cursor->seq;
+	packet->opcode = service | push_opcode(work, offset == 0, last);
+	packet->solicited = false;
+	packet->ack_request = last && service == ROCE_RC;
 	packet->va = wqe->remote_addr;
 	packet->rkey = wqe->rkey;
-	packet->dma_length = work->length;
-	return step;
+	packet->dma_length = offset == 0 && last ? length : work->length;
+	if (last && unlikely((work->flags & options) != 0))
+		add_options(wqe, offset == 0, packet);
+	if (likely(roce_work_locate(work, offset, length, &piece))) {
+		packet->payload = piece.addr;
+		if (piece.lkey == 0 || unlikely(length == 0))
+			return STEP_SENT;
+		packet->payload = roce_reach_piece(&cursor->reach, qp, piece, 0);
+		return likely(packet->payload != NULL) ? STEP_SENT : STEP_BAD_KEY;
+	}
+	if (!roce_work_gather_pieces(qp, work, offset, packet))
+		return STEP_BAD_KEY;
+	return roce_scratch_is_spent(qp->env) ? STEP_SENT_LAST : STEP_SENT;
 }
 
 static __rte_always_inline enum step
-push(struct roce_qp *qp, const struct roce_wqe *wqe, struct roce_packet *packet)
+describe_push(const struct roce_qp *qp, struct cursor *cursor, const struct roce_wqe *wqe,
+	      uint8_t service, bool *last)
 {
-	const enum step step =
-		describe_push(qp, wqe, qp->requester.sent_packets, qp->requester.next_seq, packet);
+	const uint32_t offset = cursor->index << qp->mtu_shift;
+	const uint32_t length = RTE_MIN(wqe->work.length - offset, roce_qp_mtu(qp));
 
-	if (likely(step != STEP_BAD_KEY))
-		advance(qp, 1, packet->ack_request);
-	return step;
+	*last = offset + length == wqe->work.length;
+	return describe_bytes(qp, cursor, wqe, offset, length, *last, service);
+}
+
+/* Returns false if the next datagram goes elsewhere. */
+static __rte_always_inline bool
+address_datagram(const struct roce_qp *qp, const struct cursor *cursor, const struct roce_wqe *wqe)
+{
+	cursor->packet->dest_qp_num = wqe->remote_qp_num;
+	cursor->packet->qkey = (wqe->rkey & QKEY_USE_OWN) != 0 ? qp->qkey : wqe->rkey;
+	cursor->packet->source_qp_num = qp->qp_num;
+	return cursor->sent + 1 == qp->sq.posted ||
+	       roce_sq_at(&qp->sq, cursor->sent + 1)->ah == wqe->ah;
 }
 
 static __rte_always_inline bool
-goes_fast(const struct roce_work *work, uint32_t mtu)
+pushes_at_once(const struct roce_work *work)
 {
 	return rte_rdma_pmd_op_has(work->opcode, RTE_RDMA_PMD_OP_PUSHES) &&
-	       work->layout == ROCE_FLAT && work->lkey == 0 &&
-	       (work->flags & ~(RTE_RDMA_WR_F_SIGNAL | RTE_RDMA_WR_F_INLINE)) == 0 &&
-	       work->length - 1 < mtu;
+	       (work->flags & RTE_RDMA_WR_F_FENCE) == 0;
 }
 
-static __rte_always_inline void
-describe_fast(struct roce_packet *packet, const struct roce_wqe *wqe, uint8_t opcode,
-	      uint32_t dest_qp_num, uint32_t seq)
+/* Up to `most` packets of the send or write at the cursor. */
+static __rte_always_inline enum step
+push_long(struct roce_qp *qp, struct cursor *cursor, uint32_t most, uint8_t service)
 {
-	packet->dest_qp_num = dest_qp_num;
-	packet->psn = seq;
-	packet->opcode = opcode;
-	packet->solicited = false;
-	packet->ack_request = true;
-	packet->syndrome = 0; /* It fills the word. */
-	packet->va = wqe->remote_addr;
-	packet->rkey = wqe->rkey;
-	packet->dma_length = wqe->work.length;
-}
-
-/* The fast path for new sends and writes of one packet, with no options. Returns how many. */
-static __rte_always_inline uint16_t
-push_fast(const struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
-{
-	const uint32_t dest_qp_num = qp->dest_qp_num;
-	const uint32_t seq = qp->requester.next_seq;
-	const uint32_t mtu = roce_qp_mtu(qp);
-	const struct roce_sq sq = qp->sq;
-	uint32_t count = 0;
-
-	for (; count < room; count++) {
-		const struct roce_wqe *wqe = roce_sq_at(&sq, sq.sent + count);
-		const bool writes = wqe->work.opcode == RTE_RDMA_OP_WRITE;
-
-		if (unlikely(!goes_fast(&wqe->work, mtu)))
-			break;
-		describe_fast(&packets[count], wqe, writes ? ROCE_WRITE_ONLY : ROCE_SEND_ONLY,
-			      dest_qp_num, seq + count);
-		packets[count].payload = wqe->work.addr;
-		packets[count].length = wqe->work.length;
-	}
-	return (uint16_t)count;
-}
-
-/* The same for new reads of one packet. */
-static __rte_always_inline uint16_t
-fetch_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
-{
+	const struct roce_wqe *wqe = roce_sq_at(&qp->sq, cursor->sent);
 	struct roce_requester *requester = &qp->requester;
-	const uint32_t dest_qp_num = qp->dest_qp_num;
-	const uint32_t seq = requester->next_seq;
-	const uint32_t mtu = roce_qp_mtu(qp);
-	const struct roce_sq sq = qp->sq;
-	uint32_t count = 0;
+	enum step step;
+	bool last;
 
-	room = RTE_MIN(room, (uint32_t)(requester->max_fetches - requester->fetches));
-	for (; count < room; count++) {
-		const struct roce_wqe *wqe = roce_sq_at(&sq, sq.sent + count);
-
-		if (unlikely(wqe->work.opcode != RTE_RDMA_OP_READ || wqe->work.length > mtu ||
-			     (wqe->work.flags & RTE_RDMA_WR_F_FENCE) != 0))
-			break;
-		describe_fast(&packets[count], wqe, ROCE_READ_REQUEST, dest_qp_num, seq + count);
-		packets[count].payload = NULL;
-		packets[count].length = 0;
+	do {
+		step = describe_push(qp, cursor, wqe, service, &last);
+		if (unlikely(step == STEP_BAD_KEY))
+			return step;
+		if (service == ROCE_RC &&
+		    (last || ++requester->unasked >= qp->stake.path->ack_interval)) {
+			cursor->packet->ack_request = true;
+			requester->unasked = 0;
+		}
+		cursor->packet++;
+		cursor->seq++;
+		cursor->index++;
+	} while (!last && --most != 0 && likely(step == STEP_SENT));
+	if (last) {
+		cursor->index = 0;
+		cursor->sent++;
 	}
-	requester->fetches += count;
-	return (uint16_t)count;
+	return step;
 }
 
-static __rte_always_inline uint16_t
-output_fast(struct roce_qp *qp, struct roce_packet *packets, uint32_t room)
+/* Up to `most` sends and writes of one packet each, for as long as no other request comes. */
+static __rte_always_inline enum step
+push_short(struct roce_qp *qp, struct cursor *cursor, uint32_t most, uint8_t service)
 {
-	struct roce_requester *requester = &qp->requester;
-	uint16_t count;
+	const struct roce_sq sq = qp->sq;
+	const uint32_t end = cursor->sent + RTE_MIN(most, sq.posted - cursor->sent);
+	const struct roce_wqe *wqe = roce_sq_at(&sq, cursor->sent);
+	const uint32_t mtu = roce_qp_mtu(qp);
 
-	if (requester->sent_packets != 0 || requester->next_seq != requester->fresh_seq ||
-	    roce_sq_at(&qp->sq, qp->sq.sent)->work.layout == ROCE_LIST)
-		return 0;
-	room = RTE_MIN(room, qp->sq.posted - qp->sq.sent);
-	count = roce_sq_at(&qp->sq, qp->sq.sent)->work.opcode == RTE_RDMA_OP_READ ?
-			fetch_fast(qp, packets, room) :
-			push_fast(qp, packets, room);
-	requester->next_seq += count;
-	requester->fresh_seq += count;
-	requester->unasked = count != 0 ? 0 : requester->unasked;
-	qp->sq.sent += count;
-	return count;
+	for (;;) {
+		enum step step =
+			describe_bytes(qp, cursor, wqe, 0, wqe->work.length, true, service);
+
+		if (unlikely(step == STEP_BAD_KEY))
+			return step;
+		if (service == ROCE_UD && !address_datagram(qp, cursor, wqe))
+			step = STEP_SENT_LAST;
+		qp->requester.unasked = 0;
+		cursor->packet++;
+		cursor->seq++;
+		if (++cursor->sent == end || unlikely(step != STEP_SENT))
+			return step;
+		wqe = roce_sq_at(&sq, cursor->sent);
+		if (unlikely(!pushes_at_once(&wqe->work) ||
+			     (service != ROCE_UD && wqe->work.length > mtu)))
+			return STEP_SENT;
+	}
 }
 
 /*
@@ -207,7 +196,7 @@ choose_part(const struct roce_qp *qp, const struct roce_work *work)
 }
 
 /* An atomic, or the request for some of a read. */
-static void
+static __rte_always_inline void
 describe_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
 	       uint32_t nb_psns, uint32_t seq, struct roce_packet *packet)
 {
@@ -228,6 +217,8 @@ describe_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t in
 	packet->va = wqe->remote_addr + offset;
 	packet->rkey = wqe->rkey;
 	packet->dma_length = RTE_MIN(wqe->work.length - offset, nb_psns << qp->mtu_shift);
+	if (likely(wqe->work.opcode == RTE_RDMA_OP_READ))
+		return;
 	packet->operand = wqe->operand;
 	packet->compare = wqe->work.opcode == RTE_RDMA_OP_COMPARE_SWAP ? wqe->compare : 0;
 }
@@ -236,34 +227,46 @@ bool
 roce_requester_describe(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
 			uint32_t nb_psns, uint32_t seq, struct roce_packet *packet)
 {
+	struct cursor cursor = {.packet = packet, .seq = seq, .index = index};
+	bool last;
+
 	if (!roce_wqe_fetches(wqe))
-		return describe_push(qp, wqe, index, seq, packet) != STEP_BAD_KEY;
+		return describe_push(qp, &cursor, wqe, ROCE_RC, &last) != STEP_BAD_KEY;
 	describe_fetch(qp, wqe, index, nb_psns, seq, packet);
 	return true;
 }
 
-static enum step
-fetch(struct roce_qp *qp, struct roce_wqe *wqe, struct roce_packet *packet)
+static __rte_always_inline enum step
+fetch(struct roce_qp *qp, struct cursor *cursor, struct roce_wqe *wqe)
 {
 	struct roce_requester *requester = &qp->requester;
-	const uint32_t index = requester->sent_packets;
-	uint32_t nb_packets;
+	const bool is_resend = roce_seq_before(cursor->seq, requester->fresh_seq);
+	uint32_t nb_psns = 1;
 
 	if (requester->fetches >= requester->max_fetches)
 		return STEP_WAIT;
-	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
-	if (index == 0 && requester->next_seq == requester->fresh_seq)
-		wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
-	nb_packets = roce_rest_of_part(qp, &wqe->work, index);
-	describe_fetch(qp, wqe, index, nb_packets, requester->next_seq, packet);
+	if (likely(wqe->work.length <= roce_qp_mtu(qp))) {
+		describe_fetch(qp, wqe, 0, 1, cursor->seq, cursor->packet++);
+		cursor->sent++;
+	} else {
+		/* Parts have fixed ends, so a resumed one lies within what the peer has seen. */
+		if (cursor->index == 0 && !is_resend)
+			wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
+		nb_psns = roce_rest_of_part(qp, &wqe->work, cursor->index);
+		describe_fetch(qp, wqe, cursor->index, nb_psns, cursor->seq, cursor->packet++);
+		cursor->index += nb_psns;
+		if (cursor->index == roce_nb_packets(wqe->work.length, qp->mtu_shift)) {
+			cursor->index = 0;
+			cursor->sent++;
+		}
+	}
 	requester->fetches++;
-	advance(qp, nb_packets,
-		index + nb_packets == roce_nb_packets(wqe->work.length, qp->mtu_shift));
+	cursor->seq += nb_psns;
 	return STEP_SENT;
 }
 
-/* A bind or an invalidation. A retransmission passes it again. */
-static enum step
+/* The bind or invalidation at sq.sent. A retransmission passes it again. */
+static __rte_noinline enum step
 change_window(struct roce_qp *qp)
 {
 	struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.sent);
@@ -281,50 +284,14 @@ change_window(struct roce_qp *qp)
 	return STEP_LOCAL;
 }
 
-static __rte_always_inline enum step
-next_reliable(struct roce_qp *qp, struct roce_packet *packet)
+/* Those of the packets just made that had been sent before. They are the first. */
+static __rte_noinline void
+count_resends(struct roce_qp *qp, const struct roce_packet *packet, const struct roce_packet *end,
+	      uint32_t end_seq)
 {
-	struct roce_requester *requester = &qp->requester;
-	struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.sent);
-	enum step step;
-
-	if (unlikely((wqe->work.flags & RTE_RDMA_WR_F_FENCE) != 0) && requester->fetches != 0 &&
-	    requester->sent_packets == 0)
-		return STEP_WAIT;
-	if (roce_wqe_fetches(wqe))
-		return fetch(qp, wqe, packet);
-	if (unlikely(roce_wqe_is_local(wqe)))
-		return change_window(qp);
-	step = push(qp, wqe, packet);
-	if (unlikely(step == STEP_BAD_KEY))
-		return step;
-	if (packet->ack_request || ++requester->unasked >= qp->stake.path->ack_interval) {
-		packet->ack_request = true;
-		requester->unasked = 0;
-	}
-	return step;
-}
-
-static enum step
-next_unreliable(struct roce_qp *qp, struct roce_packet *packet)
-{
-	struct roce_sq *sq = &qp->sq;
-	const struct roce_wqe *wqe = roce_sq_at(sq, sq->sent);
-	enum step step;
-
-	if (unlikely(roce_wqe_is_local(wqe)))
-		return change_window(qp);
-	step = push(qp, wqe, packet);
-	packet->ack_request = false;
-	sq->acked = sq->sent;
-	if (qp->service != ROCE_UD || step == STEP_BAD_KEY)
-		return step;
-	packet->dest_qp_num = wqe->remote_qp_num;
-	packet->qkey = (wqe->rkey & QKEY_USE_OWN) != 0 ? qp->qkey : wqe->rkey;
-	packet->source_qp_num = qp->qp_num;
-	if (sq->sent != sq->posted && roce_qp_next_ah(qp) != wqe->ah)
-		return STEP_SENT_LAST;
-	return step;
+	for (; packet != end && roce_seq_before(packet->psn, qp->requester.fresh_seq); packet++)
+		roce_requester_count_resend(qp, (packet + 1 != end ? packet[1].psn : end_seq) -
+							packet->psn);
 }
 
 /* Earlier requests finish first; their ACK brings us here again. */
@@ -336,17 +303,66 @@ fail_at(struct roce_qp *qp, enum step step)
 							       RTE_RDMA_WINDOW_ERROR);
 }
 
+static __rte_always_inline void
+note_sent(struct roce_qp *qp, const struct cursor *cursor, uint8_t service)
+{
+	qp->sq.sent = cursor->sent;
+	if (service != ROCE_RC)
+		qp->sq.acked = cursor->sent;
+}
+
+/* Packets from next_seq on, for so many PSNs or the rest of a read's part. Returns how many. */
+static __rte_always_inline uint16_t
+cut_requests(struct roce_qp *qp, struct roce_packet *packets, uint32_t room, uint32_t allowance,
+	     uint8_t service, enum step *step)
+{
+	struct roce_requester *requester = &qp->requester;
+	struct cursor cursor = {packets, requester->next_seq, qp->sq.sent, requester->sent_packets};
+	const struct roce_packet *const end = packets + room;
+	const uint32_t end_seq = cursor.seq + allowance;
+
+	*step = STEP_SENT;
+	while ((*step == STEP_SENT || *step == STEP_LOCAL) && cursor.sent != qp->sq.posted &&
+	       cursor.packet != end && roce_seq_before(cursor.seq, end_seq)) {
+		struct roce_wqe *wqe = roce_sq_at(&qp->sq, cursor.sent);
+
+		if (unlikely((wqe->work.flags & RTE_RDMA_WR_F_FENCE) != 0) &&
+		    requester->fetches != 0 && cursor.index == 0) {
+			*step = STEP_WAIT;
+		} else if (rte_rdma_pmd_op_has(wqe->work.opcode, RTE_RDMA_PMD_OP_PUSHES)) {
+			const uint32_t most =
+				RTE_MIN((uint32_t)(end - cursor.packet), end_seq - cursor.seq);
+
+			*step = service == ROCE_UD || wqe->work.length <= roce_qp_mtu(qp) ?
+					push_short(qp, &cursor, most, service) :
+					push_long(qp, &cursor, most, service);
+		} else if (service == ROCE_RC && likely(roce_wqe_fetches(wqe))) {
+			*step = fetch(qp, &cursor, wqe);
+		} else {
+			note_sent(qp, &cursor, service);
+			*step = change_window(qp);
+			cursor.sent = qp->sq.sent;
+			cursor.reach.length = 0;
+		}
+	}
+	note_sent(qp, &cursor, service);
+	if (unlikely(requester->next_seq != requester->fresh_seq))
+		count_resends(qp, packets, cursor.packet, cursor.seq);
+	requester->sent_packets = cursor.index;
+	requester->next_seq = cursor.seq;
+	if (likely(roce_seq_before(requester->fresh_seq, cursor.seq)))
+		requester->fresh_seq = cursor.seq;
+	return (uint16_t)(cursor.packet - packets);
+}
+
 static __rte_noinline uint16_t
 output_unreliable(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
 {
-	enum step step = STEP_SENT;
-	uint16_t count = 0;
+	enum step step;
+	const uint16_t count = qp->service == ROCE_UD ?
+				       cut_requests(qp, packets, room, room, ROCE_UD, &step) :
+				       cut_requests(qp, packets, room, room, ROCE_UC, &step);
 
-	while ((step == STEP_SENT || step == STEP_LOCAL) && count < room &&
-	       qp->sq.sent != qp->sq.posted) {
-		step = next_unreliable(qp, &packets[count]);
-		count += step <= STEP_SENT_LAST;
-	}
 	fail_at(qp, step);
 	return count;
 }
@@ -399,7 +415,7 @@ begin_asking(struct roce_qp *qp, struct roce_packet *last, uint64_t now_ns)
 	}
 }
 
-/* Packets from next_seq on, for so many PSNs or the rest of a read's part. It ends the turn. */
+/* The packets from next_seq on that the allowance covers. It ends the turn. */
 static __rte_always_inline uint16_t
 output_in_order(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint32_t allowance,
 		uint64_t now_ns)
@@ -407,17 +423,12 @@ output_in_order(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, 
 	struct roce_requester *requester = &qp->requester;
 	const uint32_t first_seq = requester->next_seq;
 	const bool is_fresh = first_seq == requester->fresh_seq;
-	enum step step = STEP_SENT;
+	enum step step;
 	uint16_t count;
 
 	allowance = RTE_MIN(allowance,
 			    MOST_UNACKED - RTE_MIN(MOST_UNACKED, first_seq - requester->acked_seq));
-	count = output_fast(qp, packets, RTE_MIN((uint32_t)room, allowance));
-	while ((step == STEP_SENT || step == STEP_LOCAL) && count < room &&
-	       qp->sq.sent != qp->sq.posted && requester->next_seq - first_seq < allowance) {
-		step = next_reliable(qp, &packets[count]);
-		count += step <= STEP_SENT_LAST;
-	}
+	count = cut_requests(qp, packets, room, allowance, ROCE_RC, &step);
 	roce_stake_spend(&qp->stake, requester->next_seq - first_seq);
 	if (likely(count != 0)) {
 		requester->nb_sent += requester->next_seq - first_seq;

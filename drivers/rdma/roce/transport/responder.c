@@ -41,7 +41,7 @@ refuse(struct roce_qp *qp, enum roce_outcome outcome)
  * Make room for one more response. A requester within its limit can only have filled the queue
  * with duplicates, which it no longer waits for or will send again.
  */
-static bool
+static __rte_always_inline bool
 admit_response(struct roce_qp *qp)
 {
 	struct roce_responder *responder = &qp->responder;
@@ -59,7 +59,7 @@ admit_response(struct roce_qp *qp)
 	return false;
 }
 
-static void
+static __rte_always_inline void
 queue_read(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq, bool is_duplicate)
 {
 	*roce_response_at(qp, qp->responder.nb_responses++) = (struct roce_response){
@@ -84,19 +84,18 @@ queue_result(struct roce_qp *qp, const struct roce_atomic_result *result, bool i
 	};
 }
 
-static enum roce_outcome
-take_read(struct roce_qp *qp, const struct roce_packet *packet)
+static __rte_always_inline enum roce_outcome
+take_read(struct roce_qp *qp, struct roce_reach *reach, const struct roce_packet *packet)
 {
 	struct roce_responder *responder = &qp->responder;
 
 	if (unlikely(packet->dma_length > ROCE_MAX_MESSAGE))
 		return ROCE_INVALID;
 	/* An empty read names no memory, so its key is not checked (IBA C9-88). */
-	if (packet->dma_length == 0 ?
-		    (responder->access & RTE_RDMA_ACCESS_REMOTE_READ) == 0 :
-		    roce_remote_range(qp, packet->rkey, packet->va, packet->dma_length,
-				      RTE_RDMA_ACCESS_REMOTE_READ)
-				    .addr == NULL)
+	if (packet->dma_length == 0 ? (responder->access & RTE_RDMA_ACCESS_REMOTE_READ) == 0 :
+				      roce_reach(reach, qp, packet->rkey, packet->va,
+						 packet->dma_length, RTE_RDMA_ACCESS_REMOTE_READ)
+						      .addr == NULL)
 		return ROCE_DENIED;
 	responder->msn++;
 	responder->has_read = true;
@@ -105,9 +104,10 @@ take_read(struct roce_qp *qp, const struct roce_packet *packet)
 	return ROCE_DONE;
 }
 
-static enum roce_outcome
+static __rte_noinline enum roce_outcome
 take_atomic(struct roce_qp *qp, const struct roce_packet *packet)
 {
+	struct roce_reach reach = {0};
 	struct roce_responder *responder = &qp->responder;
 	struct roce_atomic_result *result;
 	uint64_t original = packet->compare;
@@ -115,8 +115,8 @@ take_atomic(struct roce_qp *qp, const struct roce_packet *packet)
 
 	if (packet->va % ATOMIC_SIZE != 0)
 		return ROCE_INVALID;
-	word = roce_remote_range(qp, packet->rkey, packet->va, ATOMIC_SIZE,
-				 RTE_RDMA_ACCESS_REMOTE_ATOMIC);
+	word = roce_reach(&reach, qp, packet->rkey, packet->va, ATOMIC_SIZE,
+			  RTE_RDMA_ACCESS_REMOTE_ATOMIC);
 	if (word.addr == NULL)
 		return ROCE_DENIED;
 	/* The region may be a list, or have an address of its own. */
@@ -136,35 +136,52 @@ take_atomic(struct roce_qp *qp, const struct roce_packet *packet)
 	return ROCE_DONE;
 }
 
-static enum roce_outcome
-take_fetch(struct roce_qp *qp, const struct roce_packet *packet)
-{
-	enum roce_outcome outcome;
-
-	if (unlikely(roce_packet_traits(packet) == 0 ||
-		     qp->responder.inbound != ROCE_INBOUND_NONE || !admit_response(qp)))
-		return ROCE_INVALID;
-	outcome = packet->opcode == ROCE_READ_REQUEST ? take_read(qp, packet) :
-							take_atomic(qp, packet);
-	/* Its response acknowledges everything before it. */
-	if (likely(outcome == ROCE_DONE))
-		qp->responder.ack_due = qp->responder.report_due;
-	return outcome;
-}
-
-static enum roce_outcome
-take_push(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+/* Reads and atomics, and what we do not know. A read of several PSNs ends the run. */
+static __rte_noinline struct roce_progress
+take_fetches(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets)
 {
 	struct roce_responder *responder = &qp->responder;
-	bool last = (roce_packet_traits(packet) & ROCE_ENDS_MESSAGE) != 0;
-	enum roce_outcome outcome = roce_place(qp, packet, now_ns);
+	const bool reads = packets->opcode == ROCE_READ_REQUEST;
+	const uint32_t first_seq = responder->expected_seq;
+	struct roce_progress progress = {0, ROCE_INVALID};
+	struct roce_reach reach = {0};
 
-	if (likely(outcome == ROCE_DONE)) {
-		responder->ack_seq = responder->expected_seq++;
-		responder->msn += last;
-		responder->ack_due |= packet->ack_request | last;
+	if (unlikely(roce_packet_traits(packets) == 0 || responder->inbound != ROCE_INBOUND_NONE))
+		return progress;
+	do {
+		if (unlikely(!admit_response(qp)))
+			progress.outcome = ROCE_INVALID;
+		else
+			progress.outcome =
+				reads ? take_read(qp, &reach, packets) : take_atomic(qp, packets);
+		packets++;
+	} while (likely(progress.outcome == ROCE_DONE) && ++progress.nb_done != nb_packets &&
+		 responder->expected_seq - first_seq == progress.nb_done);
+	/* A response acknowledges everything before it. */
+	if (likely(progress.nb_done != 0))
+		responder->ack_due = responder->report_due;
+	return progress;
+}
+
+static __rte_always_inline struct roce_progress
+take_pushes(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	    uint16_t traits, uint64_t now_ns)
+{
+	const struct roce_progress progress = roce_place_run(qp, packets, nb_packets, now_ns);
+	struct roce_responder *responder = &qp->responder;
+
+	if (unlikely(progress.nb_done == 0))
+		return progress;
+	responder->expected_seq += progress.nb_done;
+	responder->ack_seq = responder->expected_seq - 1;
+	if ((traits & ROCE_ENDS_MESSAGE) != 0) {
+		responder->msn += progress.nb_done;
+		responder->ack_due = true;
+	} else {
+		for (uint32_t i = 0; i < progress.nb_done; i++)
+			responder->ack_due |= packets[i].ack_request;
 	}
-	return outcome;
+	return progress;
 }
 
 static bool
@@ -233,7 +250,7 @@ repeat_atomic(struct roce_qp *qp, uint32_t seq)
 	ROCE_COUNT(qp, drop_invalid_request, 1);
 }
 
-static void
+static __rte_noinline void
 take_duplicate(struct roce_qp *qp, const struct roce_packet *packet, uint32_t seq)
 {
 	struct roce_responder *responder = &qp->responder;
@@ -259,41 +276,49 @@ take_duplicate(struct roce_qp *qp, const struct roce_packet *packet, uint32_t se
 		responder->ack_due = true;
 }
 
-static __rte_always_inline void
-take_due(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+/* Returns how many it has dealt with. */
+static __rte_always_inline uint32_t
+take_due(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+	 uint64_t now_ns)
 {
-	enum roce_outcome outcome;
+	const uint16_t traits = roce_packet_traits(packets);
+	struct roce_progress progress;
 
 	/* A NAK not yet sent is for this very packet. */
 	qp->responder.nak = 0;
 	qp->responder.gap_reported = false;
-	if (likely((roce_packet_traits(packet) & (ROCE_IS_SEND | ROCE_IS_WRITE)) != 0))
-		outcome = take_push(qp, packet, now_ns);
+	if (likely((traits & (ROCE_IS_SEND | ROCE_IS_WRITE)) != 0))
+		progress = take_pushes(qp, packets, nb_packets, traits, now_ns);
 	else
-		outcome = take_fetch(qp, packet);
-	if (unlikely(outcome != ROCE_DONE))
-		refuse(qp, outcome);
+		progress = take_fetches(qp, packets, nb_packets);
+	if (likely(progress.outcome == ROCE_DONE))
+		return progress.nb_done;
+	refuse(qp, progress.outcome);
+	return progress.nb_done + 1;
 }
 
 void
 roce_responder_take(struct roce_qp *qp, const struct roce_packet *due, uint64_t now_ns)
 {
-	take_due(qp, due, now_ns);
+	take_due(qp, due, 1, now_ns);
 }
 
-void
-roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+uint32_t
+roce_responder_input(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb_packets,
+		     uint64_t now_ns)
 {
-	const int32_t ahead = roce_psn_ahead(packet->psn, qp->responder.expected_seq);
+	const int32_t ahead = roce_psn_ahead(packets->psn, qp->responder.expected_seq);
 	const uint32_t seq = qp->responder.expected_seq + (uint32_t)ahead;
 
-	if (unlikely(ahead < 0)) {
-		take_duplicate(qp, packet, seq);
-	} else if (unlikely(ahead > 0)) {
-		roce_reorder_keep(qp, packet, seq, now_ns);
+	if (likely(ahead == 0 && qp->early == NULL))
+		return take_due(qp, packets, nb_packets, now_ns);
+	if (ahead < 0) {
+		take_duplicate(qp, packets, seq);
+	} else if (ahead > 0) {
+		roce_reorder_keep(qp, packets, seq, now_ns);
 	} else {
-		take_due(qp, packet, now_ns);
-		if (unlikely(qp->early != NULL))
-			roce_reorder_catch_up(qp, now_ns);
+		roce_responder_take(qp, packets, now_ns);
+		roce_reorder_catch_up(qp, now_ns);
 	}
+	return 1;
 }

@@ -2,14 +2,17 @@
 
 /*
  * Makes the packets that the responder owes, in PSN order: reads and atomics, then one ACK or NAK
- * for all that has come in since the last.
+ * for all that has come in since the last. That ACK may be held back for a moment, so that a reply
+ * goes first (RTE_RDMA_QP_F_LAZY_ACK).
  */
 
 #include <string.h>
 
 #include "transport/roles.h"
 
-static void
+#define MOST_PACKETS_HELD 16U
+
+static __rte_always_inline void
 start_packet(const struct roce_qp *qp, struct roce_packet *packet, uint8_t opcode, uint32_t seq,
 	     uint32_t msn)
 {
@@ -58,87 +61,60 @@ deny_read(struct roce_qp *qp, const struct roce_response *response, struct roce_
 	roce_qp_fail(qp, RTE_RDMA_REMOTE_ACCESS_ERROR);
 }
 
-/* The next bytes to read, in one piece: in the scratch area if they are not in memory. */
-static const uint8_t *
+/* Copy the next bytes to read, which are not in one piece, to the scratch area. */
+static __rte_noinline const uint8_t *
 gather_read(const struct roce_qp *qp, const struct roce_response *response, uint32_t length)
 {
-	uint8_t *scratch = qp->env->scratch;
+	uint8_t *const scratch = roce_scratch_next(qp->env);
+	struct roce_reach reach = {0};
 
 	for (uint32_t done = 0; done < length;) {
-		struct rte_rdma_range piece =
-			roce_remote_range(qp, response->rkey, response->value + done, length - done,
-					  RTE_RDMA_ACCESS_REMOTE_READ);
+		const struct rte_rdma_range piece =
+			roce_reach(&reach, qp, response->rkey, response->value + done,
+				   length - done, RTE_RDMA_ACCESS_REMOTE_READ);
 
-		if (likely(piece.addr == NULL || piece.length == length))
-			return piece.addr;
+		if (piece.addr == NULL)
+			return NULL;
 		memcpy(scratch + done, piece.addr, piece.length);
 		done += piece.length;
 	}
+	qp->env->scratch_used += length;
 	return scratch;
 }
 
-static void
-answer_read(struct roce_qp *qp, struct roce_response *response, struct roce_packet *packet)
+/* Returns false if no packet may follow it in this output. */
+static __rte_always_inline bool
+answer_read(struct roce_qp *qp, struct roce_reach *reach, struct roce_response *response,
+	    struct roce_packet *packet, uint32_t length, bool last)
 {
-	uint32_t length = RTE_MIN(response->length, roce_qp_mtu(qp));
-	bool last = length == response->length;
+	bool may_go_on = true;
 
 	start_packet(qp, packet, read_response_opcode(!response->started, last), response->seq,
 		     response->msn);
 	if (likely(length != 0)) {
-		packet->payload = gather_read(qp, response, length);
-		if (unlikely(packet->payload == NULL)) {
-			deny_read(qp, response, packet);
-			return;
+		struct rte_rdma_range piece = roce_reach(reach, qp, response->rkey, response->value,
+							 length, RTE_RDMA_ACCESS_REMOTE_READ);
+
+		packet->payload = piece.addr;
+		if (unlikely(piece.addr == NULL || piece.length != length)) {
+			packet->payload = gather_read(qp, response, length);
+			if (packet->payload == NULL) {
+				deny_read(qp, response, packet);
+				return true;
+			}
+			may_go_on = !roce_scratch_is_spent(qp->env);
 		}
 	}
 	packet->length = length;
-	response->value += length;
-	response->length -= length;
-	response->seq++;
-	response->started = true;
-	if (last)
+	if (last) {
 		roce_response_pop(&qp->responder);
-}
-
-/* The fast path for reads of one packet with one key, which is checked once. Returns how many.
- */
-static uint16_t
-answer_short_reads(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
-{
-	const struct roce_response first = *roce_response_at(qp, 0);
-	const uint16_t limit = RTE_MIN(room, (uint16_t)qp->responder.nb_responses);
-	uint64_t low = first.value, high = first.value;
-	struct rte_rdma_range range;
-	uint16_t count = 0;
-
-	for (; count < limit; count++) {
-		const struct roce_response *response = roce_response_at(qp, count);
-
-		if (response->rkey != first.rkey || response->length != first.length ||
-		    response->started)
-			break;
-		low = RTE_MIN(low, response->value);
-		high = RTE_MAX(high, response->value);
+	} else {
+		response->value += length;
+		response->length -= length;
+		response->seq++;
+		response->started = true;
 	}
-	/* An atomic's length is 0. */
-	if (count < 2 || first.length - 1 >= roce_qp_mtu(qp) || high - low > ROCE_MAX_MESSAGE)
-		return 0;
-	range = roce_remote_range(qp, first.rkey, low, (uint32_t)(high - low) + first.length,
-				  RTE_RDMA_ACCESS_REMOTE_READ);
-	if (range.addr == NULL || range.length != high - low + first.length)
-		return 0;
-	for (uint16_t i = 0; i < count; i++) {
-		const struct roce_response *response = roce_response_at(qp, i);
-
-		start_packet(qp, &packets[i], ROCE_READ_RESPONSE_ONLY, response->seq,
-			     response->msn);
-		packets[i].payload = (const uint8_t *)range.addr + (response->value - low);
-		packets[i].length = first.length;
-	}
-	qp->responder.first_response += count;
-	qp->responder.nb_responses -= count;
-	return count;
+	return may_go_on;
 }
 
 static void
@@ -158,8 +134,9 @@ report(struct roce_qp *qp, struct roce_packet *packet)
 	packet->opcode = ROCE_REPORT;
 	packet->psn = responder->expected_seq;
 	packet->solicited = responder->answers_offer;
-	packet->payload = qp->env->scratch;
-	packet->length = roce_reorder_write_marks(qp, qp->env->scratch);
+	packet->payload = roce_scratch_next(qp->env);
+	packet->length = roce_reorder_write_marks(qp, roce_scratch_next(qp->env));
+	qp->env->scratch_used += packet->length;
 	responder->report_due = false;
 	responder->answers_offer = false;
 }
@@ -192,23 +169,70 @@ answer_rest(struct roce_qp *qp, struct roce_packet *packet)
 	responder->nak = 0;
 }
 
+static __rte_noinline uint16_t
+answer_fetches(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
+{
+	const uint32_t mtu = roce_qp_mtu(qp);
+	struct roce_packet *packet = packets;
+	struct roce_reach reach = {0};
+	bool may_go_on = true;
+
+	for (; may_go_on && packet != packets + room && qp->responder.nb_responses != 0; packet++) {
+		struct roce_response *response = roce_response_at(qp, 0);
+
+		if (unlikely(response->is_atomic))
+			answer_atomic(qp, response, packet);
+		else if (response->length <= mtu)
+			may_go_on =
+				answer_read(qp, &reach, response, packet, response->length, true);
+		else
+			may_go_on = answer_read(qp, &reach, response, packet, mtu, false);
+	}
+	return (uint16_t)(packet - packets);
+}
+
 uint16_t
 roce_response_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room)
 {
-	struct roce_responder *responder = &qp->responder;
-	uint16_t count = responder->nb_responses > 1 ? answer_short_reads(qp, packets, room) : 0;
+	const struct roce_responder *responder = &qp->responder;
+	uint16_t count = 0;
 
-	for (; count < room && responder->nb_responses != 0; count++) {
-		struct roce_response *response = roce_response_at(qp, 0);
-
-		if (response->is_atomic)
-			answer_atomic(qp, response, &packets[count]);
-		else
-			answer_read(qp, response, &packets[count]);
-		if (unlikely(packets[count].payload == qp->env->scratch))
-			return count + 1;
+	if (responder->nb_responses != 0) {
+		count = answer_fetches(qp, packets, room);
+		if (roce_scratch_is_spent(qp->env))
+			return count;
 	}
 	if (count < room && (roce_responder_acks_now(responder) || responder->nak != 0))
 		answer_rest(qp, &packets[count++]);
 	return count;
+}
+
+bool
+roce_qp_hold_ack(struct roce_qp *qp, uint64_t until_ns)
+{
+	struct roce_responder *responder = &qp->responder;
+	struct roce_held_ack *held = &qp->env->held_ack;
+
+	responder->ack_is_held = false;
+	if (!responder->ack_due || responder->nak != 0 || responder->report_due ||
+	    responder->nb_responses != 0 || qp->state != RTE_RDMA_QP_RTS)
+		return false;
+	if (held->qp == NULL)
+		*held = (struct roce_held_ack){qp, until_ns, responder->ack_seq};
+	if (held->qp != qp)
+		return false;
+	if (responder->ack_seq - held->first_seq >= MOST_PACKETS_HELD)
+		held->until_ns = 0;
+	responder->ack_is_held = held->until_ns != 0;
+	return responder->ack_is_held;
+}
+
+struct roce_qp *
+roce_env_release_ack(struct roce_env *env)
+{
+	struct roce_qp *qp = env->held_ack.qp;
+
+	qp->responder.ack_is_held = false;
+	env->held_ack.qp = NULL;
+	return qp;
 }

@@ -6,9 +6,11 @@
 
 #include <rte_rdmadev_pmd_mbuf.h>
 
+#include "base/mbufs.h"
 #include "transport/roles.h"
+#include "wire/burst.h"
 
-static void
+static __rte_always_inline void
 commit(struct roce_qp *qp, struct roce_cq *cq, struct rte_rdma_completion *completion)
 {
 	completion->qp_user = qp->user;
@@ -18,7 +20,7 @@ commit(struct roce_qp *qp, struct roce_cq *cq, struct rte_rdma_completion *compl
 	roce_cq_commit(cq);
 }
 
-static void
+static __rte_always_inline void
 complete_send(struct roce_qp *qp, const struct roce_wqe *wqe, enum rte_rdma_status status)
 {
 	struct rte_rdma_completion *completion = roce_cq_next(qp->send_cq);
@@ -37,30 +39,49 @@ complete_send(struct roce_qp *qp, const struct roce_wqe *wqe, enum rte_rdma_stat
 	commit(qp, qp->send_cq, completion);
 }
 
-static __rte_always_inline bool
-retire_send(struct roce_qp *qp, enum rte_rdma_status status, bool force)
-{
-	const struct roce_wqe *wqe = roce_sq_at(&qp->sq, qp->sq.retired);
+/* The chains of sends and writes, on their way back to their pools. */
+struct spent {
+	struct rte_mbuf *mbufs[ROCE_BURST];
+	size_t count;
+};
 
-	if ((wqe->work.flags & RTE_RDMA_WR_F_SIGNAL) != 0 || status != RTE_RDMA_SUCCESS) {
-		if (!force && !roce_cq_admits(qp->send_cq))
-			return false;
-		complete_send(qp, wqe, status);
-	}
-	if (wqe->work.layout == ROCE_CHAIN && !roce_wqe_fetches(wqe))
-		rte_pktmbuf_free(wqe->work.mbuf);
-	qp->sq.retired++;
-	return true;
+static __rte_noinline void
+free_spent(struct spent *spent)
+{
+	roce_mbufs_free(spent->mbufs, spent->count);
+	spent->count = 0;
 }
 
+/* Give the requests before `end` back, all with one status. Returns false if the CQ is full. */
 static __rte_always_inline bool
-retire_successes(struct roce_qp *qp, bool force)
+retire_sends(struct roce_qp *qp, uint32_t end, enum rte_rdma_status status, bool force)
 {
-	while (qp->sq.retired != qp->sq.acked) {
-		if (!retire_send(qp, RTE_RDMA_SUCCESS, force))
-			return false;
+	const struct roce_sq sq = qp->sq;
+	uint32_t index = sq.retired;
+	struct spent spent;
+
+	spent.count = 0;
+	for (; index != end; index++) {
+		const struct roce_wqe *wqe = roce_sq_at(&sq, index);
+
+		if (likely((wqe->work.flags & (RTE_RDMA_WR_F_SIGNAL | RTE_RDMA_WR_F_MBUF)) == 0) &&
+		    status == RTE_RDMA_SUCCESS)
+			continue;
+		if ((wqe->work.flags & RTE_RDMA_WR_F_SIGNAL) != 0 || status != RTE_RDMA_SUCCESS) {
+			if (!force && !roce_cq_admits(qp->send_cq))
+				break;
+			complete_send(qp, wqe, status);
+		}
+		if (wqe->work.layout == ROCE_CHAIN && !roce_wqe_fetches(wqe)) {
+			spent.mbufs[spent.count++] = wqe->work.mbuf;
+			if (spent.count == RTE_DIM(spent.mbufs))
+				free_spent(&spent);
+		}
 	}
-	return true;
+	qp->sq.retired = index;
+	if (spent.count != 0)
+		free_spent(&spent);
+	return index == end;
 }
 
 static bool
@@ -68,11 +89,11 @@ flush_sends(struct roce_qp *qp, bool force)
 {
 	struct roce_sq *sq = &qp->sq;
 
-	if (!retire_successes(qp, force))
+	if (!retire_sends(qp, sq->acked, RTE_RDMA_SUCCESS, force))
 		return false;
 	sq->sent = sq->posted;
 	for (; sq->acked != sq->posted; sq->acked++) {
-		if (!retire_send(qp, qp->requester.failure, force))
+		if (!retire_sends(qp, sq->acked + 1, qp->requester.failure, force))
 			return false;
 		qp->requester.failure = RTE_RDMA_FLUSHED;
 	}
@@ -106,19 +127,25 @@ flush_recvs(struct roce_qp *qp, bool force)
 	return true;
 }
 
-bool
-roce_qp_retire(struct roce_qp *qp)
+static __rte_noinline bool
+retire_in_error(struct roce_qp *qp)
 {
 	bool sends_done;
 
-	if (likely(qp->state != RTE_RDMA_QP_ERR))
-		return retire_successes(qp, false);
 	/* On a shared CQ, the completion that names the cause comes before the flushes. */
 	if (qp->responder.recv_failure != RTE_RDMA_FLUSHED && !flush_recvs(qp, false) &&
 	    qp->send_cq == qp->recv_cq)
 		return false;
 	sends_done = flush_sends(qp, false);
 	return flush_recvs(qp, false) && sends_done;
+}
+
+bool
+roce_qp_retire_some(struct roce_qp *qp)
+{
+	if (unlikely(qp->state == RTE_RDMA_QP_ERR))
+		return retire_in_error(qp);
+	return retire_sends(qp, qp->sq.acked, RTE_RDMA_SUCCESS, false);
 }
 
 uint32_t

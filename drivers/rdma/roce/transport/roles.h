@@ -9,7 +9,7 @@
 #include <rte_common.h>
 
 #include "path/sequence.h"
-#include "transport/qp.h"
+#include "transport/reach.h"
 
 static inline uint32_t
 roce_qp_mtu(const struct roce_qp *qp)
@@ -54,7 +54,7 @@ bool roce_requester_describe(const struct roce_qp *qp, const struct roce_wqe *wq
 static inline uint32_t
 roce_rest_of_part(const struct roce_qp *qp, const struct roce_work *work, uint32_t index)
 {
-	/* A read of one packet may have gone the fast path, which sets no mask. */
+	/* One of a single packet has no mask. */
 	return RTE_MIN((~index & work->part_mask) % ROCE_READ_PART + 1,
 		       roce_nb_packets(work->length, qp->mtu_shift) - index);
 }
@@ -77,9 +77,9 @@ roce_requester_end_timing(struct roce_qp *qp, uint64_t now_ns)
 	requester->timed_in_flight = 0;
 }
 
-/* completer.c: responses of RC. */
-void roce_completer_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
-void roce_completer_note_progress(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns);
+/* completer.c: responses of RC. Like the responder, it returns how many of a run it took. */
+uint32_t roce_completer_input(struct roce_qp *qp, const struct roce_packet *packets,
+			      uint32_t nb_packets, uint64_t now_ns);
 
 /*
  * Take the packets before `end` as acknowledged. Returns false if a read or atomic among them
@@ -150,7 +150,8 @@ roce_requester_own_room(const struct roce_qp *qp)
 }
 
 /* responder.c: requests of RC. */
-void roce_responder_input(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
+uint32_t roce_responder_input(struct roce_qp *qp, const struct roce_packet *packets,
+			      uint32_t nb_packets, uint64_t now_ns);
 void roce_responder_take(struct roce_qp *qp, const struct roce_packet *due, uint64_t now_ns);
 
 /* Ask for everything from expected_seq again, and say no more until that packet comes. */
@@ -203,7 +204,7 @@ roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t ro
 			roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
 
 	if (has_requests && qp->state == RTE_RDMA_QP_RTS && count != room &&
-	    (count == 0 || packets[count - 1].payload != qp->env->scratch))
+	    (count == 0 || !roce_scratch_is_spent(qp->env)))
 		count += roce_requester_output(qp, packets + count, room - count, now_ns);
 	return count;
 }
@@ -259,8 +260,20 @@ enum roce_outcome {
 	ROCE_BAD_RECEIVE, /* Its key does not allow writing. */
 };
 
-/* Carry out the next packet of a send or write. */
-enum roce_outcome roce_place(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
+struct roce_progress {
+	uint32_t nb_done;
+	enum roce_outcome outcome; /* Of the packet behind those, if there is one. */
+};
+
+/* Carry out the next packets of sends or writes, which have one opcode. */
+struct roce_progress roce_place_run(struct roce_qp *qp, const struct roce_packet *packets,
+				    uint32_t nb_packets, uint64_t now_ns);
+
+static inline enum roce_outcome
+roce_place(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns)
+{
+	return roce_place_run(qp, packet, 1, now_ns).outcome;
+}
 
 void roce_count_refusal(struct roce_qp *qp, enum roce_outcome outcome);
 
@@ -269,24 +282,6 @@ enum roce_outcome roce_place_in_block(struct roce_qp *qp, const struct roce_pack
 				      uint64_t now_ns);
 /* Pass on the immediate data, if any, of a packet that such a QP has dropped. */
 void roce_report_lost_write(struct roce_qp *qp, const struct roce_packet *packet, uint64_t now_ns);
-
-/* The first piece of a range that a peer names, if the QP and the key give it the right. */
-static inline struct rte_rdma_range
-roce_remote_range(const struct roce_qp *qp, uint32_t rkey, uint64_t va, uint32_t length,
-		  uint32_t right)
-{
-	if ((qp->responder.access & right) == 0)
-		return (struct rte_rdma_range){NULL, 0};
-	return qp->env->resolve(qp, rkey, va, length, right);
-}
-
-/* All other bytes come before the last, for an application that polls it with acquire. */
-static __rte_always_inline void
-roce_write_last_byte_last(uint8_t *to, const uint8_t *from, uint32_t length)
-{
-	roce_copy(to, from, length - 1);
-	__atomic_store_n(to + length - 1, from[length - 1], __ATOMIC_RELEASE);
-}
 
 /* The receive held has its completion. */
 static inline void

@@ -44,25 +44,6 @@ roce_rq_adopt_pieces(struct roce_rq *rq, struct roce_work *work, const struct rt
 	}
 }
 
-struct rte_rdma_completion *
-roce_recv_completion(struct roce_cq *cq, const struct roce_work *work, enum rte_rdma_status status,
-		     uint32_t length)
-{
-	struct rte_rdma_completion *completion = roce_cq_next(cq);
-
-	*completion = (struct rte_rdma_completion){
-		.user = work->user,
-		.length = length,
-		.opcode = RTE_RDMA_OP_RECV,
-		.status = status,
-	};
-	if (work->layout == ROCE_CHAIN) {
-		rte_rdma_pmd_chain_close(work->mbuf, length);
-		completion->mbuf = work->mbuf;
-	}
-	return completion;
-}
-
 void
 roce_rq_discard(struct roce_rq *rq, struct roce_cq *cq)
 {

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <rte_rdmadev_pmd_mbuf.h>
+
 #include "transport/cq.h"
 #include "transport/work.h"
 
@@ -67,8 +69,24 @@ roce_rq_publish(struct roce_rq *rq)
 }
 
 /* Start the completion of a receive that got `length` bytes, in the CQ's next slot. */
-struct rte_rdma_completion *roce_recv_completion(struct roce_cq *cq, const struct roce_work *work,
-						 enum rte_rdma_status status, uint32_t length);
+static __rte_always_inline struct rte_rdma_completion *
+roce_recv_completion(struct roce_cq *cq, const struct roce_work *work, enum rte_rdma_status status,
+		     uint32_t length)
+{
+	struct rte_rdma_completion *completion = roce_cq_next(cq);
+
+	*completion = (struct rte_rdma_completion){
+		.user = work->user,
+		.length = length,
+		.opcode = RTE_RDMA_OP_RECV,
+		.status = status,
+	};
+	if (work->layout == ROCE_CHAIN) {
+		rte_rdma_pmd_chain_close(work->mbuf, length);
+		completion->mbuf = work->mbuf;
+	}
+	return completion;
+}
 
 /* Empty a shared queue: into a CQ that has the capacity, or with NULL by freeing the mbufs. */
 void roce_rq_discard(struct roce_rq *rq, struct roce_cq *cq);

@@ -8,8 +8,6 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
-#include <rte_rdmadev_pmd_mbuf.h>
-
 #include "transport/sq.h"
 
 #define LIES_LIKE(ours, theirs) \
@@ -54,37 +52,12 @@ roce_sq_init(struct roce_sq *sq, uint32_t depth, uint8_t max_sges, uint16_t max_
 	};
 }
 
-static void
-copy_inline(uint8_t *to, const struct rte_rdma_send_wr *wr)
-{
-	if (wr->nb_sges == 0 && wr->length != 0)
-		memcpy(to, wr->addr, wr->length);
-	for (uint8_t i = 0; i < wr->nb_sges; i++) {
-		if (wr->sges[i].length != 0)
-			memcpy(to, wr->sges[i].addr, wr->sges[i].length);
-		to += wr->sges[i].length;
-	}
-}
-
 void
-roce_sq_adopt_pieces(struct roce_sq *sq, struct roce_wqe *wqe, const struct rte_rdma_send_wr *wr)
+roce_sq_join_inline(uint8_t *to, const struct rte_rdma_send_wr *wr)
 {
-	uint8_t *extra = sq->extras + (wqe - sq->ring) * sq->extra_size;
-	struct roce_work *work = &wqe->work;
-
-	if ((wr->flags & RTE_RDMA_WR_F_INLINE) != 0) {
-		copy_inline(extra, wr);
-		work->addr = extra;
-		work->lkey = 0;
-	} else if ((wr->flags & RTE_RDMA_WR_F_MBUF) != 0) {
-		work->layout = ROCE_CHAIN;
-		if (roce_wqe_fetches(wqe)) {
-			rte_rdma_pmd_chain_open(work->mbuf);
-			work->flags |= RTE_RDMA_WR_F_SIGNAL; /* The chain has no other way back. */
-		}
-	} else {
-		work->layout = ROCE_LIST;
-		work->sges = memcpy(extra, wr->sges, wr->nb_sges * sizeof(*wr->sges));
+	for (uint8_t i = 0; i < wr->nb_sges; i++) {
+		roce_copy(to, wr->sges[i].addr, wr->sges[i].length);
+		to += wr->sges[i].length;
 	}
 }
 

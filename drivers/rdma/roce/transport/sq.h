@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <rte_rdmadev_pmd_mbuf.h>
 #include <rte_rdmadev_pmd_opcode.h>
 
 #include "transport/work.h"
@@ -104,30 +105,49 @@ roce_sq_pass_local(struct roce_sq *sq)
 void roce_sq_adopt_local(struct roce_sq *sq, const struct rte_rdma_send_wr *wr,
 			 uint32_t region_key);
 
-void roce_sq_adopt_pieces(struct roce_sq *sq, struct roce_wqe *wqe,
-			  const struct rte_rdma_send_wr *wr);
+/* Copy the pieces of an inline request into one. */
+void roce_sq_join_inline(uint8_t *to, const struct rte_rdma_send_wr *wr);
 
-/* Add a checked request with a single buffer, which is not inline, to a queue that has room. */
-static inline struct roce_wqe *
-roce_sq_push_flat(struct roce_sq *sq, const struct rte_rdma_send_wr *wr)
+/* As below. Its flags, and whether it has a list, come apart, to be constants in a loop. */
+static __rte_always_inline void
+roce_sq_push_as(struct roce_sq *sq, const struct rte_rdma_send_wr *wr, uint32_t length,
+		uint16_t flags, bool has_list)
 {
-	struct roce_wqe *wqe = roce_sq_at(sq, sq->posted++);
+	const size_t slot = sq->posted++ & sq->mask;
+	uint8_t *extra = sq->extras + slot * sq->extra_size;
+	struct roce_wqe *wqe = &sq->ring[slot];
+	struct roce_work *work = &wqe->work;
 
 	memcpy(wqe, wr, sizeof(*wqe));
-	wqe->work.flags = wr->flags | sq->forced_flags;
-	return wqe;
+	work->flags = wr->flags | sq->forced_flags;
+	if (has_list || (flags & RTE_RDMA_WR_F_MBUF) != 0)
+		work->length = length;
+	if ((flags & RTE_RDMA_WR_F_INLINE) != 0) {
+		work->addr = extra;
+		work->lkey = 0;
+		work->layout = ROCE_FLAT;
+		if (has_list)
+			roce_sq_join_inline(extra, wr);
+		else
+			roce_copy(extra, (const uint8_t *)wr->addr, length);
+	} else if ((flags & RTE_RDMA_WR_F_MBUF) != 0) {
+		work->layout = ROCE_CHAIN;
+		if (roce_wqe_fetches(wqe)) {
+			rte_rdma_pmd_chain_open(work->mbuf);
+			work->flags |= RTE_RDMA_WR_F_SIGNAL; /* The chain has no other way back. */
+		}
+	} else if (has_list) {
+		work->layout = ROCE_LIST;
+		work->addr = extra;
+		roce_copy(extra, (const uint8_t *)wr->sges, wr->nb_sges * sizeof(*wr->sges));
+	}
 }
 
-/* The same for any. */
+/* Add a checked request, of so many bytes, to a queue that has room. */
 static inline void
 roce_sq_push(struct roce_sq *sq, const struct rte_rdma_send_wr *wr, uint32_t length)
 {
-	struct roce_wqe *wqe = roce_sq_push_flat(sq, wr);
-
-	wqe->work.length = length;
-	wqe->work.layout = ROCE_FLAT;
-	if ((wr->flags & (RTE_RDMA_WR_F_INLINE | RTE_RDMA_WR_F_MBUF)) != 0 || wr->nb_sges != 0)
-		roce_sq_adopt_pieces(sq, wqe, wr);
+	roce_sq_push_as(sq, wr, length, wr->flags, wr->nb_sges != 0);
 }
 
 #endif /* ROCE_TRANSPORT_SQ_H */

@@ -103,8 +103,10 @@ continue_at(struct roce_qp *qp, const uint8_t *start, uint64_t va, uint64_t now_
 static enum roce_outcome
 enter_block(struct roce_qp *qp, const struct roce_packet *first, uint64_t now_ns)
 {
-	const struct rte_rdma_range target = roce_remote_range(
-		qp, first->rkey, first->va, first->dma_length, RTE_RDMA_ACCESS_REMOTE_WRITE);
+	struct roce_reach reach = {0};
+	const struct rte_rdma_range target =
+		roce_reach(&reach, qp, first->rkey, first->va, first->dma_length,
+			   RTE_RDMA_ACCESS_REMOTE_WRITE);
 	struct roce_rq *rq = qp->rq;
 	struct roce_work found;
 	uint32_t index;

@@ -1,87 +1,88 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Moves bytes between packets and the pieces of a request's buffer. */
+/* Moves bytes between packets and a buffer that has several pieces. */
 
-#include <string.h>
+#include "transport/reach.h"
 
-#include <rte_mbuf.h>
+/* Where the next byte is: `offset` into a piece of a list, or into a segment of a chain. */
+struct walk {
+	const struct rte_rdma_sge *sge;
+	const struct rte_mbuf *segment;
+	uint32_t offset;
+};
 
-#include "transport/qp.h"
-#include "transport/work.h"
-
-/* The rest of the piece that holds the byte at this offset, which is inside the buffer. */
-static struct rte_rdma_sge
-piece_at(const struct roce_work *work, uint32_t offset)
+/* Take up to `most` bytes, which is not 0 and lies within the buffer. */
+static __rte_always_inline struct rte_rdma_sge
+step(struct walk *walk, bool is_list, uint32_t most)
 {
-	struct rte_rdma_sge piece = {work->addr, work->length, work->lkey};
+	struct rte_rdma_sge piece;
 
-	if (work->layout == ROCE_LIST) {
-		const struct rte_rdma_sge *sge = work->sges;
-
-		for (; offset >= sge->length; sge++)
-			offset -= sge->length;
-		piece = *sge;
-	} else if (work->layout == ROCE_CHAIN) {
-		const struct rte_mbuf *segment = work->mbuf;
-
-		for (; offset >= segment->data_len; segment = segment->next)
-			offset -= segment->data_len;
-		piece = (struct rte_rdma_sge){rte_pktmbuf_mtod(segment, void *), segment->data_len};
+	for (;; walk->offset -= piece.length) {
+		if (is_list) {
+			piece = *walk->sge++;
+		} else {
+			piece = (struct rte_rdma_sge){rte_pktmbuf_mtod(walk->segment, void *),
+						      walk->segment->data_len};
+			walk->segment = walk->segment->next;
+		}
+		if (likely(walk->offset < piece.length))
+			break;
 	}
-	piece.addr = (uint8_t *)piece.addr + offset;
-	piece.length -= offset;
+	piece.addr = (uint8_t *)piece.addr + walk->offset;
+	piece.length = RTE_MIN(piece.length - walk->offset, most);
+	walk->offset = 0;
 	return piece;
 }
 
-/* Buffers with no key were checked against the memory map when they were posted. */
-static uint8_t *
-reach(const struct roce_qp *qp, const struct roce_work *work, const struct rte_rdma_sge *piece,
-      uint32_t right)
+static __rte_always_inline bool
+gather(const struct roce_qp *qp, struct walk walk, bool is_list, struct roce_packet *packet)
 {
-	uintptr_t addr = (uintptr_t)piece->addr;
+	uint8_t *const scratch = roce_scratch_next(qp->env);
+	struct roce_reach reach = {0};
+	const uint32_t length = packet->length;
 
-	if (piece->lkey == 0)
-		return piece->addr;
-	if (work == &qp->responder.recv)
-		return qp->env->resolve_recv(qp, piece->lkey, addr, piece->length).addr;
-	return qp->env->resolve(qp, piece->lkey, addr, piece->length, right).addr;
-}
-
-const uint8_t *
-roce_work_gather(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
-		 uint32_t length)
-{
-	uint8_t *scratch = qp->env->scratch;
-
-	if (length == 0)
-		return (const uint8_t *)
-			work; /* Never read; anything but NULL or the scratch area. */
+	packet->payload = scratch;
 	for (uint32_t done = 0; done < length;) {
-		struct rte_rdma_sge piece = piece_at(work, offset + done);
-		const uint8_t *data = reach(qp, work, &piece, 0);
-		uint32_t part = RTE_MIN(piece.length, length - done);
+		const struct rte_rdma_sge piece = step(&walk, is_list, length - done);
+		const uint8_t *data = roce_reach_piece(&reach, qp, piece, 0);
 
-		if (data == NULL || part == length)
-			return data;
-		memcpy(scratch + done, data, part);
-		done += part;
+		if (data == NULL || piece.length == length) {
+			packet->payload = data;
+			return data != NULL;
+		}
+		roce_copy(scratch + done, data, piece.length);
+		done += piece.length;
 	}
-	return scratch;
+	qp->env->scratch_used += length;
+	return true;
 }
 
 bool
-roce_work_scatter(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
-		  const uint8_t *data, uint32_t length)
+roce_work_gather_pieces(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
+			struct roce_packet *packet)
 {
+	const struct walk walk = {work->sges, work->mbuf, offset};
+
+	return work->layout == ROCE_LIST ? gather(qp, walk, true, packet) :
+					   gather(qp, walk, false, packet);
+}
+
+bool
+roce_work_scatter_pieces(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
+			 const uint8_t *data, uint32_t length, uint32_t right)
+{
+	struct walk walk = {work->sges, work->mbuf, offset};
+	struct roce_reach reach = {0};
+
 	for (uint32_t done = 0; done < length;) {
-		struct rte_rdma_sge piece = piece_at(work, offset + done);
-		uint8_t *target = reach(qp, work, &piece, RTE_RDMA_ACCESS_LOCAL_WRITE);
-		uint32_t part = RTE_MIN(piece.length, length - done);
+		const struct rte_rdma_sge piece =
+			step(&walk, work->layout == ROCE_LIST, length - done);
+		uint8_t *target = roce_reach_piece(&reach, qp, piece, right);
 
 		if (target == NULL)
 			return false;
-		memcpy(target, data + done, part);
-		done += part;
+		roce_copy(target, data + done, piece.length);
+		done += piece.length;
 	}
 	return true;
 }

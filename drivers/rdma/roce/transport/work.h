@@ -3,7 +3,7 @@
 #ifndef ROCE_TRANSPORT_WORK_H
 #define ROCE_TRANSPORT_WORK_H
 
-/* What send and receive requests share: the application's buffer, and moving bytes through it. */
+/* What send and receive requests share: the application's buffer. */
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,16 +34,5 @@ struct roce_work {
 		uint32_t part_mask; /* A read of several packets: those of one part, less one. */
 	};
 };
-
-/*
- * Find up to an MTU of the buffer in one piece, copying it to the scratch area if it has to.
- * Returns NULL if a key does not allow it.
- */
-const uint8_t *roce_work_gather(const struct roce_qp *qp, const struct roce_work *work,
-				uint32_t offset, uint32_t length);
-
-/* Copy into the buffer, which is long enough. Returns false if a key does not allow it. */
-bool roce_work_scatter(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
-		       const uint8_t *data, uint32_t length);
 
 #endif /* ROCE_TRANSPORT_WORK_H */

@@ -8,18 +8,12 @@
 #include <rte_ether.h>
 #include <rte_ip.h>
 
-#include "wire/bytes.h"
-#include "wire/frame.h"
+#include "wire/codec.h"
 
 #define ETHER_TYPE_OFFSET 12
 #define VLAN_ID_MASK 0x0fff
 #define VLAN_PRIORITY_SHIFT 13
 #define IPV4_PLAIN 0x45 /* Version 4, no options. */
-
-#define IPV4_FIELD(name) offsetof(struct rte_ipv4_hdr, name)
-#define IPV6_FIELD(name) offsetof(struct rte_ipv6_hdr, name)
-#define UDP_DEST_PORT 2
-#define UDP_LENGTH 4
 
 static const uint8_t ipv4_mapped[RTE_RDMA_ADDR_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
 
@@ -48,9 +42,9 @@ parse_udp(const uint8_t *udp, uint32_t length, struct roce_frame *frame)
 {
 	if (unlikely(length < ROCE_UDP_SIZE))
 		return ROCE_FRAME_TRUNCATED;
-	if (unlikely(roce_get16(udp + UDP_DEST_PORT) != ROCE_UDP_PORT))
+	if (unlikely(roce_get16(udp + ROCE_UDP_DEST_PORT) != ROCE_UDP_PORT))
 		return ROCE_FRAME_OTHER;
-	if (unlikely(roce_get16(udp + UDP_LENGTH) != length))
+	if (unlikely(roce_get16(udp + ROCE_UDP_LENGTH) != length))
 		return ROCE_FRAME_BAD_IP;
 	/* The UDP checksum is ignored, as Annex A17.3.2 has it: the ICRC covers the same bytes. */
 	frame->payload = udp + ROCE_UDP_SIZE;
@@ -66,10 +60,10 @@ classify_odd_ipv4(const uint8_t *ip, uint32_t total)
 
 	if (ip[0] >> 4 != 4 || header_length < ROCE_IPV4_SIZE || header_length > total)
 		return ROCE_FRAME_BAD_IP;
-	if (ip[IPV4_FIELD(next_proto_id)] == IPPROTO_UDP &&
-	    (roce_get16(ip + IPV4_FIELD(fragment_offset)) & RTE_IPV4_HDR_OFFSET_MASK) == 0 &&
+	if (ip[ROCE_IPV4_FIELD(next_proto_id)] == IPPROTO_UDP &&
+	    (roce_get16(ip + ROCE_IPV4_FIELD(fragment_offset)) & RTE_IPV4_HDR_OFFSET_MASK) == 0 &&
 	    total >= header_length + ROCE_UDP_SIZE &&
-	    roce_get16(ip + header_length + UDP_DEST_PORT) == ROCE_UDP_PORT)
+	    roce_get16(ip + header_length + ROCE_UDP_DEST_PORT) == ROCE_UDP_PORT)
 		return ROCE_FRAME_BAD_IP;
 	return ROCE_FRAME_OTHER;
 }
@@ -82,19 +76,20 @@ parse_ipv4(const uint8_t *ip, uint32_t length, struct roce_frame *frame)
 
 	if (unlikely(length < ROCE_IPV4_SIZE))
 		return ROCE_FRAME_TRUNCATED;
-	total = roce_get16(ip + IPV4_FIELD(total_length));
+	total = roce_get16(ip + ROCE_IPV4_FIELD(total_length));
 	if (unlikely(total > length))
 		return ROCE_FRAME_TRUNCATED;
 	if (unlikely(ip[0] != IPV4_PLAIN || total < ROCE_IPV4_SIZE ||
-		     (roce_get16(ip + IPV4_FIELD(fragment_offset)) & fragment_bits) != 0))
+		     (roce_get16(ip + ROCE_IPV4_FIELD(fragment_offset)) & fragment_bits) != 0))
 		return classify_odd_ipv4(ip, total);
 	if (unlikely(ipv4_header_sum(ip, ROCE_IPV4_SIZE) != UINT16_MAX))
 		return ROCE_FRAME_BAD_IP;
-	if (likely(ip[IPV4_FIELD(next_proto_id)] == IPPROTO_UDP))
+	if (likely(ip[ROCE_IPV4_FIELD(next_proto_id)] == IPPROTO_UDP))
 		return parse_udp(ip + ROCE_IPV4_SIZE, total - ROCE_IPV4_SIZE, frame);
 	frame->payload = ip + ROCE_IPV4_SIZE;
 	frame->payload_length = total - ROCE_IPV4_SIZE;
-	return ip[IPV4_FIELD(next_proto_id)] == IPPROTO_ICMP ? ROCE_FRAME_ICMP : ROCE_FRAME_OTHER;
+	return ip[ROCE_IPV4_FIELD(next_proto_id)] == IPPROTO_ICMP ? ROCE_FRAME_ICMP :
+								    ROCE_FRAME_OTHER;
 }
 
 static enum roce_frame_kind
@@ -104,16 +99,17 @@ parse_ipv6(const uint8_t *ip, uint32_t length, struct roce_frame *frame)
 		return ROCE_FRAME_TRUNCATED;
 	/* A mapped address would pass for an IPv4 host's from here on. */
 	if (unlikely(ip[0] >> 4 != 6 ||
-		     memcmp(ip + IPV6_FIELD(src_addr), ipv4_mapped, sizeof(ipv4_mapped)) == 0 ||
-		     memcmp(ip + IPV6_FIELD(dst_addr), ipv4_mapped, sizeof(ipv4_mapped)) == 0))
+		     memcmp(ip + ROCE_IPV6_FIELD(src_addr), ipv4_mapped, sizeof(ipv4_mapped)) ==
+			     0 ||
+		     memcmp(ip + ROCE_IPV6_FIELD(dst_addr), ipv4_mapped, sizeof(ipv4_mapped)) == 0))
 		return ROCE_FRAME_BAD_IP;
 	frame->payload = ip + ROCE_IPV6_SIZE;
-	frame->payload_length = roce_get16(ip + IPV6_FIELD(payload_len));
+	frame->payload_length = roce_get16(ip + ROCE_IPV6_FIELD(payload_len));
 	if (unlikely(frame->payload_length > length - ROCE_IPV6_SIZE))
 		return ROCE_FRAME_TRUNCATED;
-	if (likely(ip[IPV6_FIELD(proto)] == IPPROTO_UDP))
+	if (likely(ip[ROCE_IPV6_FIELD(proto)] == IPPROTO_UDP))
 		return parse_udp(frame->payload, frame->payload_length, frame);
-	return ip[IPV6_FIELD(proto)] == IPPROTO_ICMPV6 ? ROCE_FRAME_ICMP : ROCE_FRAME_OTHER;
+	return ip[ROCE_IPV6_FIELD(proto)] == IPPROTO_ICMPV6 ? ROCE_FRAME_ICMP : ROCE_FRAME_OTHER;
 }
 
 enum roce_frame_kind
@@ -149,18 +145,18 @@ void
 roce_frame_source(const struct roce_frame *frame, struct rte_rdma_addr *addr)
 {
 	if (frame->is_ipv6)
-		memcpy(addr, frame->ip + IPV6_FIELD(src_addr), sizeof(*addr));
+		memcpy(addr, frame->ip + ROCE_IPV6_FIELD(src_addr), sizeof(*addr));
 	else
-		*addr = rte_rdma_addr_from_ipv4(frame->ip + IPV4_FIELD(src_addr));
+		*addr = rte_rdma_addr_from_ipv4(frame->ip + ROCE_IPV4_FIELD(src_addr));
 }
 
 void
 roce_frame_dest(const struct roce_frame *frame, struct rte_rdma_addr *addr)
 {
 	if (frame->is_ipv6)
-		memcpy(addr, frame->ip + IPV6_FIELD(dst_addr), sizeof(*addr));
+		memcpy(addr, frame->ip + ROCE_IPV6_FIELD(dst_addr), sizeof(*addr));
 	else
-		*addr = rte_rdma_addr_from_ipv4(frame->ip + IPV4_FIELD(dst_addr));
+		*addr = rte_rdma_addr_from_ipv4(frame->ip + ROCE_IPV4_FIELD(dst_addr));
 }
 
 bool
@@ -193,14 +189,14 @@ write_ipv4(const struct roce_flow *flow, uint8_t protocol, uint32_t payload_leng
 {
 	memset(ip, 0, ROCE_IPV4_SIZE);
 	ip[0] = IPV4_PLAIN;
-	ip[IPV4_FIELD(type_of_service)] = flow->traffic_class;
-	roce_put16(ip + IPV4_FIELD(total_length), (uint16_t)(ROCE_IPV4_SIZE + payload_length));
-	roce_put16(ip + IPV4_FIELD(fragment_offset), RTE_IPV4_HDR_DF_FLAG);
-	ip[IPV4_FIELD(time_to_live)] = flow->hop_limit;
-	ip[IPV4_FIELD(next_proto_id)] = protocol;
-	memcpy(ip + IPV4_FIELD(src_addr), flow->source.bytes + sizeof(ipv4_mapped), 4);
-	memcpy(ip + IPV4_FIELD(dst_addr), flow->dest.bytes + sizeof(ipv4_mapped), 4);
-	roce_put16(ip + IPV4_FIELD(hdr_checksum), ~ipv4_header_sum(ip, ROCE_IPV4_SIZE));
+	ip[ROCE_IPV4_FIELD(type_of_service)] = flow->traffic_class;
+	roce_put16(ip + ROCE_IPV4_FIELD(total_length), (uint16_t)(ROCE_IPV4_SIZE + payload_length));
+	roce_put16(ip + ROCE_IPV4_FIELD(fragment_offset), RTE_IPV4_HDR_DF_FLAG);
+	ip[ROCE_IPV4_FIELD(time_to_live)] = flow->hop_limit;
+	ip[ROCE_IPV4_FIELD(next_proto_id)] = protocol;
+	memcpy(ip + ROCE_IPV4_FIELD(src_addr), flow->source.bytes + sizeof(ipv4_mapped), 4);
+	memcpy(ip + ROCE_IPV4_FIELD(dst_addr), flow->dest.bytes + sizeof(ipv4_mapped), 4);
+	roce_put16(ip + ROCE_IPV4_FIELD(hdr_checksum), ~ipv4_header_sum(ip, ROCE_IPV4_SIZE));
 }
 
 static void
@@ -208,11 +204,11 @@ write_ipv6(const struct roce_flow *flow, uint8_t protocol, uint32_t payload_leng
 {
 	roce_put32(ip, 6U << 28 | (uint32_t)flow->traffic_class << RTE_IPV6_HDR_TC_SHIFT |
 			       flow->flow_label);
-	roce_put16(ip + IPV6_FIELD(payload_len), (uint16_t)payload_length);
-	ip[IPV6_FIELD(proto)] = protocol;
-	ip[IPV6_FIELD(hop_limits)] = flow->hop_limit;
-	memcpy(ip + IPV6_FIELD(src_addr), &flow->source, sizeof(flow->source));
-	memcpy(ip + IPV6_FIELD(dst_addr), &flow->dest, sizeof(flow->dest));
+	roce_put16(ip + ROCE_IPV6_FIELD(payload_len), (uint16_t)payload_length);
+	ip[ROCE_IPV6_FIELD(proto)] = protocol;
+	ip[ROCE_IPV6_FIELD(hop_limits)] = flow->hop_limit;
+	memcpy(ip + ROCE_IPV6_FIELD(src_addr), &flow->source, sizeof(flow->source));
+	memcpy(ip + ROCE_IPV6_FIELD(dst_addr), &flow->dest, sizeof(flow->dest));
 }
 
 static bool
@@ -230,13 +226,13 @@ roce_flow_read(const uint8_t *ip, struct roce_flow *flow)
 	roce_frame_source(&frame, &flow->source);
 	roce_frame_dest(&frame, &flow->dest);
 	if (!frame.is_ipv6) {
-		flow->traffic_class = ip[IPV4_FIELD(type_of_service)];
-		flow->hop_limit = ip[IPV4_FIELD(time_to_live)];
+		flow->traffic_class = ip[ROCE_IPV4_FIELD(type_of_service)];
+		flow->hop_limit = ip[ROCE_IPV4_FIELD(time_to_live)];
 		return ip[0] == IPV4_PLAIN;
 	}
 	flow->traffic_class = (uint8_t)(roce_get32(ip) >> RTE_IPV6_HDR_TC_SHIFT);
 	flow->flow_label = roce_get32(ip) & RTE_IPV6_HDR_FL_MASK;
-	flow->hop_limit = ip[IPV6_FIELD(hop_limits)];
+	flow->hop_limit = ip[ROCE_IPV6_FIELD(hop_limits)];
 	return !rte_rdma_addr_is_ipv4(&flow->source) && !rte_rdma_addr_is_ipv4(&flow->dest);
 }
 
@@ -266,12 +262,12 @@ roce_prefix_init(struct roce_prefix *prefix, const struct roce_flow *flow)
 	prefix->ip_offset = udp_offset - (prefix->is_ipv6 ? ROCE_IPV6_SIZE : ROCE_IPV4_SIZE);
 	prefix->bth_offset = udp_offset + ROCE_UDP_SIZE;
 	roce_prefix_set_source_port(prefix, flow->udp_source_port);
-	roce_put16(prefix->bytes + udp_offset + UDP_DEST_PORT, ROCE_UDP_PORT);
+	roce_put16(prefix->bytes + udp_offset + ROCE_UDP_DEST_PORT, ROCE_UDP_PORT);
 	if (!prefix->is_ipv6) {
 		uint8_t *ip = prefix->bytes + prefix->ip_offset;
 
-		roce_put16(ip + IPV4_FIELD(total_length), 0);
-		roce_put16(ip + IPV4_FIELD(hdr_checksum), 0);
+		roce_put16(ip + ROCE_IPV4_FIELD(total_length), 0);
+		roce_put16(ip + ROCE_IPV4_FIELD(hdr_checksum), 0);
 		prefix->ipv4_sum = ipv4_header_sum(ip, ROCE_IPV4_SIZE);
 	}
 }
@@ -325,54 +321,16 @@ roce_prefix_dest(const struct roce_prefix *prefix, struct rte_rdma_addr *addr)
 	roce_frame_dest(&frame, addr);
 }
 
-static __rte_always_inline bool
-addresses_mirror(const uint8_t *ours, const uint8_t *theirs, size_t size)
-{
-	return memcmp(ours, theirs + size, size) == 0 && memcmp(ours + size, theirs, size) == 0;
-}
-
-bool
-roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_frame *frame)
-{
-	const uint8_t *ip = prefix->bytes + prefix->ip_offset;
-
-	if (prefix->is_ipv6 != frame->is_ipv6)
-		return false;
-	if (frame->is_ipv6)
-		return addresses_mirror(ip + IPV6_FIELD(src_addr), frame->ip + IPV6_FIELD(src_addr),
-					sizeof(struct in6_addr));
-	return addresses_mirror(ip + IPV4_FIELD(src_addr), frame->ip + IPV4_FIELD(src_addr),
-				sizeof(struct in_addr));
-}
-
-/* Returns the frame's length. */
-static __rte_always_inline uint32_t
-write_lengths(const struct roce_prefix *prefix, uint32_t udp_length, uint8_t *bytes)
-{
-	uint8_t *udp = bytes + prefix->bth_offset - ROCE_UDP_SIZE;
-	uint8_t *ip = bytes + prefix->ip_offset;
-
-	roce_put32(udp + UDP_LENGTH, udp_length << 16); /* And no checksum. */
-	if (prefix->is_ipv6) {
-		roce_put16(ip + IPV6_FIELD(payload_len), (uint16_t)udp_length);
-	} else {
-		uint32_t total = ROCE_IPV4_SIZE + udp_length;
-		uint32_t sum = prefix->ipv4_sum + total;
-
-		roce_put16(ip + IPV4_FIELD(total_length), (uint16_t)total);
-		roce_put16(ip + IPV4_FIELD(hdr_checksum), (uint16_t) ~(sum + (sum >> 16)));
-	}
-	return prefix->bth_offset - ROCE_UDP_SIZE + udp_length;
-}
-
 uint32_t
 roce_frame_start(const struct roce_prefix *prefix, const struct roce_packet *packet, uint8_t *bytes)
 {
-	uint32_t udp_length = ROCE_UDP_SIZE + roce_padded(packet->length) + ROCE_ICRC_SIZE;
+	const struct roce_heads heads = roce_heads_of(prefix, packet, prefix->is_ipv6);
+	const uint32_t bth_offset = prefix->bth_offset;
 
-	memcpy(bytes, prefix->bytes, sizeof(prefix->bytes));
-	udp_length += roce_packet_write(packet, bytes + prefix->bth_offset);
-	return write_lengths(prefix, udp_length, bytes);
+	roce_frame_write_envelope(prefix, &heads, prefix->is_ipv6, bytes,
+				  bytes + prefix->ip_offset);
+	roce_packet_write_from(heads.bth_start, packet, heads.opcode.traits, bytes + bth_offset);
+	return bth_offset - ROCE_UDP_SIZE + heads.udp_length;
 }
 
 void
@@ -382,19 +340,23 @@ roce_frame_set_id(const struct roce_prefix *prefix, uint16_t id, uint8_t *bytes)
 
 	if (prefix->is_ipv6)
 		return;
-	roce_put16(ip + IPV4_FIELD(packet_id), id);
-	roce_put16(
-		ip + IPV4_FIELD(hdr_checksum),
-		~fold((uint32_t)prefix->ipv4_sum + roce_get16(ip + IPV4_FIELD(total_length)) + id));
+	roce_put16(ip + ROCE_IPV4_FIELD(packet_id), id);
+	roce_put16(ip + ROCE_IPV4_FIELD(hdr_checksum),
+		   ~fold((uint32_t)prefix->ipv4_sum +
+			 roce_get16(ip + ROCE_IPV4_FIELD(total_length)) + id));
 }
 
 uint32_t
 roce_frame_wrap(const struct roce_prefix *prefix, uint16_t id, const uint8_t *bth, uint32_t length,
 		const struct roce_icrc *icrc, uint8_t *bytes)
 {
-	memcpy(bytes, prefix->bytes, sizeof(prefix->bytes));
+	struct roce_heads heads;
+
+	roce_heads_set_length(&heads, prefix, ROCE_UDP_SIZE + length + ROCE_ICRC_SIZE,
+			      prefix->is_ipv6);
+	roce_frame_write_envelope(prefix, &heads, prefix->is_ipv6, bytes,
+				  bytes + prefix->ip_offset);
 	memcpy(bytes + prefix->bth_offset, bth, ROCE_BTH_SIZE);
-	write_lengths(prefix, ROCE_UDP_SIZE + length + ROCE_ICRC_SIZE, bytes);
 	roce_frame_set_id(prefix, id, bytes);
 	return icrc->copy(bytes + prefix->ip_offset,
 			  prefix->bth_offset - prefix->ip_offset + ROCE_BTH_SIZE,

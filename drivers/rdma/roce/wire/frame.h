@@ -72,18 +72,6 @@ roce_frame_is_marked(const struct roce_frame *frame)
 /* For a RoCE frame that holds at least a BTH and an ICRC, and whole words. */
 bool roce_frame_icrc_ok(const struct roce_frame *frame, const struct roce_icrc *icrc);
 
-static inline uint32_t
-roce_icrc_load(const uint8_t *at)
-{
-	return rte_bswap32(roce_get32(at));
-}
-
-static inline void
-roce_icrc_store(uint8_t *at, uint32_t icrc)
-{
-	roce_put32(at, rte_bswap32(icrc));
-}
-
 /* What the headers of outgoing frames say. */
 struct roce_flow {
 	struct rte_rdma_addr source;
@@ -138,12 +126,30 @@ roce_prefix_has_ip(const struct roce_prefix *prefix, const uint8_t *ip)
 				 memcmp(ours, ip, ROCE_IPV4_SIZE) == 0;
 }
 
+/* An IP header ends with its two addresses, each of this size. */
+static __rte_always_inline bool
+roce_addresses_mirror(const uint8_t *our_end, const uint8_t *their_end, size_t size)
+{
+	return memcmp(our_end - 2 * size, their_end - size, size) == 0 &&
+	       memcmp(our_end - size, their_end - 2 * size, size) == 0;
+}
+
 /* Does a received frame travel this flow backwards, by its IP addresses? */
-bool roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_frame *frame);
+static inline bool
+roce_prefix_mirrors(const struct roce_prefix *prefix, const struct roce_frame *frame)
+{
+	const uint8_t *ip = prefix->bytes + prefix->ip_offset;
+
+	if (prefix->is_ipv6 != frame->is_ipv6)
+		return false;
+	if (frame->is_ipv6)
+		return roce_addresses_mirror(ip + ROCE_IPV6_SIZE, frame->ip + ROCE_IPV6_SIZE, 16);
+	return roce_addresses_mirror(ip + ROCE_IPV4_SIZE, frame->ip + ROCE_IPV4_SIZE, 4);
+}
 
 /*
- * A frame is built in two steps, so that a burst can write all its headers before any is read
- * back for the ICRC. The buffer must hold the frame, and at least a prefix.
+ * A frame is built in two steps, so that its headers can be changed before the ICRC covers them.
+ * The buffer must hold the frame, and at least a prefix.
  */
 
 /* Write all headers. Returns the length that the frame will have. */

@@ -61,14 +61,25 @@ isal_copy(uint8_t *ip, uint32_t header_length, const void *payload, uint32_t pay
 }
 
 static void
-isal_compute_fast(const uint8_t *const *frames, size_t ip_offset, uint16_t nb_packets,
-		  uint32_t length, uint32_t *icrcs)
+isal_seal(const struct roce_span *packets, size_t nb_packets)
 {
-	for (uint16_t i = 0; i < nb_packets; i++)
-		icrcs[i] = isal_compute(frames[i] + ip_offset, length);
+	for (const struct roce_span *packet = packets; packet != packets + nb_packets; packet++)
+		roce_icrc_append(*packet, isal_compute(packet->bytes, (uint32_t)packet->length));
 }
 
-static const struct roce_icrc isal = {"isa-l", isal_compute, isal_compute_fast, isal_copy};
+static size_t
+isal_check(const struct roce_span *packets, size_t nb_packets)
+{
+	size_t count = 0;
+
+	while (count < nb_packets &&
+	       roce_icrc_follows(packets[count], isal_compute(packets[count].bytes,
+							      (uint32_t)packets[count].length)))
+		count++;
+	return count;
+}
+
+static const struct roce_icrc isal = {"isa-l", isal_compute, isal_seal, isal_check, isal_copy};
 
 const struct roce_icrc *
 roce_icrc_kernel(unsigned int index)

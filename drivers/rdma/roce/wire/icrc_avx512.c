@@ -11,12 +11,7 @@
 #define lane_from_sum _mm512_zextsi128_si512
 #define lane_of_copies _mm512_broadcast_i32x4
 
-static __rte_always_inline TARGET __m256i
-weigh(__m256i block, __m256i weights)
-{
-	return _mm256_clmulepi64_epi128(block, weights, 0x00) ^
-	       _mm256_clmulepi64_epi128(block, weights, 0x11);
-}
+#include "icrc_vpclmul.h"
 
 static __rte_always_inline TARGET __m512i
 weigh_lane(__m512i bytes, __m512i weights)
@@ -33,4 +28,4 @@ lane_to_sums(__m512i sums)
 
 #include "icrc_avx2.h"
 
-const struct roce_icrc roce_icrc_avx512 = {"avx512", compute, compute_fast, copy_payload};
+const struct roce_icrc roce_icrc_avx512 = {"avx512", compute, seal, check, copy_payload};

@@ -5,6 +5,7 @@
 #ifndef ROCE_ICRC_KERNEL_H
 #define ROCE_ICRC_KERNEL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -36,6 +37,18 @@ static __rte_always_inline const uint8_t *
 roce_icrc_mask(const uint8_t *ip)
 {
 	return roce_icrc_masks[roce_icrc_is_ipv6(ip)];
+}
+
+static __rte_always_inline void
+roce_icrc_append(struct roce_span packet, uint32_t icrc)
+{
+	roce_icrc_store((uint8_t *)(uintptr_t)packet.bytes + packet.length, icrc);
+}
+
+static __rte_always_inline bool
+roce_icrc_follows(struct roce_span packet, uint32_t icrc)
+{
+	return roce_icrc_load(packet.bytes + packet.length) == icrc;
 }
 
 /* Copy and pad a payload whose ICRC is then taken from the copy. Returns the padded length. */

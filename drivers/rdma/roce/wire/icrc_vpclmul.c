@@ -7,13 +7,14 @@
 /* With the old CPU that DPDK tunes for, GCC would split each unaligned load and store in two. */
 #define TARGET __attribute__((target("avx2,pclmul,vpclmulqdq,tune=znver2")))
 
-static __rte_always_inline TARGET __m256i
-weigh(__m256i block, __m256i weights)
-{
-	return _mm256_clmulepi64_epi128(block, weights, 0x00) ^
-	       _mm256_clmulepi64_epi128(block, weights, 0x11);
-}
+#define LANE sizeof(__m256i)
+#define lane_from_sum _mm256_zextsi128_si256
+#define lane_of_copies _mm256_broadcastsi128_si256
+#define lane_to_sums(sums) (sums)
+#define weigh_lane weigh_both_halves
+
+#include "icrc_vpclmul.h"
 
 #include "icrc_avx2.h"
 
-const struct roce_icrc roce_icrc_vpclmul = {"vpclmulqdq", compute, compute_fast, copy_payload};
+const struct roce_icrc roce_icrc_vpclmul = {"vpclmulqdq", compute, seal, check, copy_payload};

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 sources += files(
+    'burst.c',
     'cm_message.c',
     'describe.c',
-    'fast.c',
     'frame.c',
     'icrc.c',
     'ip_id.c',

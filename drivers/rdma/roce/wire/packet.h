@@ -6,6 +6,7 @@
 /* InfiniBand transport headers (IBA volume 1, chapter 9): bytes to fields and back. */
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include <rte_rdmadev_pmd_ib.h>
@@ -14,6 +15,7 @@
 
 #define ROCE_BTH_SIZE 12U
 #define ROCE_BTH_PSN_OFFSET 8U /* Of the word that ends with the PSN. */
+#define ROCE_DETH_SIZE 8U
 #define ROCE_RETH_SIZE 16U
 #define ROCE_AETH_SIZE 4U
 #define ROCE_ICRC_SIZE 4U
@@ -87,6 +89,8 @@ enum roce_trait {
 	ROCE_IS_RESPONSE = 1 << 12,
 };
 
+#define ROCE_IS_WHOLE_MESSAGE (ROCE_STARTS_MESSAGE | ROCE_ENDS_MESSAGE)
+
 struct roce_opcode {
 	uint16_t traits; /* enum roce_trait bits; 0 for an opcode that we do not know. */
 	uint16_t header_length; /* The BTH included. */
@@ -112,22 +116,23 @@ enum roce_syndrome {
 struct roce_packet {
 	const uint8_t *payload;
 	uint32_t length; /* Of the payload, without the pad. */
+	/* These four are the BTH's start. */
 	uint32_t dest_qp_num;
-	uint32_t psn; /* The top eight bits are not sent. */
+	uint16_t pkey; /* Received packets only: ours carry the default key. */
 	uint8_t opcode;
 	bool solicited;
+	uint32_t psn; /* The top eight bits are not sent. */
 	bool ack_request;
 	uint8_t syndrome; /* AETH */
 	uint32_t msn; /* AETH; the top eight bits are not sent. */
-	uint32_t imm; /* ImmDt, or the key in an IETH */
 	uint64_t va; /* RETH, AtomicETH */
 	uint32_t rkey; /* RETH, AtomicETH */
 	uint32_t dma_length; /* RETH */
 	uint64_t operand; /* AtomicETH: swap or add data. AtomicAckETH: the original data. */
 	uint64_t compare; /* AtomicETH */
+	uint32_t imm; /* ImmDt, or the key in an IETH */
 	uint32_t qkey; /* DETH */
 	uint32_t source_qp_num; /* DETH */
-	uint16_t pkey; /* Received packets only: ours carry the default key. */
 	const uint8_t *ip; /* Received packets only: the IP header, which UD delivers. */
 };
 
@@ -155,8 +160,12 @@ roce_packet_length_ok(uint32_t length)
 static inline bool
 roce_packet_is_like(const struct roce_packet *packet, const struct roce_packet *first)
 {
-	return packet->length == first->length && packet->dest_qp_num == first->dest_qp_num &&
-	       packet->opcode == first->opcode && packet->solicited == first->solicited;
+	const size_t length = offsetof(struct roce_packet, length);
+	const size_t opcode = offsetof(struct roce_packet, opcode);
+
+	/* With the QP's number and the solicited bit, which lie behind them. */
+	return memcmp((const char *)packet + length, (const char *)first + length, 8) == 0 &&
+	       memcmp((const char *)packet + opcode, (const char *)first + opcode, 2) == 0;
 }
 
 enum roce_packet_verdict {
@@ -166,40 +175,22 @@ enum roce_packet_verdict {
 	ROCE_PACKET_UNKNOWN_OPCODE, /* The BTH's fields are filled in all the same. */
 };
 
+/* Can it be checked, and given to the QP that it names? */
+static inline bool
+roce_packet_is_whole(enum roce_packet_verdict verdict)
+{
+	return verdict == ROCE_PACKET_OK || verdict == ROCE_PACKET_UNKNOWN_OPCODE;
+}
+
 /* Decode a UDP payload, from the BTH to the end of the ICRC. It leaves packet->ip alone. */
 enum roce_packet_verdict roce_packet_parse(const uint8_t *bth, uint32_t length,
 					   struct roce_packet *packet);
-
-/* Make a decoded packet into one that has the same bytes up to its PSN, and the same length. */
-void roce_packet_parse_like(const uint8_t *bth, struct roce_packet *packet);
 
 static inline uint32_t
 roce_bth_qp_num(const uint8_t *bth)
 {
 	return roce_get32(bth + sizeof(uint32_t)) & ROCE_24_BITS;
 }
-
-static inline uint32_t
-roce_bth_psn(const uint8_t *bth)
-{
-	return roce_get32(bth + ROCE_BTH_PSN_OFFSET) & ROCE_24_BITS;
-}
-
-struct roce_reth {
-	uint64_t va;
-	uint64_t key_and_length;
-};
-
-static inline struct roce_reth
-roce_reth_of(const uint8_t *bth)
-{
-	return (struct roce_reth){roce_get64(bth + ROCE_BTH_SIZE),
-				  roce_get64(bth + ROCE_BTH_SIZE + sizeof(uint64_t))};
-}
-
-/* Encode the headers of packets that are like one which is there already up to its PSN. */
-void roce_packets_write_like(const struct roce_packet *packets, uint16_t nb_packets,
-			     uint8_t *const *frames, uint32_t bth_offset);
 
 /* Encode the headers of a packet with a known opcode. Returns their length. */
 uint32_t roce_packet_write(const struct roce_packet *packet, uint8_t *bth);

@@ -9,6 +9,7 @@
 #include "link/lane.h"
 #include "link/local/fds.h"
 #include "link/shm/shm.h"
+#include "wire/codec.h"
 
 /* What a packet may take of a ring, and what is kept back for a flow and for urgent packets. */
 #define LONGEST RTE_ALIGN_CEIL(ROCE_MAX_FRAME + 16, ROCE_RING_LINE)
@@ -205,28 +206,22 @@ static __rte_always_inline uint16_t
 write_alike(struct roce_outlet *outlet, const struct roce_packet *packets, uint16_t count,
 	    uint64_t *nb_bytes)
 {
-	const uint32_t offset = roce_opcodes[packets->opcode].header_length;
+	const struct roce_opcode opcode = roce_opcodes[packets->opcode];
+	const uint64_t start = roce_packet_make_start(packets);
 	const uint32_t payload_length = packets->length;
-	const uint32_t length = offset + roce_padded(payload_length);
+	const uint32_t length = opcode.header_length + roce_padded(payload_length);
 	const uint32_t stride = roce_item_stride(length);
 	uint8_t *const first = roce_ring_items(&outlet->writer);
-	uint8_t *items[ROCE_BURST];
-	uint16_t end = 1;
+	uint16_t end = 0;
 
-	roce_packet_write(packets, first);
-	items[0] = first;
-	for (; end < count && (end + 1) * stride <= ROCE_MAX_RECORD &&
-	       roce_packet_is_like(&packets[end], packets);
-	     end++) {
-		items[end] = first + (size_t)end * stride;
-		memcpy(items[end], first, ROCE_BTH_PSN_OFFSET);
-	}
-	if (end > 1)
-		roce_packets_write_like(packets + 1, end - 1, items + 1, 0);
-	for (uint16_t i = 0; payload_length % 4 != 0 && i < end; i++)
-		memset(items[i] + length - 4, 0, 4);
-	for (uint16_t i = 0; payload_length != 0 && i < end; i++)
-		roce_copy(items[i] + offset, packets[i].payload, payload_length);
+	do {
+		uint8_t *item = first + (size_t)end * stride;
+
+		roce_packet_write_from(start, &packets[end], opcode.traits, item);
+		roce_packet_write_payload(packets[end].payload, payload_length,
+					  item + opcode.header_length);
+	} while (++end < count && (end + 1) * stride <= ROCE_MAX_RECORD &&
+		 roce_packet_is_like(&packets[end], packets));
 	publish(outlet,
 		(union roce_heading){.kind = ROCE_RECORD_PACKETS, .count = end, .length = length});
 	*nb_bytes += (uint64_t)end * length;

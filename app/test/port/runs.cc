@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Bursts of like frames take a straight path, on which each frame must still be checked in full. */
+/* Frames that arrive as a run share their checks, and each must still be checked in full. */
 
 #include "fixture.h"
 
 namespace rdma_test {
 
-static constexpr uint32_t ROW = 20;
+static constexpr uint32_t RUN = 20;
 static constexpr uint32_t CELL = 61; /* It needs a pad. */
 
-class Rows : public FamilyTest {
+class Runs : public FamilyTest {
 protected:
 	void SetUp() override
 	{
 		FamilyTest::SetUp();
 		open();
-		target = &buffer(ROW * CELL);
+		target = &buffer(RUN * CELL);
 		region = expose(side.pd, *target);
 		start_over();
 	}
@@ -23,12 +23,12 @@ protected:
 	void start_over()
 	{
 		target->clear();
-		qp = connect(side, fixed_path_to(them), {.max_rd_atomic = ROW});
+		qp = connect(side, fixed_path_to(them), {.max_rd_atomic = RUN});
 	}
 
 	static Bytes cell(uint32_t index)
 	{
-		return slice(pattern(ROW * CELL, 1), index * CELL, CELL);
+		return slice(pattern(RUN * CELL, 1), index * CELL, CELL);
 	}
 
 	Packet write(uint32_t index, int64_t shift = 0, uint32_t other_key = 0) const
@@ -42,13 +42,13 @@ protected:
 	/* The device is polled only when all are in its ring. Returns its last answer. */
 	Packet send_row(const std::function<Bytes(uint32_t)> &frame)
 	{
-		for (uint32_t i = 0; i < ROW; i++)
+		for (uint32_t i = 0; i < RUN; i++)
 			peer->send(frame(i));
 		poll_until([&] { return peer->collect() != 0; }, "an answer");
 		return packet_in(peer->late().back()).value();
 	}
 
-	/* A row of writes, one of which is replaced. */
+	/* A run of writes, one of which is replaced. */
 	Packet send_writes(uint32_t odd_index, const Bytes &odd)
 	{
 		return send_row([&](uint32_t i) {
@@ -60,9 +60,9 @@ protected:
 	rte_rdma_mr *region = nullptr;
 	rte_rdma_qp *qp = nullptr;
 };
-RUN_ON_FAMILIES(Rows);
+RUN_ON_FAMILIES(Runs);
 
-TEST_P(Rows, OfWritesArriveWhileTheIpIdCounts)
+TEST_P(Runs, OfWritesArriveWhileTheIpIdCounts)
 {
 	const Packet ack = send_row([&](uint32_t i) {
 		Frame frame = {them, us};
@@ -71,13 +71,13 @@ TEST_P(Rows, OfWritesArriveWhileTheIpIdCounts)
 		return encode(carrying(frame, write(i)));
 	});
 
-	EXPECT_EQ(ack.psn, PEER_PSN + ROW - 1);
-	EXPECT_EQ(ack.body, aeth(ACK, ROW));
+	EXPECT_EQ(ack.psn, PEER_PSN + RUN - 1);
+	EXPECT_EQ(ack.body, aeth(ACK, RUN));
 	EXPECT_TRUE(target->holds(1));
 }
 
-/* The ICRC leaves some bytes out. A frame that differs in those is good, in a row as alone. */
-TEST_P(Rows, TreatEachChangedByteAsInALoneFrame)
+/* The ICRC leaves some bytes out. A frame that differs in those is good, in a run as alone. */
+TEST_P(Runs, TreatEachChangedByteAsInALoneFrame)
 {
 	const size_t size = encode(incoming(write(0))).size();
 	size_t nb_taken = 0;
@@ -89,7 +89,7 @@ TEST_P(Rows, TreatEachChangedByteAsInALoneFrame)
 			bytes[byte] ^= 0x10;
 			return bytes;
 		};
-		const uint32_t odd_index = 1 + byte % (ROW - 2);
+		const uint32_t odd_index = 1 + byte % (RUN - 2);
 
 		start_over();
 		peer->send(changed(0));
@@ -98,10 +98,10 @@ TEST_P(Rows, TreatEachChangedByteAsInALoneFrame)
 
 		rte_rdma_qp_destroy(qp);
 		start_over();
-		for (uint32_t i = 0; i < ROW; i++)
+		for (uint32_t i = 0; i < RUN; i++)
 			peer->send(i == odd_index ? changed(i) : encode(incoming(write(i))));
 		poll_held();
-		EXPECT_TRUE(target->holds(1, (is_taken_alone ? ROW : odd_index) * CELL)) << byte;
+		EXPECT_TRUE(target->holds(1, (is_taken_alone ? RUN : odd_index) * CELL)) << byte;
 		nb_taken += is_taken_alone;
 		rte_rdma_qp_destroy(qp);
 		peer->discard();
@@ -110,7 +110,7 @@ TEST_P(Rows, TreatEachChangedByteAsInALoneFrame)
 	EXPECT_EQ(nb_taken, family == IPV4 ? 9U : 13U);
 }
 
-TEST_P(Rows, EndAtAGap)
+TEST_P(Runs, EndAtAGap)
 {
 	const Packet nak = send_writes(7, encode(incoming(write(8))));
 
@@ -119,11 +119,11 @@ TEST_P(Rows, EndAtAGap)
 	EXPECT_TRUE(target->holds(1, 7 * CELL));
 }
 
-TEST_P(Rows, EndAtAWriteThatIsNotAllowed)
+TEST_P(Runs, EndAtAWriteThatIsNotAllowed)
 {
 	const std::pair<int64_t, uint32_t> flaws[] = {{0, 1},
 						      {-7 * int64_t{CELL} - 1, 0},
-						      {(ROW - 8) * CELL + 1, 0},
+						      {(RUN - 8) * CELL + 1, 0},
 						      {int64_t{1} << 32, 0}};
 
 	for (const auto &[shift, other_key] : flaws) {
@@ -136,23 +136,23 @@ TEST_P(Rows, EndAtAWriteThatIsNotAllowed)
 	}
 }
 
-TEST_P(Rows, OfSendsEndWithTheReceives)
+TEST_P(Runs, OfSendsEndWithTheReceives)
 {
-	for (uint32_t i = 0; i < ROW - 3; i++)
+	for (uint32_t i = 0; i < RUN - 3; i++)
 		post(qp, recv_wr(target->at(i * CELL), CELL, i));
 	const Packet nak = send_row([&](uint32_t i) {
 		return encode(incoming({SEND_ONLY, rte_rdma_qp_num(qp), PEER_PSN + i, cell(i)}));
 	});
 
-	EXPECT_EQ(nak.psn, PEER_PSN + ROW - 3);
+	EXPECT_EQ(nak.psn, PEER_PSN + RUN - 3);
 	EXPECT_EQ(counter("tx_rnr_naks"), 1U);
-	EXPECT_TRUE(in_order(next_completions(side.cq, ROW - 3), RTE_RDMA_SUCCESS));
-	EXPECT_TRUE(target->holds(1, (ROW - 3) * CELL));
+	EXPECT_TRUE(in_order(next_completions(side.cq, RUN - 3), RTE_RDMA_SUCCESS));
+	EXPECT_TRUE(target->holds(1, (RUN - 3) * CELL));
 }
 
-TEST_P(Rows, OfSendsEndAtAShortReceive)
+TEST_P(Runs, OfSendsEndAtAShortReceive)
 {
-	for (uint32_t i = 0; i < ROW; i++)
+	for (uint32_t i = 0; i < RUN; i++)
 		post(qp, recv_wr(target->at(i * CELL), i == 7 ? CELL - 1 : CELL, i));
 	const Packet nak = send_row([&](uint32_t i) {
 		return encode(incoming({SEND_ONLY, rte_rdma_qp_num(qp), PEER_PSN + i, cell(i)}));
@@ -164,7 +164,7 @@ TEST_P(Rows, OfSendsEndAtAShortReceive)
 	EXPECT_TRUE(target->holds(1, 7 * CELL));
 }
 
-TEST_P(Rows, OfReadResponsesFillOnlyWhatWasAskedFor)
+TEST_P(Runs, OfReadResponsesFillOnlyWhatWasAskedFor)
 {
 	constexpr uint32_t NB_READS = 16; /* The window of a new path. */
 
@@ -180,14 +180,14 @@ TEST_P(Rows, OfReadResponsesFillOnlyWhatWasAskedFor)
 	EXPECT_TRUE(target->holds(1, NB_READS * CELL));
 }
 
-TEST_P(Rows, OfReadRequestsEndAtOneThatIsNotAllowed)
+TEST_P(Runs, OfReadRequestsEndAtOneThatIsNotAllowed)
 {
-	for (const uint32_t nb_good : {ROW, 7U}) {
+	for (const uint32_t nb_good : {RUN, 7U}) {
 		start_over();
 		target->fill(1);
-		for (uint32_t i = 0; i < ROW; i++) {
+		for (uint32_t i = 0; i < RUN; i++) {
 			const Remote place =
-				remote(region, i == nb_good ? (ROW - 1) * CELL + 1 : i * CELL);
+				remote(region, i == nb_good ? (RUN - 1) * CELL + 1 : i * CELL);
 
 			peer->send(incoming({READ_REQUEST, rte_rdma_qp_num(qp), PEER_PSN + i,
 					     reth(place.addr, place.rkey, CELL)}));
@@ -203,13 +203,13 @@ TEST_P(Rows, OfReadRequestsEndAtOneThatIsNotAllowed)
 	EXPECT_EQ(peer->next_packet().body, aeth(NAK_ACCESS, 7));
 }
 
-TEST_P(Rows, LeaveAsStandardFrames)
+TEST_P(Runs, LeaveAsStandardFrames)
 {
-	const Buffer &source = buffer(ROW * CELL).fill(1);
+	const Buffer &source = buffer(RUN * CELL).fill(1);
 
-	for (uint32_t i = 0; i < ROW; i++)
+	for (uint32_t i = 0; i < RUN; i++)
 		post(qp, write_wr(source.at(i * CELL), CELL, {0x1000 + i, 0x200 + i}, i));
-	for (uint32_t i = 0; i < ROW; i++) {
+	for (uint32_t i = 0; i < RUN; i++) {
 		const Packet packet = peer->next_packet();
 
 		EXPECT_EQ(packet.opcode, WRITE_ONLY);
