@@ -4,10 +4,11 @@
  * What port 0 carries with no protocol on it: the limit for the software driver. Each frame is
  * copied from a buffer of 1 MiB and into one, as any RDMA engine must. Never make this slower.
  *
- *   dpdk-bench-rdma-bare [EAL options] -- tx|rx|ping|pong FRAME_BYTES SECONDS
+ *   dpdk-bench-rdma-bare [EAL options] -- tx|rx|ping|pong|call|answer FRAME_BYTES SECONDS
  *
  * tx and ping run for that time, and ping then prints JSON. rx and pong run from their first frame
- * until the link falls silent, and rx prints JSON.
+ * until the link falls silent, and rx prints JSON. call and answer are as ping and pong, with the
+ * load of calls.h; FRAME_BYTES is then that of the longest message.
  */
 
 #include <stdio.h>
@@ -18,6 +19,7 @@
 #include <rte_ethdev.h>
 #include <rte_malloc.h>
 
+#include "calls.h"
 #include "check.h"
 #include "samples.h"
 
@@ -70,6 +72,24 @@ receive_frames(void)
 		       RTE_MIN(frame_size, frames[i]->data_len));
 	rte_pktmbuf_free_bulk(frames, count);
 	return count;
+}
+
+/* Messages of the mixed sizes, with as many bytes of headers as the longest has. */
+static void
+send_messages(unsigned int count)
+{
+	struct rte_mbuf *frames[BURST];
+	static uint32_t nb_sent;
+
+	check(rte_pktmbuf_alloc_bulk(pool, frames, count) == 0, "allocate mbufs");
+	for (unsigned int i = 0; i < count; i++) {
+		const uint32_t size = frame_size - LONGEST_MESSAGE + next_message_size(&nb_sent);
+
+		frames[i]->data_len = (uint16_t)size;
+		frames[i]->pkt_len = size;
+		memcpy(rte_pktmbuf_mtod(frames[i], void *), next_slot(), size);
+	}
+	check(rte_eth_tx_burst(0, 0, frames, (uint16_t)count) == count, "find room in the port");
 }
 
 static void
@@ -138,6 +158,30 @@ ping(uint64_t end)
 	samples_print_half_trips(&samples);
 }
 
+/* Send a message for each that comes: the caller until `end`, and the other until a silence. */
+static void
+converse(bool calls, uint64_t end)
+{
+	const uint64_t begin = rte_rdtsc(), hz = rte_get_tsc_hz();
+	uint64_t nb_replies = 0;
+
+	for (unsigned int i = 0; calls && i < NB_CALLERS; i += BURST)
+		send_messages(BURST);
+	for (uint64_t now, deadline = calls ? end : begin + PATIENCE_S * hz;
+	     (now = rte_rdtsc()) < deadline;) {
+		const unsigned int count = receive_frames();
+
+		if (count == 0)
+			continue;
+		send_messages(count);
+		nb_replies += count;
+		deadline = calls ? end : now + hz / SILENCES_PER_S;
+	}
+	if (calls)
+		printf("{\"mmsg_per_s\": %.4f}\n",
+		       (double)nb_replies * (double)hz / (double)(end - begin) / 1e6);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -158,8 +202,14 @@ main(int argc, char **argv)
 		serve(true);
 		return 0;
 	}
+	if (strcmp(mode, "answer") == 0) {
+		converse(false, end);
+		return 0;
+	}
 	if (strcmp(mode, "ping") == 0)
 		ping(end);
+	else if (strcmp(mode, "call") == 0)
+		converse(true, end);
 	else
 		while (rte_rdtsc() < end)
 			send_frames(BURST);

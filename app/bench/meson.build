@@ -21,8 +21,8 @@ endforeach
 
 if cc.has_header('valgrind/callgrind.h')
     engine_bench = executable('dpdk-bench-rdma-engine',
-        files('engine/churn.c', 'engine/count.c', 'engine/forms.c', 'engine/idle_qps.c',
-            'engine/link.c', 'engine/main.c', 'engine/sharing.c'),
+        files('engine/calls.c', 'engine/churn.c', 'engine/count.c', 'engine/forms.c',
+            'engine/idle_qps.c', 'engine/link.c', 'engine/main.c', 'engine/sharing.c'),
         dependencies: [bus_vdev, driver_rdma_roce, net_ring],
     )
     benchmarks += engine_bench

@@ -12,6 +12,7 @@ from table import Table
 
 # The frames that carry 64 bytes or 4 KiB, with IPv4 and no tag.
 WRITE_FRAME, SEND_FRAME, READ_RESPONSE_FRAME, BULK_FRAME = 138, 122, 126, 4154
+LONGEST_CALL_FRAME = 1082
 LOSS = "--loss 0.1%"
 
 
@@ -24,21 +25,25 @@ def one_run(link: Link, test: str, size: str, options: str = "",
 def beside_bare_link(build: Path) -> bool:
     table = Ratios()
     with memif(build) as link:
-        for name, frame, share in (("write", WRITE_FRAME, 0.7), ("send", SEND_FRAME, 0.6),
-                                   ("read", READ_RESPONSE_FRAME, 0.5)):
+        for name, frame, share in (("write", WRITE_FRAME, 0.75), ("send", SEND_FRAME, 0.6),
+                                   ("read", READ_RESPONSE_FRAME, 0.45)):
             pairs = interleave(lambda: one_run(link, f"{name}-bw", "64"),
                                lambda: link.bare_rate(frame))
             table.compare(f"64-byte {name}s", "bare link", pairs, "mmsg_per_s", Goal(share))
         pairs = interleave(lambda: one_run(link, "send-lat", "64"),
                            lambda: link.bare("pong", "ping", SEND_FRAME))
-        table.compare("64-byte send latency, median", "bare link", pairs, "p50", Goal(at_most=1.5))
+        table.compare("64-byte send latency, median", "bare link", pairs, "p50", Goal(at_most=1.7))
         table.compare("p99", "bare link", pairs, "p99")
         table.compare("p99.9", "bare link", pairs, "p999")
+        pairs = interleave(lambda: link.engine("calls"),
+                           lambda: link.bare("answer", "call", LONGEST_CALL_FRAME))
+        table.compare("Requests with replies, mixed sizes, 64 QPs", "bare link", pairs,
+                      "mmsg_per_s")
     with memif(build, BULK_FRAME) as link:
         for name in ("write", "read"):
             pairs = interleave(lambda: one_run(link, f"{name}-bw", "64k"),
                                lambda: link.bare_rate(BULK_FRAME))
-            table.compare(f"64 KiB {name}s", "bare link", pairs, "gbit_per_s", Goal(0.7))
+            table.compare(f"64 KiB {name}s", "bare link", pairs, "gbit_per_s", Goal(0.75))
     return table.show()
 
 

@@ -51,6 +51,7 @@ void count_forms(void);
 void trace_sharing(void);
 void weigh_idle_qps(void);
 void stream_beside_idle_qps(unsigned int nb_idle);
+void call_on_many_qps(void);
 void ping_beside_connections(unsigned int per_second);
 
 #endif /* BENCH_ENGINE_LINK_H */

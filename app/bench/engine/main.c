@@ -5,7 +5,7 @@
  * must reach each other, but `forms` makes its own.
  *
  *   dpdk-bench-rdma-engine [EAL options] --
- *           count | forms | sharing | weigh | idle QPS | churn PER_SECOND
+ *           count | forms | sharing | weigh | calls | idle QPS | churn PER_SECOND
  */
 
 #include <string.h>
@@ -32,6 +32,8 @@ main(int argc, char **argv)
 		trace_sharing();
 	else if (strcmp(mode, "weigh") == 0)
 		weigh_idle_qps();
+	else if (strcmp(mode, "calls") == 0)
+		call_on_many_qps();
 	else if (strcmp(mode, "idle") == 0)
 		stream_beside_idle_qps(number);
 	else if (strcmp(mode, "churn") == 0)
