@@ -179,9 +179,16 @@ TEST_P(Worker, IdleQpsGiveAPollNoWork)
 {
 	for (int i = 0; i < 100; i++)
 		ASSERT_TRUE(carries(make_pair({.send_depth = 2, .recv_depth = 2}), a.cq, b.cq));
-	settle();
-	for (int i = 0; i < 1000; i++)
-		ASSERT_EQ(poll_held(), 0);
+	/* On a busy machine, their last ACKs and timers can come at any later time. */
+	poll_until(
+		[] {
+			int nb_idle_polls = 0;
+
+			while (nb_idle_polls < 1000 && poll_held() == 0)
+				nb_idle_polls++;
+			return nb_idle_polls == 1000;
+		},
+		"1000 polls in a row with no work");
 }
 
 } // namespace rdma_test
