@@ -12,11 +12,17 @@
 
 void roce_frames_stock_spares(struct roce_station *station);
 
+static inline bool
+roce_frames_are_stocked(const struct roce_station *station)
+{
+	return station->spares.count >= ROCE_BURST + ROCE_SPARES_AHEAD;
+}
+
 /* How many frames, up to `wanted` and to a burst, there are mbufs for. */
 static inline uint16_t
 roce_frames_room(struct roce_station *station, unsigned int wanted)
 {
-	if (unlikely(station->spares.count < ROCE_BURST + ROCE_SPARES_AHEAD)) {
+	if (unlikely(!roce_frames_are_stocked(station))) {
 		roce_frames_stock_spares(station);
 		wanted = RTE_MIN(wanted, (unsigned int)station->spares.count);
 	}

@@ -195,7 +195,7 @@ struct roce_qp {
 	struct roce_env *env;
 	uint8_t state; /* enum rte_rdma_qp_state */
 	uint8_t service; /* enum roce_service */
-	uint8_t mtu_shift : 6;
+	uint8_t mtu_shift : 5;
 	uint8_t timestamps : 1;
 	uint8_t is_held : 1; /* It has output that waits for the pacer. */
 	uint8_t fetch_mask;

@@ -18,26 +18,29 @@
  */
 struct roce_reach {
 	uint64_t length;
-	uint64_t start;
-	uint8_t *memory;
+	uint64_t end; /* As the key addresses it. */
+	uintptr_t shift; /* From there to our memory. */
 	uint32_t key;
 };
 
-/* As roce_env::resolve, but the piece ends with the range. */
+/* As roce_env::resolve, for a range that is not empty. The piece does not go past it. */
 static __rte_always_inline struct rte_rdma_range
 roce_reach(struct roce_reach *reach, const struct roce_qp *qp, uint32_t key, uint64_t addr,
 	   uint32_t length, uint32_t right)
 {
-	const uint64_t offset = addr - reach->start;
+	const uint64_t left = reach->end - addr;
 	struct rte_rdma_range piece = {NULL, 0};
 
-	if (likely(offset < reach->length && offset + length <= reach->length && key == reach->key))
-		return (struct rte_rdma_range){reach->memory + offset, length};
+	if (likely(left <= reach->length && length <= left && key == reach->key))
+		return (struct rte_rdma_range){(void *)(uintptr_t)(addr + reach->shift), length};
 	if (right == ROCE_RIGHT_TO_RECEIVE)
 		piece = qp->env->resolve_recv(qp, key, addr, length);
 	else if (right <= RTE_RDMA_ACCESS_LOCAL_WRITE || (qp->responder.access & right) != 0)
 		piece = qp->env->resolve(qp, key, addr, length, right);
-	*reach = (struct roce_reach){piece.addr != NULL ? piece.length : 0, addr, piece.addr, key};
+	if (unlikely(piece.addr == NULL))
+		return piece;
+	*reach = (struct roce_reach){piece.length, addr + piece.length,
+				     (uintptr_t)piece.addr - addr, key};
 	piece.length = RTE_MIN(piece.length, (size_t)length);
 	return piece;
 }

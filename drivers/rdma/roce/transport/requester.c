@@ -112,11 +112,11 @@ address_datagram(const struct roce_qp *qp, const struct cursor *cursor, const st
 	       roce_sq_at(&qp->sq, cursor->sent + 1)->ah == wqe->ah;
 }
 
+/* Is it of this RTE_RDMA_PMD_OP_* kind, with no fence? */
 static __rte_always_inline bool
-pushes_at_once(const struct roce_work *work)
+goes_at_once(const struct roce_work *work, unsigned int kind)
 {
-	return rte_rdma_pmd_op_has(work->opcode, RTE_RDMA_PMD_OP_PUSHES) &&
-	       (work->flags & RTE_RDMA_WR_F_FENCE) == 0;
+	return rte_rdma_pmd_op_has(work->opcode, kind) && (work->flags & RTE_RDMA_WR_F_FENCE) == 0;
 }
 
 /* Up to `most` packets of the send or write at the cursor. */
@@ -171,7 +171,7 @@ push_short(struct roce_qp *qp, struct cursor *cursor, uint32_t most, uint8_t ser
 		if (++cursor->sent == end || unlikely(step != STEP_SENT))
 			return step;
 		wqe = roce_sq_at(&sq, cursor->sent);
-		if (unlikely(!pushes_at_once(&wqe->work) ||
+		if (unlikely(!goes_at_once(&wqe->work, RTE_RDMA_PMD_OP_PUSHES) ||
 			     (service != ROCE_UD && wqe->work.length > mtu)))
 			return STEP_SENT;
 	}
@@ -197,15 +197,14 @@ choose_part(const struct roce_qp *qp, const struct roce_work *work)
 
 /* An atomic, or the request for some of a read. */
 static __rte_always_inline void
-describe_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
-	       uint32_t nb_psns, uint32_t seq, struct roce_packet *packet)
+describe_bytes_to_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t offset,
+			uint32_t length, uint32_t seq, struct roce_packet *packet)
 {
 	static const uint8_t opcodes[] = {
 		[RTE_RDMA_OP_READ] = ROCE_READ_REQUEST,
 		[RTE_RDMA_OP_FETCH_ADD] = ROCE_FETCH_ADD,
 		[RTE_RDMA_OP_COMPARE_SWAP] = ROCE_COMPARE_SWAP,
 	};
-	const uint32_t offset = index << qp->mtu_shift;
 
 	packet->payload = NULL;
 	packet->length = 0;
@@ -216,11 +215,22 @@ describe_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t in
 	packet->ack_request = true;
 	packet->va = wqe->remote_addr + offset;
 	packet->rkey = wqe->rkey;
-	packet->dma_length = RTE_MIN(wqe->work.length - offset, nb_psns << qp->mtu_shift);
+	packet->dma_length = length;
 	if (likely(wqe->work.opcode == RTE_RDMA_OP_READ))
 		return;
 	packet->operand = wqe->operand;
 	packet->compare = wqe->work.opcode == RTE_RDMA_OP_COMPARE_SWAP ? wqe->compare : 0;
+}
+
+static void
+describe_fetch(const struct roce_qp *qp, const struct roce_wqe *wqe, uint32_t index,
+	       uint32_t nb_psns, uint32_t seq, struct roce_packet *packet)
+{
+	const uint32_t offset = index << qp->mtu_shift;
+
+	describe_bytes_to_fetch(qp, wqe, offset,
+				RTE_MIN(wqe->work.length - offset, nb_psns << qp->mtu_shift), seq,
+				packet);
 }
 
 bool
@@ -236,32 +246,65 @@ roce_requester_describe(const struct roce_qp *qp, const struct roce_wqe *wqe, ui
 	return true;
 }
 
-static __rte_always_inline enum step
-fetch(struct roce_qp *qp, struct cursor *cursor, struct roce_wqe *wqe)
+/* The request for the next part of a read of several packets. */
+static __rte_noinline uint32_t
+fetch_part(struct roce_qp *qp, struct roce_wqe *wqe, uint32_t index, uint32_t seq,
+	   struct roce_packet *packet)
 {
-	struct roce_requester *requester = &qp->requester;
-	const bool is_resend = roce_seq_before(cursor->seq, requester->fresh_seq);
-	uint32_t nb_psns = 1;
+	uint32_t nb_psns;
+
+	/* Parts have fixed ends, so a resumed one lies within what the responder has seen. */
+	if (index == 0 && !roce_seq_before(seq, qp->requester.fresh_seq))
+		wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
+	nb_psns = roce_rest_of_part(qp, &wqe->work, index);
+	describe_fetch(qp, wqe, index, nb_psns, seq, packet);
+	return nb_psns;
+}
+
+static __rte_always_inline void
+fetch_long(struct roce_qp *qp, struct cursor *cursor, struct roce_wqe *wqe)
+{
+	const uint32_t nb_psns = fetch_part(qp, wqe, cursor->index, cursor->seq, cursor->packet++);
+
+	qp->requester.fetches++;
+	cursor->seq += nb_psns;
+	cursor->index += nb_psns;
+	if (cursor->index == roce_nb_packets(wqe->work.length, qp->mtu_shift)) {
+		cursor->index = 0;
+		cursor->sent++;
+	}
+}
+
+/* As push_short(), for atomics and reads that one packet answers. */
+static __rte_always_inline void
+fetch_short(struct roce_qp *qp, struct cursor *cursor, uint32_t most)
+{
+	const struct roce_sq sq = qp->sq;
+	const uint32_t first = cursor->sent, end = first + RTE_MIN(most, sq.posted - first);
+	const struct roce_wqe *wqe = roce_sq_at(&sq, first);
+	const uint32_t mtu = roce_qp_mtu(qp);
+
+	do {
+		describe_bytes_to_fetch(qp, wqe, 0, wqe->work.length, cursor->seq++,
+					cursor->packet++);
+		wqe = roce_sq_at(&sq, ++cursor->sent);
+	} while (cursor->sent != end && likely(goes_at_once(&wqe->work, RTE_RDMA_PMD_OP_FETCHES) &&
+					       wqe->work.length <= mtu));
+	qp->requester.fetches += cursor->sent - first;
+}
+
+static __rte_always_inline enum step
+fetch(struct roce_qp *qp, struct cursor *cursor, struct roce_wqe *wqe, uint32_t most)
+{
+	const struct roce_requester *requester = &qp->requester;
 
 	if (requester->fetches >= requester->max_fetches)
 		return STEP_WAIT;
-	if (likely(wqe->work.length <= roce_qp_mtu(qp))) {
-		describe_fetch(qp, wqe, 0, 1, cursor->seq, cursor->packet++);
-		cursor->sent++;
-	} else {
-		/* Parts have fixed ends, so a resumed one lies within what the peer has seen. */
-		if (cursor->index == 0 && !is_resend)
-			wqe->work.part_mask = choose_part(qp, &wqe->work) - 1;
-		nb_psns = roce_rest_of_part(qp, &wqe->work, cursor->index);
-		describe_fetch(qp, wqe, cursor->index, nb_psns, cursor->seq, cursor->packet++);
-		cursor->index += nb_psns;
-		if (cursor->index == roce_nb_packets(wqe->work.length, qp->mtu_shift)) {
-			cursor->index = 0;
-			cursor->sent++;
-		}
-	}
-	requester->fetches++;
-	cursor->seq += nb_psns;
+	if (wqe->work.length <= roce_qp_mtu(qp))
+		fetch_short(qp, cursor,
+			    RTE_MIN(most, (uint32_t)(requester->max_fetches - requester->fetches)));
+	else
+		fetch_long(qp, cursor, wqe);
 	return STEP_SENT;
 }
 
@@ -324,20 +367,19 @@ cut_requests(struct roce_qp *qp, struct roce_packet *packets, uint32_t room, uin
 	*step = STEP_SENT;
 	while ((*step == STEP_SENT || *step == STEP_LOCAL) && cursor.sent != qp->sq.posted &&
 	       cursor.packet != end && roce_seq_before(cursor.seq, end_seq)) {
+		const uint32_t most =
+			RTE_MIN((uint32_t)(end - cursor.packet), end_seq - cursor.seq);
 		struct roce_wqe *wqe = roce_sq_at(&qp->sq, cursor.sent);
 
 		if (unlikely((wqe->work.flags & RTE_RDMA_WR_F_FENCE) != 0) &&
 		    requester->fetches != 0 && cursor.index == 0) {
 			*step = STEP_WAIT;
 		} else if (rte_rdma_pmd_op_has(wqe->work.opcode, RTE_RDMA_PMD_OP_PUSHES)) {
-			const uint32_t most =
-				RTE_MIN((uint32_t)(end - cursor.packet), end_seq - cursor.seq);
-
 			*step = service == ROCE_UD || wqe->work.length <= roce_qp_mtu(qp) ?
 					push_short(qp, &cursor, most, service) :
 					push_long(qp, &cursor, most, service);
 		} else if (service == ROCE_RC && likely(roce_wqe_fetches(wqe))) {
-			*step = fetch(qp, &cursor, wqe);
+			*step = fetch(qp, &cursor, wqe, most);
 		} else {
 			note_sent(qp, &cursor, service);
 			*step = change_window(qp);

@@ -9,8 +9,8 @@
 /* A port that takes nothing for this long is dead: frames are dropped, so that timers run. */
 #define STALL_NS UINT64_C(100000000)
 
-uint16_t
-roce_tx_room(struct roce_tx *tx, bool is_urgent)
+static __rte_noinline uint16_t
+make_room(struct roce_tx *tx, bool is_urgent)
 {
 	const unsigned int limit = is_urgent ? ROCE_TX_QUEUE : ROCE_TX_QUEUE / 2;
 	uint16_t room;
@@ -23,6 +23,14 @@ roce_tx_room(struct roce_tx *tx, bool is_urgent)
 	if (unlikely(room == 0))
 		tx->is_full = true;
 	return room;
+}
+
+uint16_t
+roce_tx_room(struct roce_tx *tx, bool is_urgent)
+{
+	if (likely(tx->nb_frames < ROCE_BURST && roce_frames_are_stocked(tx->share->station)))
+		return ROCE_BURST;
+	return make_room(tx, is_urgent);
 }
 
 void
