@@ -55,7 +55,7 @@ resolve(const roce_qp *, uint32_t key, uint64_t addr, uint64_t length, uint32_t)
 	if (offset > ROCE_MAX_MESSAGE || length > ROCE_MAX_MESSAGE - offset)
 		return {};
 	return {key == sink_key ? sink.at(offset) : const_cast<uint8_t *>(source_at(offset)),
-		length};
+		std::min<uint64_t>(length, ROCE_MAX_MTU)};
 }
 
 /* Loses one packet in 100,003. Returns how many were sent. */

@@ -121,6 +121,21 @@ TEST_F(Mbufs, AnEmptyPoolDrawsAnRnrNakEvenInMidMessage)
 	EXPECT_EQ(consume(polled[0].mbuf), noise_bytes(2024));
 }
 
+TEST_F(Mbufs, TheLastOfAPoolGoToTheFirstMessagesOfARun)
+{
+	rte_mbuf *hoard = chain({0, 0, 0, 0, 0});
+
+	start_on_pool();
+	EXPECT_EQ(give({Packet(ROCE_SEND_ONLY, 0, 1000), Packet(ROCE_SEND_ONLY, 1, 1000),
+			Packet(ROCE_SEND_ONLY, 2, 1000)}),
+		  "nak_rnr 1 msn=1");
+	consume(hoard);
+	EXPECT_EQ(give(Packet(ROCE_SEND_ONLY, 1, 1000)), "ack 1 msn=2");
+	ASSERT_EQ(completions(), "recv 0 1000B, recv 0 1000B");
+	for (const rte_rdma_completion &completion : polled)
+		EXPECT_EQ(consume(completion.mbuf), noise_bytes(1000));
+}
+
 TEST_F(Mbufs, AMessageLongerThanTheLongestChainFails)
 {
 	conf.max_sges = 1;

@@ -517,6 +517,21 @@ TEST_F(RcRequester, StopsASendWhoseKeyIsRevoked)
 	EXPECT_EQ(completions(), "send 1 local_protection");
 }
 
+TEST_F(RcRequester, ABufferThatOverrunsItsRegionMovesNoByte)
+{
+	for (const rte_rdma_opcode opcode : {RTE_RDMA_OP_WRITE, RTE_RDMA_OP_READ}) {
+		Buffer buffer(3000);
+		rte_rdma_send_wr wr = buffer.request(opcode, 1);
+
+		restart();
+		wr.lkey = host.keys.add(buffer.data(), 2999, RTE_RDMA_ACCESS_LOCAL_WRITE);
+		EXPECT_EQ(post(wr).empty(), opcode == RTE_RDMA_OP_WRITE);
+		give(Packet(ROCE_READ_RESPONSE_FIRST, 0, 1024));
+		EXPECT_EQ(events(), "fatal local_protection");
+		EXPECT_TRUE(buffer.untouched());
+	}
+}
+
 TEST_F(RcRequester, RefusesToFetchIntoReadOnlyMemory)
 {
 	for (const auto &[opcode, response] : std::map<rte_rdma_opcode, Packet>{

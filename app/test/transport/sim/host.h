@@ -74,7 +74,7 @@ public:
 	 */
 	uint32_t most_lateness_ns = 0;
 	uint32_t longest_stall_ns = 0;
-	bool takes_runs = false; /* Else each packet comes alone. */
+	bool takes_runs = true; /* Else each packet comes alone. */
 	uint32_t uplink_gbit_per_s = 0; /* 0: frames reach the switch as fast as they are made. */
 	std::function<void(const roce_packet &)> on_management; /* Takes the packets for QP 1. */
 	bool is_stirred = true; /* Something has been done to a QP since the last poll. */

@@ -27,10 +27,17 @@ struct run {
 	uint32_t count;
 };
 
+struct stray {
+	struct rte_mbuf **mbuf;
+	struct roce_station *owner;
+};
+
 struct arrivals {
 	struct roce_origin origin;
 	struct run *end;
-	uint64_t targets; /* The stations that frames have been passed to. */
+	/* Frames leave for other stations last, as runs read the envelopes of earlier ones. */
+	uint32_t nb_strays;
+	struct stray strays[ROCE_BURST];
 	struct run runs[ROCE_BURST];
 	struct roce_frame frames[ROCE_BURST];
 	struct roce_burst burst;
@@ -152,7 +159,7 @@ take_for_no_qp(struct roce_worker *worker, struct roce_origin origin, const stru
 	return NULL;
 }
 
-/* A run for no QP of this worker. A frame that another station keeps leaves the burst. */
+/* A run for no QP of this worker. */
 static __rte_noinline void
 take_foreign(struct roce_worker *worker, struct arrivals *arrivals, const struct run *run)
 {
@@ -161,12 +168,26 @@ take_foreign(struct roce_worker *worker, struct arrivals *arrivals, const struct
 			run->qp != NULL ? &roce_worker_of(run->qp->worker)->station :
 					  take_for_no_qp(worker, arrivals->origin, run, i);
 
-		if (target == NULL)
-			continue;
-		arrivals->targets |= RTE_BIT64(target->index);
-		if (roce_inbox_pass(&worker->station, target, arrivals->origin, run->mbufs[i]))
-			run->mbufs[i] = NULL;
+		if (target != NULL)
+			arrivals->strays[arrivals->nb_strays++] =
+				(struct stray){&run->mbufs[i], target};
 	}
+}
+
+/* Those that their owners keep leave the burst. */
+static __rte_noinline void
+pass_strays(struct roce_station *station, const struct arrivals *arrivals)
+{
+	uint64_t owners = 0;
+
+	for (uint32_t i = 0; i < arrivals->nb_strays; i++) {
+		const struct stray *stray = &arrivals->strays[i];
+
+		owners |= RTE_BIT64(stray->owner->index);
+		if (roce_inbox_pass(station, stray->owner, arrivals->origin, *stray->mbuf))
+			*stray->mbuf = NULL;
+	}
+	roce_inbox_announce(station, owners);
 }
 
 /* A frame that has given no packet. */
@@ -270,7 +291,7 @@ take_burst(struct roce_worker *worker, struct roce_origin origin, struct rte_mbu
 	}
 	arrivals.origin = origin;
 	arrivals.end = arrivals.runs;
-	arrivals.targets = 0;
+	arrivals.nb_strays = 0;
 	arrivals.burst.count = arrivals.burst.starts = 0;
 	read_burst(worker, &arrivals, mbufs, spans, nb_frames,
 		   (flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0);
@@ -280,11 +301,11 @@ take_burst(struct roce_worker *worker, struct roce_origin origin, struct rte_mbu
 		else
 			take_foreign(worker, &arrivals, run);
 	}
-	if (likely(arrivals.targets == 0)) {
+	if (likely(arrivals.nb_strays == 0)) {
 		roce_mbufs_free(mbufs, nb_frames);
 	} else {
+		pass_strays(&worker->station, &arrivals);
 		rte_pktmbuf_free_bulk(mbufs, nb_frames);
-		roce_inbox_announce(&worker->station, arrivals.targets);
 	}
 	return nb_bytes;
 }

@@ -66,7 +66,7 @@ restock(struct stock *stock, struct rte_mempool *pool, uint32_t nb_wanted)
 
 /* Chain more mbufs to the receive, until it holds `length` bytes. */
 static __rte_noinline enum roce_outcome
-grow_from_pool(struct roce_qp *qp, uint32_t length)
+grow_from_pool(struct roce_qp *qp, struct stock *stock, uint32_t length)
 {
 	struct roce_work *recv = &qp->responder.recv;
 
@@ -75,7 +75,8 @@ grow_from_pool(struct roce_qp *qp, uint32_t length)
 
 		if (recv->mbuf->nb_segs == qp->rq->max_sges)
 			return ROCE_TOO_LONG;
-		segment = rte_pktmbuf_alloc(qp->rq->pool);
+		segment = stock->count != 0 ? stock->mbufs[--stock->count] :
+					      rte_pktmbuf_alloc(qp->rq->pool);
 		if (segment == NULL)
 			return ROCE_NOT_READY;
 		rte_rdma_pmd_chain_open(segment);
@@ -117,7 +118,7 @@ hold_for_send(struct roce_qp *qp, const struct run *run, const struct roce_packe
 	responder->holds_recv = true;
 	if (likely(end <= responder->recv.length))
 		return ROCE_DONE;
-	return qp->rq->pool != NULL ? grow_from_pool(qp, (uint32_t)end) : ROCE_TOO_LONG;
+	return qp->rq->pool != NULL ? grow_from_pool(qp, run->stock, (uint32_t)end) : ROCE_TOO_LONG;
 }
 
 static __rte_always_inline void

@@ -50,24 +50,28 @@ static __rte_always_inline uint8_t *
 roce_reach_piece(struct roce_reach *reach, const struct roce_qp *qp, struct rte_rdma_sge piece,
 		 uint32_t right)
 {
-	if (piece.lkey == 0 || piece.length == 0)
+	if (piece.lkey == 0)
 		return piece.addr;
 	return roce_reach(reach, qp, piece.lkey, (uintptr_t)piece.addr, piece.length, right).addr;
 }
 
-/* The bytes of a request's buffer, unless it takes a walk to find them. */
+/*
+ * The rest of the piece that has these bytes of a request's buffer, unless it takes a walk to find
+ * them. A key has to allow all of that, so a buffer that overruns its region moves no byte.
+ */
 static __rte_always_inline bool
 roce_work_locate(const struct roce_work *work, uint32_t offset, uint32_t length,
 		 struct rte_rdma_sge *piece)
 {
 	if (likely(work->layout == ROCE_FLAT)) {
-		*piece = (struct rte_rdma_sge){(void *)((uintptr_t)work->addr + offset), length,
-					       work->lkey};
+		*piece = (struct rte_rdma_sge){(void *)((uintptr_t)work->addr + offset),
+					       work->length - offset, work->lkey};
 		return true;
 	}
 	if (work->layout != ROCE_CHAIN || offset + length > work->mbuf->data_len)
 		return false;
-	*piece = (struct rte_rdma_sge){rte_pktmbuf_mtod_offset(work->mbuf, void *, offset), length};
+	*piece = (struct rte_rdma_sge){rte_pktmbuf_mtod_offset(work->mbuf, void *, offset),
+				       work->mbuf->data_len - offset};
 	return true;
 }
 
@@ -92,9 +96,11 @@ roce_work_scatter(struct roce_reach *reach, const struct roce_qp *qp, const stru
 
 	if (unlikely(!roce_work_locate(work, offset, length, &piece)))
 		return roce_work_scatter_pieces(qp, work, offset, data, length, right);
+	if (unlikely(length == 0))
+		return true;
 	target = roce_reach_piece(reach, qp, piece, right);
 	if (unlikely(target == NULL))
-		return length == 0;
+		return false;
 	roce_copy(target, data, length);
 	return true;
 }

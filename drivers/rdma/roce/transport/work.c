@@ -11,9 +11,9 @@ struct walk {
 	uint32_t offset;
 };
 
-/* Take up to `most` bytes, which is not 0 and lies within the buffer. */
+/* Take the rest of the piece that has the next byte, which lies within the buffer. */
 static __rte_always_inline struct rte_rdma_sge
-step(struct walk *walk, bool is_list, uint32_t most)
+step(struct walk *walk, bool is_list)
 {
 	struct rte_rdma_sge piece;
 
@@ -29,7 +29,7 @@ step(struct walk *walk, bool is_list, uint32_t most)
 			break;
 	}
 	piece.addr = (uint8_t *)piece.addr + walk->offset;
-	piece.length = RTE_MIN(piece.length - walk->offset, most);
+	piece.length -= walk->offset;
 	walk->offset = 0;
 	return piece;
 }
@@ -43,15 +43,16 @@ gather(const struct roce_qp *qp, struct walk walk, bool is_list, struct roce_pac
 
 	packet->payload = scratch;
 	for (uint32_t done = 0; done < length;) {
-		const struct rte_rdma_sge piece = step(&walk, is_list, length - done);
+		const struct rte_rdma_sge piece = step(&walk, is_list);
+		const uint32_t part = RTE_MIN(piece.length, length - done);
 		const uint8_t *data = roce_reach_piece(&reach, qp, piece, 0);
 
-		if (data == NULL || piece.length == length) {
+		if (data == NULL || part == length) {
 			packet->payload = data;
 			return data != NULL;
 		}
-		roce_copy(scratch + done, data, piece.length);
-		done += piece.length;
+		roce_copy(scratch + done, data, part);
+		done += part;
 	}
 	qp->env->scratch_used += length;
 	return true;
@@ -75,14 +76,14 @@ roce_work_scatter_pieces(const struct roce_qp *qp, const struct roce_work *work,
 	struct roce_reach reach = {0};
 
 	for (uint32_t done = 0; done < length;) {
-		const struct rte_rdma_sge piece =
-			step(&walk, work->layout == ROCE_LIST, length - done);
+		const struct rte_rdma_sge piece = step(&walk, work->layout == ROCE_LIST);
+		const uint32_t part = RTE_MIN(piece.length, length - done);
 		uint8_t *target = roce_reach_piece(&reach, qp, piece, right);
 
 		if (target == NULL)
 			return false;
-		roce_copy(target, data + done, piece.length);
-		done += piece.length;
+		roce_copy(target, data + done, part);
+		done += part;
 	}
 	return true;
 }
