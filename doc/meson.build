@@ -12,6 +12,7 @@ if not lowdown.found()
 endif
 
 foreach page, parts : {
+    'dpdk-rdma-report.1': ['hardware.md', 'check a NIC, and write a report of it'],
     'dpdk-rdma-run.1': ['preload.md', 'run a libibverbs or librdmacm program on software RoCE'],
     'dpdk-rdma-roce.7': ['roce.md', 'the software RoCEv2 driver for DPDK'],
     'dpdk-rdma.7': ['guide.md', 'an RDMA device class for DPDK'],

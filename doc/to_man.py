@@ -32,14 +32,22 @@ def as_plain_text(link: re.Match[str]) -> str:
     return text if file in ("", text) else f"{text} ({file})"
 
 
-def rearrange(markdown: str, name: str, summary: str) -> str:
-    body = markdown.split("\n", 1)[1]
+def take_synopsis(body: str, name: str) -> tuple[str, str]:
+    """A command's page has its usage as a block of one line. Returns the section, and the rest."""
+    usage = re.search(rf"(?m)^    {name} (\[.*)\n\n", body)
+    if usage is None:
+        sys.exit(f"the page of {name} has no line of usage")
+    return f"# SYNOPSIS\n\n**{name}** {usage[1]}\n\n", body.replace(usage[0], "", 1)
+
+
+def rearrange(markdown: str, name: str, section: str, summary: str) -> str:
+    body = markdown.split("\n", 1)[1].replace("build/app/dpdk-", "dpdk-")
+    synopsis, body = take_synopsis(body, name) if section == "1" else ("", body)
     body = re.sub(r"!?\[([^\]]+)\]\(([^)#\s]*)[^)\s]*\)", as_plain_text, body)
     body = TABLE.sub(as_definitions, body)
     body = re.sub(r"(?m)^## (.*)", lambda title: "# " + title[1].upper(), body)
     body = re.sub(r"(?m)^#(##+ )", r"\1", body)
-    body = body.replace("build/app/dpdk-", "dpdk-")
-    return (f"# NAME\n\n{name} - {summary}\n\n# DESCRIPTION\n{body}\n# SEE ALSO\n\n"
+    return (f"# NAME\n\n{name} - {summary}\n\n{synopsis}# DESCRIPTION\n{body}\n# SEE ALSO\n\n"
             "The `.md` files named here are installed in `share/doc/dpdk-rdma`.\n")
 
 
@@ -52,7 +60,7 @@ def main() -> None:
     roff = subprocess.check_output(
         [lowdown, "-s", "-Tman", "--out-no-smarty", "--parse-no-super", "--parse-no-autolink",
          f"-Mtitle={name.upper()}", f"-Msection={section}", f"-Msource=dpdk-rdma {version}"],
-        input=rearrange(Path(source).read_text("utf-8"), name, summary).encode())
+        input=rearrange(Path(source).read_text("utf-8"), name, section, summary).encode())
     # A terminal has no constant-width font; man pages put literal text in bold.
     sys.stdout.buffer.write(re.sub(rb"\\f(C|\(C[RB]|\[C[RB]?\])", rb"\\fB", roff))
 

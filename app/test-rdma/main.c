@@ -49,14 +49,13 @@ static int
 estimate_for_plans(const struct options *options, uint64_t *memory)
 {
 	struct plan_list list;
-	int status = plan_list_make(&list, options, 1);
+	int status = plan_list_make(&list, options, 1, 0);
 
 	for (unsigned int i = 0; i < list.count && status == STATUS_OK; i++) {
 		const struct plan *plan = &list.plans[i];
 
-		status = footprint_check(
-			plan, options->mode != MODE_LISTEN ? plan->test->initiator : NULL,
-			options->mode != MODE_CONNECT ? plan->test->target : NULL);
+		status = footprint_check(plan, options->mode != MODE_LISTEN,
+					 options->mode != MODE_CONNECT);
 		*memory = RTE_MAX(*memory, footprint_in_heap(plan));
 	}
 	return status;
@@ -102,6 +101,10 @@ run_with_eal(int nb_eal_args, char **argv, const struct options *options)
 	struct eal_wishes wishes = {.both_ends = options->mode == MODE_LOCAL || is_shell};
 	int status = estimate_memory(options, &wishes.memory);
 
+	/* A listener learns of its runs too late. */
+	if (options->mode == MODE_LISTEN)
+		wishes.spare_memory =
+			options->memory != 0 ? options->memory : DEFAULT_LISTENER_MEMORY;
 	sched_getaffinity(0, sizeof(wishes.cpus), &wishes.cpus);
 	catch_interrupts();
 	if (status == STATUS_OK)

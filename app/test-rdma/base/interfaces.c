@@ -19,8 +19,8 @@ union endpoint {
 	struct sockaddr_in6 ipv6;
 };
 
-static bool
-read_endpoint(const struct sockaddr *any, struct rte_rdma_addr *addr)
+bool
+address_of_socket(const struct sockaddr *any, struct rte_rdma_addr *addr)
 {
 	const int family = any != NULL ? any->sa_family : AF_UNSPEC;
 
@@ -34,8 +34,8 @@ read_endpoint(const struct sockaddr *any, struct rte_rdma_addr *addr)
 }
 
 /* These count even while the loopback interface is down, as it is in a new namespace. */
-static bool
-is_loopback(const struct rte_rdma_addr *addr)
+bool
+address_is_loopback(const struct rte_rdma_addr *addr)
 {
 	if (rte_rdma_addr_is_ipv4(addr))
 		return addr->bytes[RTE_RDMA_ADDR_IPV4_OFFSET] == IN_LOOPBACKNET;
@@ -48,12 +48,13 @@ interface_with(const struct rte_rdma_addr *addr, char name[IF_NAMESIZE])
 	struct rte_rdma_addr other;
 	struct ifaddrs *all;
 
-	snprintf(name, IF_NAMESIZE, "%s", is_loopback(addr) ? LOOPBACK_INTERFACE : "");
+	snprintf(name, IF_NAMESIZE, "%s", address_is_loopback(addr) ? LOOPBACK_INTERFACE : "");
 	if (getifaddrs(&all) != 0)
 		return name[0] != '\0';
 	/* An IPv4 address may have a label, such as eth0:1, in place of the name. */
 	for (const struct ifaddrs *at = all; at != NULL && name[0] == '\0'; at = at->ifa_next)
-		if (read_endpoint(at->ifa_addr, &other) && memcmp(&other, addr, sizeof(other)) == 0)
+		if (address_of_socket(at->ifa_addr, &other) &&
+		    memcmp(&other, addr, sizeof(other)) == 0)
 			snprintf(name, IF_NAMESIZE, "%.*s", (int)strcspn(at->ifa_name, ":"),
 				 at->ifa_name);
 	freeifaddrs(all);
@@ -96,7 +97,7 @@ route_source(const struct rte_rdma_addr *dest, struct rte_rdma_addr *source)
 	if (connect(fd, &end.any, size) != 0 || getsockname(fd, &end.any, &size) != 0)
 		error = errno;
 	else
-		read_endpoint(&end.any, source);
+		address_of_socket(&end.any, source);
 	close(fd);
 	return error;
 }

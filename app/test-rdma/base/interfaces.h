@@ -7,6 +7,7 @@
 
 #include <net/if.h>
 #include <stdbool.h>
+#include <sys/socket.h>
 
 #include <rte_rdmadev.h>
 
@@ -21,6 +22,10 @@ bool interface_is_idle(const char *name);
 /* Find the address that the kernel would send from. Returns 0 or an errno, and sends nothing. */
 int route_source(const struct rte_rdma_addr *dest, struct rte_rdma_addr *source);
 
+/* Returns false if @p any is NULL, or neither IPv4 nor IPv6. */
+bool address_of_socket(const struct sockaddr *any, struct rte_rdma_addr *addr);
+
+bool address_is_loopback(const struct rte_rdma_addr *addr);
 bool address_is_link_local(const struct rte_rdma_addr *addr);
 
 #endif /* TESTRDMA_BASE_INTERFACES_H */

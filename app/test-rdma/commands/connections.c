@@ -6,6 +6,7 @@
 #include <rte_time.h>
 
 #include "base/connect_error.h"
+#include "base/names.h"
 #include "base/status.h"
 #include "commands/connections.h"
 #include "commands/wait.h"
@@ -49,12 +50,15 @@ read_attr(const struct arguments *arguments, const struct object *object,
 }
 
 static bool
-read_addr(const struct arguments *arguments, struct rte_rdma_addr *addr)
+read_addr(const struct arguments *arguments, const struct object *object,
+	  struct rte_rdma_addr *addr)
 {
-	if (rte_rdma_addr_parse(argument(arguments, "ADDR"), addr) == 0)
-		return true;
-	print_error("ADDR '%s': expected an IPv4 or IPv6 address", argument(arguments, "ADDR"));
-	return false;
+	struct addresses found;
+
+	if (addresses_of("ADDR", argument(arguments, "ADDR"), &found) != STATUS_OK)
+		return false;
+	*addr = address_for_device(&found, object->device->id);
+	return true;
 }
 
 static struct object *
@@ -133,7 +137,7 @@ command_establish(const struct arguments *arguments)
 	struct rte_rdma_endpoint peer = {0};
 	uint64_t qp_num = 0, psn = 0;
 
-	if (object == NULL || !read_addr(arguments, &peer.addr) ||
+	if (object == NULL || !read_addr(arguments, object, &peer.addr) ||
 	    !argument_number(arguments, "QP_NUM", 2, MAX_QP_NUM, &qp_num) ||
 	    !argument_number(arguments, "PSN", 0, MAX_PSN, &psn))
 		return STATUS_USAGE;
@@ -195,7 +199,7 @@ command_connect(const struct arguments *arguments)
 		.flags = RTE_RDMA_CONN_F_ASYNC,
 	};
 
-	if (object == NULL || !read_addr(arguments, &conf.addr) ||
+	if (object == NULL || !read_addr(arguments, object, &conf.addr) ||
 	    !read_attr(arguments, object, &attr))
 		return STATUS_USAGE;
 	return await_cm(object, "connect", rte_rdma_connect(object->qp, &conf));

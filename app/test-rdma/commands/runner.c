@@ -145,7 +145,7 @@ take_options(char **words, int nb_words)
 		return status;
 	if (mode != MODE_LOCAL && mode != MODE_LISTEN && mode != MODE_CONNECT)
 		return usage_error("start takes only the options of tests; see 'help start'");
-	return plan_list_make(&list, &runner.options, 1);
+	return plan_list_make(&list, &runner.options, 1, 0);
 }
 
 int

@@ -2,8 +2,8 @@
 
 /* The RC connection between a client and a listener. */
 
+#include <ctype.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 
 #include <rte_byteorder.h>
@@ -13,7 +13,6 @@
 
 #include "base/clock.h"
 #include "base/connect_error.h"
-#include "base/console.h"
 #include "base/interfaces.h"
 #include "base/status.h"
 #include "device/carrier.h"
@@ -21,10 +20,9 @@
 
 /* Eight of these cover a peer that is busy allocating gigabytes. */
 #define PROBES_PER_S 4
-#define ACCEPT_SLICE_MS 100
 
 /* Its last character is the version of protocol.c's messages. */
-#define GREETING_MAGIC "dpdk-testrdma 1"
+#define GREETING_MAGIC "dpdk-testrdma 2"
 
 /* The private data, each way. */
 struct greeting {
@@ -70,11 +68,22 @@ post_request(struct channel *channel, uint8_t opcode, uint32_t length)
 		end_channel(channel, RTE_RDMA_LOCAL_PROTECTION_ERROR);
 }
 
+/* Not by its event, which a test that polls the worker's would take. */
+static bool
+is_ready_to_send(struct rte_rdma_qp *qp)
+{
+	struct rte_rdma_qp_attr attr = {0};
+
+	return rte_rdma_qp_query(qp, &attr) == 0 && attr.state == RTE_RDMA_QP_RTS;
+}
+
 static void
 take_completions(struct channel *channel)
 {
 	struct rte_rdma_completion completion;
 
+	if (channel->accepting && is_ready_to_send(channel->qp))
+		channel->accepting = channel->sending = false;
 	while (rte_rdma_cq_poll(channel->cq, &completion, 1) == 1) {
 		if (completion.status != RTE_RDMA_SUCCESS) {
 			end_channel(channel, completion.status);
@@ -98,9 +107,15 @@ channel_has_news(struct channel *channel)
 	return channel->has_message || channel->state != CHANNEL_OPEN;
 }
 
-/* Call it in a loop, with a *deadline that starts as 0. */
-static void
-wait_a_moment(struct channel *channel, uint64_t *deadline)
+bool
+channel_can_send(struct channel *channel)
+{
+	take_completions(channel);
+	return !channel->sending || channel->state != CHANNEL_OPEN;
+}
+
+void
+channel_mind_deadline(struct channel *channel, uint64_t *deadline)
 {
 	uint64_t now = rte_rdtsc();
 
@@ -108,8 +123,14 @@ wait_a_moment(struct channel *channel, uint64_t *deadline)
 		*deadline = now + ns_to_cycles(channel->timeout_ns);
 	if (interrupted())
 		*deadline = RTE_MIN(*deadline, now + INTERRUPT_GRACE_S * rte_get_tsc_hz());
-	if (now > *deadline)
+	if (now > *deadline && channel->state == CHANNEL_OPEN)
 		channel->state = CHANNEL_STALLED;
+}
+
+static void
+wait_a_moment(struct channel *channel, uint64_t *deadline)
+{
+	channel_mind_deadline(channel, deadline);
 	host_poll(channel->host);
 	sched_yield();
 }
@@ -119,10 +140,8 @@ finish_sending(struct channel *channel)
 {
 	uint64_t deadline = 0;
 
-	while (channel->state == CHANNEL_OPEN && channel->sending) {
+	while (channel->state == CHANNEL_OPEN && !channel_can_send(channel))
 		wait_a_moment(channel, &deadline);
-		take_completions(channel);
-	}
 }
 
 bool
@@ -229,7 +248,7 @@ take_greeting(struct channel *channel, struct rte_rdma_conn *conn)
 	memcpy(&greeting, info.private_data, sizeof(greeting));
 	if (memcmp(greeting.magic, GREETING_MAGIC, sizeof(greeting.magic)) != 0)
 		return false;
-	channel->host->addr = info.local_addr;
+	channel->own_addr = info.local_addr;
 	channel->peer_addr = info.peer_addr;
 	channel->peer_nb_lcores = rte_be_to_cpu_16(greeting.nb_lcores);
 	channel->lossy |= greeting.lossy != 0;
@@ -264,11 +283,27 @@ advice(const struct host *host, const struct rte_rdma_addr *addr, int error)
 	return "";
 }
 
+/* Returns false if the listener gave none. */
+static bool
+read_rejection(struct rte_rdma_qp *qp, char reason[RTE_RDMA_REJECT_DATA_MAX])
+{
+	struct rte_rdma_conn_info info = {0};
+	size_t length = 0;
+
+	rte_rdma_conn_info_get(rte_rdma_qp_conn(qp), &info);
+	for (; length + 1 < RTE_RDMA_REJECT_DATA_MAX && isprint(info.private_data[length]);
+	     length++)
+		reason[length] = (char)info.private_data[length];
+	reason[length] = '\0';
+	return length != 0;
+}
+
 int
 channel_connect(struct channel *channel, struct host *host, const struct rte_rdma_addr *addr,
 		uint16_t port, bool lossy)
 {
-	char text[RTE_RDMA_ADDR_STRLEN];
+	char text[RTE_RDMA_ADDR_STRLEN], reason[RTE_RDMA_REJECT_DATA_MAX];
+	struct rte_rdma_qp_attr attr = {0};
 	int status = create_queues(channel, host, lossy);
 
 	if (status != STATUS_OK)
@@ -284,86 +319,66 @@ channel_connect(struct channel *channel, struct host *host, const struct rte_rdm
 	int error = rte_rdma_connect(channel->qp, &conf);
 
 	rte_rdma_addr_format(addr, text, sizeof(text));
+	if (error == -ECONNABORTED && read_rejection(channel->qp, reason))
+		return failure("%s port %u turned us away: %s", text, port, reason);
 	if (error != 0)
 		return failure("cannot connect to %s port %u: %s%s", text, port,
 			       connect_error_text(channel->qp, error), advice(host, addr, error));
 	open_channel(channel);
 	if (!take_greeting(channel, rte_rdma_qp_conn(channel->qp)))
 		return failure("%s port %u is not this version of dpdk-testrdma", text, port);
+	rte_rdma_qp_query(channel->qp, &attr);
+	channel->mtu = attr.mtu;
 	return STATUS_OK;
 }
 
-/* Returns NULL after Ctrl-C. */
-static struct rte_rdma_conn *
-await_client(struct channel *channel, struct rte_rdma_listener *listener)
+void
+channel_reject(struct rte_rdma_conn *request, const char *reason)
 {
-	while (!interrupted()) {
-		struct rte_rdma_conn *request = rte_rdma_listener_wait(listener, ACCEPT_SLICE_MS);
-
-		if (request == NULL)
-			continue;
-		if (take_greeting(channel, request))
-			return request;
-		rte_rdma_reject(request, NULL, 0);
-		print_error("rejected a client that is not this version of dpdk-testrdma");
-	}
-	return NULL;
+	rte_rdma_reject(request, reason, (uint16_t)strnlen(reason, RTE_RDMA_REJECT_DATA_MAX));
 }
 
 static int
-accept_client(struct channel *channel, struct rte_rdma_conn *request)
+accept_request(struct channel *channel, struct rte_rdma_conn *request)
 {
+	const struct rte_rdma_qp_attr init = {.state = RTE_RDMA_QP_INIT};
 	const struct greeting greeting = own_greeting(channel);
 	const struct rte_rdma_conn_conf conf = {
 		.private_data = &greeting,
 		.private_data_len = sizeof(greeting),
+		.flags = RTE_RDMA_CONN_F_ASYNC,
 	};
-	int error = rte_rdma_accept(request, channel->qp, &conf);
+	int error = rte_rdma_qp_modify(channel->qp, &init);
 
-	if (error != 0)
-		return failure("cannot accept the client: %s", rte_strerror(-error));
+	if (error != 0) {
+		channel_reject(request, rte_strerror(-error));
+		return error;
+	}
+	/* If the accept fails later, it flushes this receive. */
 	open_channel(channel);
-	return STATUS_OK;
-}
-
-static void
-announce(const struct host *host, uint16_t port)
-{
-	const struct carrier carrier = carrier_to(host->dev_id, NULL);
-	char text[RTE_RDMA_ADDR_STRLEN];
-	const char *reach = "";
-
-	if (carrier.link == LINK_SHM)
-		reach = ", for this user on this host only; to serve a network, give --iface NAME";
-	else if (carrier.link == LINK_SOCKET && interface_is_idle(carrier.iface))
-		reach = ", but the interface is down or has no carrier";
-	console_begin();
-	fprintf(stderr, "listening on %s port %u%s\n",
-		rte_rdma_addr_format(&host->addr, text, sizeof(text)), port, reach);
-	console_end();
+	channel->accepting = channel->sending = true;
+	return rte_rdma_accept(request, channel->qp, &conf);
 }
 
 int
-channel_accept(struct channel *channel, struct host *host, uint16_t port, bool lossy)
+channel_accept(struct channel *channel, struct host *host, struct rte_rdma_conn *request,
+	       bool lossy)
 {
-	int status = create_queues(channel, host, lossy);
+	if (create_queues(channel, host, lossy) != STATUS_OK) {
+		channel_reject(request, last_error());
+		return STATUS_FAILED;
+	}
+	if (!take_greeting(channel, request)) {
+		channel_reject(request, "it is another version of dpdk-testrdma");
+		return failure("rejected a client that is not this version of dpdk-testrdma");
+	}
 
-	if (status != STATUS_OK)
-		return status;
+	int error = accept_request(channel, request);
 
-	struct rte_rdma_listener *listener =
-		rte_rdma_listen(host->workers[0], &(struct rte_rdma_listen_conf){.port = port});
-
-	if (listener == NULL)
-		return failure("cannot listen on port %u: %s", port, rte_strerror(rte_errno));
-	announce(host, port);
-
-	struct rte_rdma_conn *request = await_client(channel, listener);
-
-	if (request != NULL)
-		status = accept_client(channel, request);
-	rte_rdma_listener_destroy(listener);
-	return status;
+	if (error == 0)
+		return STATUS_OK;
+	channel_abandon(channel);
+	return failure("cannot accept a client: %s", rte_strerror(-error));
 }
 
 void

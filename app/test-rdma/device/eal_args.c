@@ -20,6 +20,9 @@
 #define MAX_ADDED_ARGS 10
 #define BASE_MEMORY_MB 512
 
+/* Enough for the most QPs of a run. EAL's table of pages costs 12 MB for each GiB. */
+#define MAX_SPARE_MEMORY (UINT64_C(8) << 30)
+
 typedef char added_arg_t[sizeof("--vdev=") + VDEV_SIZE];
 
 /* EAL keeps pointers into its arguments, so they last as long as the program. */
@@ -175,6 +178,26 @@ should_use_hugepages(const struct eal_wishes *wishes)
 	return NAMES_PCI_DEVICES() ? free_bytes != 0 : HAS("--vdev") && free_bytes > wishes->memory;
 }
 
+static bool has_rdma_nic;
+
+static void
+note_rdma_nic(const char *value __rte_unused)
+{
+	has_rdma_nic = true;
+}
+
+/* Ordinary pages cost nothing until they are used, unless a NIC has them all pinned. */
+static uint64_t
+heap_without_hugepages(const struct eal_wishes *wishes)
+{
+	uint64_t spare = RTE_MIN(wishes->spare_memory, MAX_SPARE_MEMORY);
+
+	eal_args_visit_values(args.argc, args.argv, "rdma_verbs", "ibdev", note_rdma_nic);
+	eal_args_visit_values(args.argc, args.argv, "rdma_mlx5", "ibdev", note_rdma_nic);
+	return has_rdma_nic || NAMES_PCI_DEVICES() ? wishes->memory :
+						     RTE_MAX(wishes->memory, spare);
+}
+
 static void
 add_default_memory(const struct eal_wishes *wishes)
 {
@@ -183,7 +206,7 @@ add_default_memory(const struct eal_wishes *wishes)
 		 "--proc-type"))
 		ADD_ARG("%s", should_use_hugepages(wishes) ? "--in-memory" : "--no-huge");
 	if (HAS("--no-huge") && !HAS("-m"))
-		ADD_ARG("-m%" PRIu64, BASE_MEMORY_MB + (wishes->memory >> 20));
+		ADD_ARG("-m%" PRIu64, BASE_MEMORY_MB + (heap_without_hugepages(wishes) >> 20));
 	/* Without shared files, any number of these programs can run side by side. */
 	if (HAS("--no-huge") && !HAS("--file-prefix", "--in-memory", "--no-shconf"))
 		ADD_ARG("--no-shconf");

@@ -17,6 +17,7 @@ struct eal_wishes {
 	cpu_set_t cpus; /* Where the program may run. */
 	bool both_ends;
 	uint64_t memory; /* Bytes of DPDK memory that the tests need, beyond what any run does. */
+	uint64_t spare_memory; /* What they may turn out to need. */
 	char vdevs[2][VDEV_SIZE]; /* Devices to add, or "". */
 };
 

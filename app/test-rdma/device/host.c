@@ -12,12 +12,6 @@
 #include "device/carrier.h"
 #include "device/host.h"
 
-/*
- * Much longer than a round trip: by then the peer's thread is not running, and it may be
- * waiting for this CPU.
- */
-#define IDLE_ROUNDS_BEFORE_YIELD 4096
-
 #define LINGER_MS 100
 
 static int
@@ -88,6 +82,8 @@ host_poll(const struct host *host)
 
 	for (unsigned int i = 0; i < host->nb_workers; i++)
 		work += (unsigned int)rte_rdma_worker_poll(host->workers[i]);
+	if (host->after_poll != NULL)
+		host->after_poll(host->after_poll_arg);
 	return work;
 }
 
@@ -98,17 +94,6 @@ host_linger(const struct host *host)
 
 	while (rte_rdtsc() < end) {
 		host_poll(host);
-		sched_yield();
-	}
-}
-
-void
-yield_when_idle(unsigned int *nb_idle_rounds, unsigned int work)
-{
-	if (work != 0) {
-		*nb_idle_rounds = 0;
-	} else if (++*nb_idle_rounds == IDLE_ROUNDS_BEFORE_YIELD) {
-		*nb_idle_rounds = 0;
 		sched_yield();
 	}
 }

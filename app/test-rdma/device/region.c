@@ -89,19 +89,18 @@ region_create(struct region *region, const struct host *host, struct rte_rdma_mr
 	*region = (struct region){.host = host, .length = conf.length};
 	if (pd == NULL)
 		return rte_errno;
-	if (conf.length <= REGION_MAX_IN_HEAP)
-		return create_in_heap(region, pd, &conf);
-	if (rte_eal_has_hugepages() != 0) {
-		int error = conf.length < free_hugepage_bytes(HUGEPAGES) ?
-				    create_in_heap(region, pd, &conf) :
-				    ENOMEM;
 
-		if (error != ENOMEM)
-			return error;
+	bool has_hugepages = rte_eal_has_hugepages() != 0;
+	bool may_fit = conf.length <= REGION_MAX_IN_HEAP ||
+		       (has_hugepages && conf.length < free_hugepage_bytes(HUGEPAGES));
+	int error = may_fit ? create_in_heap(region, pd, &conf) : ENOMEM;
+
+	if (error != ENOMEM)
+		return error;
+	if (has_hugepages)
 		print_error("too few hugepages for %" PRIu64
 			    " MiB of buffers: using ordinary pages",
 			    conf.length >> 20);
-	}
 	return create_outside_heap(region, pd, &conf);
 }
 

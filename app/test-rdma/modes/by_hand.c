@@ -41,11 +41,12 @@ check_capabilities(const struct options *options, const struct rte_rdma_info *in
 }
 
 static int
-connect_to_peer(struct rte_rdma_qp *qp, const struct options *options, struct rte_rdma_qp_attr attr)
+connect_to_peer(struct rte_rdma_qp *qp, const struct options *options, const struct host *host,
+		struct rte_rdma_qp_attr attr)
 {
 	const struct serve_options *serve = &options->serve;
 	const struct rte_rdma_endpoint peer = {
-		.addr = serve->peer,
+		.addr = address_for_device(&options->peer, host->dev_id),
 		.qp_num = (uint32_t)serve->peer_qp_num,
 		.psn = (uint32_t)serve->peer_psn,
 		.mtu = (uint32_t)options->mtu,
@@ -93,7 +94,7 @@ hand_end_open(struct hand_end *end, const struct options *options, const struct 
 	end->qp = rte_rdma_qp_create(host->workers[0], &qp_conf);
 	if (end->qp == NULL)
 		return failure("cannot make the QP: %s", rte_strerror(rte_errno));
-	return connect_to_peer(end->qp, options, attr);
+	return connect_to_peer(end->qp, options, host, attr);
 }
 
 void

@@ -7,15 +7,23 @@
 #include "run/frames.h"
 #include "run/run.h"
 #include "run/side_setup.h"
+#include "run/watch.h"
+
+static bool
+goes_on(void *watch)
+{
+	return watch_look(watch) == WATCH_RUNNING;
+}
 
 static int
 measure(struct side *side, struct plan *plan, struct report *report)
 {
+	struct watch watch = watch_begin(side, true);
 	uint64_t nb_bytes = 0;
 
-	run_sides(side, NULL, NULL);
+	run_sides(&side, 1, goes_on, &watch);
 
-	struct result result = result_of_side(side);
+	struct result result = watch_end(&watch);
 
 	for (unsigned int i = 0; i < side->host->nb_workers; i++)
 		nb_bytes += side->lanes[i]->frames->nb_bytes;
@@ -30,7 +38,7 @@ int
 forward_run(const struct options *options, struct host *host, struct report *report)
 {
 	struct plan_list list;
-	int status = plan_list_make(&list, options, host->nb_workers);
+	int status = plan_list_make(&list, options, host->nb_workers, 0);
 
 	if (options->nb_tests > 1 || options->nb_sizes != 0 || options->verify)
 		return usage_error("on one device raw-fwd forwards what arrives: it takes no other "
@@ -44,9 +52,9 @@ forward_run(const struct options *options, struct host *host, struct report *rep
 	struct test forwarding = *plan->test;
 	struct side side;
 
-	forwarding.initiator = &frame_forwarder;
+	forwarding.reliable = &(const struct roles){{&frame_forwarder, &frame_forwarder}};
 	plan->test = &forwarding;
-	status = side_create(&side, host, plan, &frame_forwarder);
+	status = side_create(&side, host, plan, END_INITIATOR);
 	if (status == STATUS_OK)
 		status = measure(&side, plan, report);
 	side_destroy(&side);

@@ -127,7 +127,7 @@ send_blocks(struct fpga *fpga)
 {
 	const int16_t dev_id = fpga->host->dev_id;
 	const struct drops drops_before = drops_since(dev_id, NULL);
-	struct carrier carrier = carrier_to(dev_id, &fpga->options->serve.peer);
+	struct carrier carrier = carrier_to(dev_id, &fpga->options->peer.best);
 	const uint64_t start = rte_rdtsc();
 	unsigned int nb_idle_rounds = 0;
 	uint64_t elapsed_ns = 0;

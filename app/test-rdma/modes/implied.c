@@ -138,8 +138,8 @@ imply_device(const struct options *options, int argc, char **argv, struct eal_wi
 	else if (options->mode == MODE_LISTEN)
 		WISH(wishes, 0, DEVICE ",iface=" LOOPBACK_INTERFACE);
 	else if (options->mode == MODE_CONNECT)
-		return imply_from_peer("--connect", &options->listener_addr, wishes);
+		return imply_from_peer("--connect", &options->peer.best, wishes);
 	else if (mode_is_by_hand(options->mode))
-		return imply_from_peer("--peer", &options->serve.peer, wishes);
+		return imply_from_peer("--peer", &options->peer.best, wishes);
 	return STATUS_OK;
 }

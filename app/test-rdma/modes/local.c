@@ -7,6 +7,7 @@
 #include "run/footprint.h"
 #include "run/run.h"
 #include "run/side_setup.h"
+#include "run/watch.h"
 
 static int
 connect_sides(struct side *side, const struct side *peer)
@@ -21,24 +22,33 @@ connect_sides(struct side *side, const struct side *peer)
 	return status;
 }
 
-static uint64_t
-retransmits(const struct host *one, const struct host *other)
+static bool
+goes_on(void *arg)
 {
-	return host_retransmits(one) + (one->dev_id != other->dev_id ? host_retransmits(other) : 0);
+	struct watch *watches = arg;
+	enum verdict initiator = watch_look(&watches[END_INITIATOR]);
+	enum verdict target = watch_look(&watches[END_TARGET]);
+
+	return initiator != WATCH_BROKEN && target != WATCH_BROKEN &&
+	       (initiator == WATCH_RUNNING || target == WATCH_RUNNING);
 }
 
 static int
 measure(struct side *initiator, struct side *target, struct report *report)
 {
-	uint64_t retransmits_before = retransmits(initiator->host, target->host);
+	struct watch watches[NB_ENDS] = {watch_begin(initiator, true), watch_begin(target, false)};
 
-	run_sides(initiator, target, NULL);
+	/* A lone lcore then starts the target first. */
+	run_sides((struct side *const[]){target, initiator}, NB_ENDS, goes_on, watches);
 
-	struct result result = result_of_side(initiator);
-	struct result at_target = result_of_side(target);
+	struct result result = watch_end(&watches[END_INITIATOR]);
+	struct result at_target = watch_end(&watches[END_TARGET]);
 
+	/* A device that has only one count has given it twice. */
+	if (initiator->host->dev_id == target->host->dev_id &&
+	    (target->host->info.capabilities & RTE_RDMA_CAPA_QP_STATS) == 0)
+		at_target.retransmits = 0;
 	result_add(&result, &at_target);
-	result.retransmits = retransmits(initiator->host, target->host) - retransmits_before;
 
 	int status = result_judge(&result, initiator->plan);
 
@@ -52,12 +62,12 @@ run_plan(const struct plan *plan, const struct host *initiator_host, const struc
 	 struct report *report)
 {
 	struct side initiator = {0}, target = {0};
-	int status = footprint_check(plan, plan->test->initiator, plan->test->target);
+	int status = footprint_check(plan, true, true);
 
 	if (status == STATUS_OK)
-		status = side_create(&initiator, initiator_host, plan, plan->test->initiator);
+		status = side_create(&initiator, initiator_host, plan, END_INITIATOR);
 	if (status == STATUS_OK)
-		status = side_create(&target, target_host, plan, plan->test->target);
+		status = side_create(&target, target_host, plan, END_TARGET);
 	if (status == STATUS_OK)
 		status = connect_sides(&target, &initiator);
 	if (status == STATUS_OK)
@@ -74,7 +84,8 @@ local_run(const struct options *options, struct host *initiator, struct host *ta
 	  struct report *report)
 {
 	struct plan_list list;
-	int status = plan_list_make(&list, options, initiator->nb_workers);
+	int status = plan_list_make(&list, options, initiator->nb_workers,
+				    RTE_MIN(initiator->info.max_mtu, target->info.max_mtu));
 
 	if (status == STATUS_OK)
 		status = plan_list_check_device(&list, &initiator->info);

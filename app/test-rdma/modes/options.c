@@ -2,7 +2,9 @@
 
 /* The table of options, and reading a command line by it. */
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <netdb.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,9 +15,12 @@
 #include "base/parse.h"
 #include "base/status.h"
 #include "modes/options.h"
+#include "modes/perftest.h"
 #include "tests/table.h"
 
 #define DEFAULT_PORT 18515
+#define PERFTEST_SIZES "2-8M"
+#define MIN_LISTENER_MEMORY (4 << 20)
 
 /* Sets of modes. A listener takes the client's options, and learns from them how much memory it
  * needs. */
@@ -130,9 +135,7 @@ set_remote_addr(struct options *options, const struct option_spec *spec, const c
 static int
 set_address(struct options *options, const struct option_spec *spec, const char *value)
 {
-	if (rte_rdma_addr_parse(value, field_of(options, spec)) != 0)
-		return bad_value(spec, value, "an IPv4 or IPv6 address");
-	return STATUS_OK;
+	return addresses_of(spec->name, value, &options->peer);
 }
 
 static int
@@ -148,22 +151,31 @@ static int
 set_ip(struct options *options, const struct option_spec *spec, const char *value)
 {
 	const char *slash = strchrnul(value, '/');
-	char text[RTE_RDMA_ADDR_STRLEN + 1];
-	struct rte_rdma_addr addr;
+	char name[NI_MAXHOST], text[RTE_RDMA_ADDR_STRLEN];
+	struct addresses found;
 	uint64_t prefix_len;
 
-	snprintf(text, sizeof(text), "%.*s", (int)(slash - value), value);
-	if (rte_rdma_addr_parse(text, &addr) != 0 ||
-	    (*slash != '\0' && !parse_number(slash + 1, 0, 128, &prefix_len)))
+	if (*slash != '\0' && !parse_number(slash + 1, 0, 128, &prefix_len))
 		return bad_value(spec, value, "an address such as 192.0.2.1 or 2001:db8::1/64");
 	if (options->second_ip != NULL)
 		return usage_error("--ip %s: give it once, or once for each of two ports", value);
+	snprintf(name, sizeof(name), "%.*s", (int)(slash - value), value);
+	if (addresses_of(spec->name, name, &found) != STATUS_OK)
+		return STATUS_USAGE;
+	/* Of a name's two addresses, the prefix length says which is meant. */
+	if (*slash != '\0' && rte_rdma_addr_is_ipv4(&found.best) != (prefix_len <= 32))
+		found.best = found.other;
+
+	char *ip = options->ip_texts[options->ip != NULL];
+
+	snprintf(ip, sizeof(options->ip_texts[0]), "%s%s",
+		 rte_rdma_addr_format(&found.best, text, sizeof(text)), slash);
 	if (options->ip != NULL) {
-		options->second_ip = value;
+		options->second_ip = ip;
 		return STATUS_OK;
 	}
-	options->ip = value;
-	options->ip_addr = addr;
+	options->ip = ip;
+	options->ip_addr = found.best;
 	return STATUS_OK;
 }
 
@@ -203,11 +215,44 @@ set_tests(struct options *options, const struct option_spec *spec, const char *v
 static int
 set_sizes(struct options *options, const struct option_spec *spec, const char *value)
 {
+	options->all_sizes = false;
 	options->nb_sizes = parse_sizes(value, MAX_MESSAGE_SIZE, options->sizes, MAX_SIZES);
 	if (options->nb_sizes == 0)
 		return bad_value(spec, value,
 				 "up to 64 sizes from 0 to 2GiB, such as 4096, 4k, 4KiB, the list "
 				 "64,1k or the range 64-64k");
+	return STATUS_OK;
+}
+
+static int
+set_transport(struct options *options, const struct option_spec *spec, const char *value)
+{
+	for (options->transport = 0; options->transport < NB_TRANSPORTS; options->transport++)
+		if (strcasecmp(value, transport_names[options->transport]) == 0)
+			return STATUS_OK;
+	return bad_value(spec, value, "rc, uc or ud");
+}
+
+static int
+set_inline(struct options *options, const struct option_spec *spec, const char *value)
+{
+	options->has_inline = true;
+	options->max_inline = MAX_MESSAGE_SIZE;
+	return value != NULL ? set_number(options, spec, value) : STATUS_OK;
+}
+
+static int
+set_iterations(struct options *options, const struct option_spec *spec, const char *value)
+{
+	options->iterations_are_per_qp = false;
+	return set_number(options, spec, value);
+}
+
+static int
+set_memory(struct options *options, const struct option_spec *spec, const char *value)
+{
+	if (!parse_number(value, MIN_LISTENER_MEMORY, INT64_MAX, &options->memory))
+		return bad_value(spec, value, "4M or more bytes, such as 512M or 8G");
 	return STATUS_OK;
 }
 
@@ -251,8 +296,12 @@ set_loss(struct options *options, const struct option_spec *spec, const char *va
 static const struct option_spec specs[] = {
 	{"--test", "NAME,...", "what to run (default: a short verified table)", RUNNING, set_tests},
 	{"--listen", NULL, "be the target for one client, which gives the parameters", IN(LISTEN)},
-	{"--connect", "ADDR", "be the client of the listener at ADDR", IN(CONNECT), set_address,
-	 AT(listener_addr)},
+	{"--clients", "N", "listen and stay up, for up to N clients at once", IN(LISTEN),
+	 set_number, AT(nb_clients), 1, MAX_CLIENTS},
+	{"--memory", "BYTES", "listen, with this limit on all runs (--clients: default 2G)",
+	 IN(LISTEN), set_memory},
+	{"--connect", "ADDR", "be the client of the listener at an address or host name",
+	 IN(CONNECT), set_address},
 	{"--port", "N", "the listener's port (default 18515)", IN(LISTEN) | IN(CONNECT), set_number,
 	 AT(port), 1, UINT16_MAX},
 	{"--iface", "NAME", "use this network interface (default: lo, or the route's)",
@@ -265,15 +314,26 @@ static const struct option_spec specs[] = {
 	 AT(qps), 1, MAX_QPS},
 	{"--depth", "N", "messages in flight on a queue pair", MEASURING, set_number, AT(depth), 1,
 	 MAX_DEPTH},
-	{"--burst", "N", "messages a post, and a completion", MEASURING, set_number, AT(burst), 1,
-	 MAX_BURST},
+	{"--burst", "N", "messages a post", MEASURING, set_number, AT(burst), 1, MAX_BURST},
+	{"--cq-mod", "N", "messages a completion (default: a burst)", MEASURING, set_number,
+	 AT(cq_mod), 1, MAX_DEPTH},
+	{"--transport", "TYPE", "rc, uc or ud (default rc)", MEASURING | IN(SERVE), set_transport},
+	{"--bidirectional", NULL, "both ends send at once", MEASURING, set_flag, AT(bidirectional)},
+	{"--inline", "[BYTES]", "post messages inline: all, or those of up to BYTES", MEASURING,
+	 set_inline, AT(max_inline), 0, MAX_MESSAGE_SIZE},
+	{"--srq", NULL, "an lcore's queue pairs share one receive queue", MEASURING, set_flag,
+	 AT(srq)},
 	{"--mtu", "BYTES", "path MTU (default: the largest that both ends take)", RUNNING, set_mtu},
 	{"--rate", "RATE", "most bits a second of each queue pair: 500M, 2.5G",
 	 MEASURING | IN(FPGA), set_rate},
-	{"--iterations", "N", "messages of a run, over all queue pairs", RUNNING, set_number,
+	{"--iterations", "N", "messages of a run, over all queue pairs", RUNNING, set_iterations,
 	 AT(iterations), 1, INT64_MAX},
 	{"--duration", "TIME", "length of a run: 10, 200ms, 5min (default 1s)", RUNNING,
 	 set_duration, AT(duration_ns)},
+	{"--warmup", "TIME", "run this long before measuring", MEASURING, set_duration,
+	 AT(warmup_ns)},
+	{"--cpu", NULL, "report each end's CPU time for a message", MEASURING, set_flag,
+	 AT(times_cpu)},
 	{"--timeout", "TIME", "give up after this long with no progress (default 60s)", MEASURING,
 	 set_duration, AT(timeout_ns)},
 	{"--verify", NULL, "compare every byte that arrives", MEASURING, set_flag, AT(verify)},
@@ -288,7 +348,7 @@ static const struct option_spec specs[] = {
 	{"--csv", NULL, "print a heading and one CSV row a result", MEASURING, set_flag, AT(csv)},
 	{"--histogram", NULL, "print how the latencies are distributed", INITIATING, set_flag,
 	 AT(histogram)},
-	{"--peer", "ADDR", "serve, fpga: the peer's address", BY_HAND, set_address, AT(serve.peer)},
+	{"--peer", "ADDR", "serve, fpga: the peer's address", BY_HAND, set_address},
 	{"--peer-qp-num", "N", "serve, fpga: its QP number", BY_HAND, set_number,
 	 AT(serve.peer_qp_num), 2, MAX_QP_NUM},
 	{"--peer-psn", "N", "serve: its first PSN (default 0)", IN(SERVE), set_number,
@@ -356,8 +416,15 @@ options_of_runs(unsigned int index, const char **name, const char **help)
 static int
 unknown_option(const char *word)
 {
+	const char *advice = perftest_advice(word);
 	char names[ERROR_TEXT_SIZE] = "";
 
+	if (advice != NULL)
+		return usage_error("%s is perftest's; %s", word, advice);
+	if (word[0] != '-')
+		return usage_error("unexpected '%s': a listener's address follows --connect, and a "
+				   "test's name --test",
+				   word);
 	for (size_t i = 0; i < RTE_DIM(specs); i++)
 		append_word(names, sizeof(names), specs[i].name);
 	return usage_error("unknown option '%s': expected one of %s", word, names);
@@ -369,9 +436,11 @@ check_by_hand(const struct options *options)
 	static const struct rte_rdma_addr nobody;
 	const char *mode = mode_names[options->mode];
 
-	if (memcmp(&options->serve.peer, &nobody, sizeof(nobody)) == 0 ||
+	if (memcmp(&options->peer.best, &nobody, sizeof(nobody)) == 0 ||
 	    options->serve.peer_qp_num == 0)
 		return usage_error("%s needs --peer ADDR and --peer-qp-num N", mode);
+	if (options->transport == RTE_RDMA_QP_UD)
+		return usage_error("--transport ud does not go with %s", mode);
 	if (options->mode == MODE_FPGA && options->serve.rkey == 0)
 		return usage_error("%s needs --rkey N, the key of the peer's region", mode);
 	if (options->nb_sizes > 1 || (options->nb_sizes == 1 && options->sizes[0] == 0))
@@ -415,49 +484,127 @@ apply(struct options *options, const struct option_spec *spec, const char *value
 	return choose_mode(options, mode);
 }
 
+struct reader {
+	struct options *options;
+	char **words;
+	char **end;
+	bool given[RTE_DIM(specs)];
+};
+
+/* @p value is what the option's own word has of it, or NULL. */
+static int
+read_option(struct reader *reader, const struct option_spec *spec, const char *value)
+{
+	const char *next = reader->words < reader->end ? *reader->words : NULL;
+
+	if (value != NULL && spec->value_name == NULL)
+		return usage_error("%s takes no value", spec->name);
+	if (value == NULL && spec->value_name != NULL) {
+		bool is_optional = spec->value_name[0] == '[';
+
+		if (next != NULL && (!is_optional || next[0] != '-'))
+			value = *reader->words++;
+		else if (!is_optional)
+			value = "";
+	}
+	reader->given[spec - specs] = true;
+	return apply(reader->options, spec, value);
+}
+
+/* As getopt reads them: -b -s 64 may be written -bs64. */
+static int
+read_letters(struct reader *reader, const char *letters)
+{
+	struct options *options = reader->options;
+	int status = STATUS_OK;
+
+	for (const char *at = letters; *at != '\0' && status == STATUS_OK; at++) {
+		const char *ours = perftest_letter(*at);
+
+		if (ours == NULL)
+			return unknown_option((const char[]){'-', *at, '\0'});
+
+		const struct option_spec *spec = find_spec(ours);
+
+		if (*at == 'a') {
+			status = read_option(reader, spec, PERFTEST_SIZES);
+			options->all_sizes = true;
+		} else if (spec->value_name == NULL) {
+			status = read_option(reader, spec, NULL);
+		} else {
+			status = read_option(reader, spec, at[1] != '\0' ? at + 1 : NULL);
+			options->iterations_are_per_qp |= *at == 'n';
+			break;
+		}
+	}
+	return status;
+}
+
+static int
+read_word(struct reader *reader)
+{
+	const char *word = *reader->words++, *equals = strchr(word, '=');
+	const struct option_spec *spec = find_spec(word);
+
+	/* perftest's -i has a number. */
+	if (strcmp(word, "-i") == 0 && reader->words < reader->end &&
+	    isdigit((unsigned char)**reader->words))
+		return unknown_option(word);
+	if (spec != NULL && (spec->modes == IN(HELP) || spec->modes == IN(VERSION))) {
+		reader->options->mode = spec->modes == IN(HELP) ? MODE_HELP : MODE_VERSION;
+		return STATUS_OK;
+	}
+	if (spec != NULL)
+		return read_option(reader, spec, equals != NULL ? equals + 1 : NULL);
+	if (word[0] == '-' && isalpha((unsigned char)word[1]))
+		return read_letters(reader, word + 1);
+	return unknown_option(word);
+}
+
 int
 options_parse(struct options *options, int nb_words, char **words)
 {
-	bool given[RTE_DIM(specs)] = {false};
+	struct reader reader = {.options = options, .words = words, .end = words + nb_words};
 
 	*options = (struct options){.port = DEFAULT_PORT, .seed = 1};
-	for (int i = 0; i < nb_words; i++) {
-		const struct option_spec *spec = find_spec(words[i]);
-		const char *value = strchr(words[i], '=');
+	while (reader.words < reader.end) {
+		int status = read_word(&reader);
 
-		if (spec == NULL)
-			return unknown_option(words[i]);
-		if (spec->modes == IN(HELP) || spec->modes == IN(VERSION)) {
-			options->mode = spec->modes == IN(HELP) ? MODE_HELP : MODE_VERSION;
-			return STATUS_OK;
-		}
-		if (value != NULL && spec->value_name == NULL)
-			return usage_error("%s takes no value", spec->name);
-		if (value != NULL)
-			value++;
-		else if (spec->value_name != NULL)
-			value = ++i < nb_words ? words[i] : "";
-
-		int status = apply(options, spec, value);
-
-		if (status != STATUS_OK)
+		if (status != STATUS_OK || options->mode == MODE_HELP ||
+		    options->mode == MODE_VERSION)
 			return status;
-		given[spec - specs] = true;
 	}
-	return check_together(options, given);
+	if (options->nb_clients != 0 && options->memory == 0)
+		options->memory = DEFAULT_LISTENER_MEMORY;
+	options->serve.unreliable |= options->transport == RTE_RDMA_QP_UC;
+	return check_together(options, reader.given);
 }
+
+static const char examples[] =
+	"Examples:\n"
+	"  dpdk-testrdma                                  a short verified table, with no set-up\n"
+	"  dpdk-testrdma -- --test write-bw --size 64-64k the rate at each size\n"
+	"  dpdk-testrdma -- --test send-lat -c ud -n 1000 the latency of datagrams\n"
+	"  dpdk-testrdma -- --listen --iface eth0         serve one client, and on another host:\n"
+	"  dpdk-testrdma -- --connect HOST --test read-bw -b -q 4 -D 10\n"
+	"  dpdk-testrdma -- --listen --clients 8          stay up, for eight clients at once\n"
+	"  dpdk-testrdma -- --doctor                      check this machine\n";
 
 void
 options_print_help(void)
 {
-	printf("usage: dpdk-testrdma [EAL options] [-- options]\n\n"
+	printf("%s\nusage: dpdk-testrdma [EAL options] [-- options]\n\n"
 	       "Without --listen or --connect both ends run in this process, on a built-in link\n"
 	       "if no device is given. A listener serves this host only, unless it has "
-	       "--iface.\n\n");
+	       "--iface.\n\n",
+	       examples);
 	for (size_t i = 0; i < RTE_DIM(specs); i++)
 		printf("  %s %-*s %s\n", specs[i].name, 19 - (int)strlen(specs[i].name),
 		       specs[i].value_name != NULL ? specs[i].value_name : "", specs[i].help);
-	printf("\nTests: %s, serve, fpga\n"
+	printf("\nAs in perftest: -s size, -n messages of each queue pair, -q queue pairs, -t "
+	       "depth,\n"
+	       "-m MTU, -D duration, -p port, -b bidirectional, -c transport, -a all sizes\n"
+	       "Tests: %s, serve, fpga\n"
 	       "Exit status: 0 success, 1 a failed transfer or a mismatch, 2 a usage error\n",
 	       test_names());
 }

@@ -11,10 +11,13 @@
 #include <rte_ether.h>
 #include <rte_rdmadev.h>
 
+#include "base/names.h"
 #include "run/plan.h"
 
 #define MAX_TESTS 16
 #define MAX_SIZES 64
+#define MAX_CLIENTS 256
+#define DEFAULT_LISTENER_MEMORY (UINT64_C(2) << 30)
 #define MAX_QP_NUM 0xfffffe
 #define MAX_PSN 0xffffff
 
@@ -33,7 +36,6 @@ enum mode {
 
 /* What serve and fpga are told by hand. */
 struct serve_options {
-	struct rte_rdma_addr peer;
 	struct rte_ether_addr peer_mac;
 	uint64_t peer_qp_num;
 	uint64_t peer_psn;
@@ -55,27 +57,40 @@ struct options {
 	unsigned int nb_tests;
 	uint32_t sizes[MAX_SIZES];
 	unsigned int nb_sizes;
+	bool all_sizes; /* Those that the transport carries. */
+	enum rte_rdma_qp_type transport;
 	uint64_t qps;
 	uint64_t depth;
 	uint64_t burst;
+	uint64_t cq_mod;
+	uint64_t max_inline;
+	bool has_inline;
 	uint64_t mtu;
 	uint64_t iterations;
+	bool iterations_are_per_qp;
 	uint64_t duration_ns;
+	uint64_t warmup_ns;
 	uint64_t timeout_ns;
 	uint64_t rate_kbps;
 	uint64_t seed;
 	uint64_t port;
+	uint64_t nb_clients;
+	uint64_t memory; /* A listener that stays has a limit even if none was given. */
 	double loss;
-	struct rte_rdma_addr listener_addr;
+	struct addresses peer; /* Of --connect or --peer. */
 	const char *iface;
 	const char *ip; /* With its prefix length, if one was given. */
 	struct rte_rdma_addr ip_addr;
 	const char *second_ip; /* For a second port. */
+	char ip_texts[2][RTE_RDMA_ADDR_STRLEN + sizeof("/128")]; /* Those two point here. */
 	const char *pcap;
 	const char *check_pcap;
 	const char *cmdline_file;
 	bool interactive;
 	bool verify;
+	bool bidirectional;
+	bool srq;
+	bool times_cpu;
 	bool with_frames;
 	bool churn;
 	bool json;

@@ -15,8 +15,10 @@ struct plan_list {
 	struct plan plans[MAX_PLANS];
 };
 
-/* Make the runs that the options ask for, for ends of up to @p nb_lcores lcores. */
-int plan_list_make(struct plan_list *list, const struct options *options, unsigned int nb_lcores);
+/* For ends of up to @p nb_lcores lcores, and a path MTU of up to @p mtu, or 0 if that is unknown.
+ */
+int plan_list_make(struct plan_list *list, const struct options *options, unsigned int nb_lcores,
+		   uint32_t mtu);
 
 /* --timeout, or its default. */
 uint64_t plan_timeout_ns(const struct options *options);

@@ -245,7 +245,7 @@ serve_run(const struct options *options, struct host *host)
 		.options = options,
 		.host = host,
 		.size = options->nb_sizes != 0 ? options->sizes[0] : DEFAULT_REGION_SIZE,
-		.carrier = carrier_to(host->dev_id, &options->serve.peer),
+		.carrier = carrier_to(host->dev_id, &options->peer.best),
 	};
 	int status = open_end(&server);
 

@@ -15,40 +15,43 @@
 #define GIB (double)(1 << 30)
 
 static uint64_t
-queue_bytes(const struct plan *plan, const struct role *role)
+queue_bytes(const struct plan *plan, enum end end, unsigned int nb_lcores)
 {
-	uint64_t per_qp = BYTES_PER_QP + (uint64_t)(plan->depth + plan->burst) * BYTES_PER_REQUEST;
+	const struct needs needs = plan_needs(plan, end);
+	uint64_t nb_requests = RTE_MAX(plan->depth + plan->burst, needs.recv_depth);
+	uint64_t nb_qps = RTE_MAX((uint64_t)plan->qps, (uint64_t)needs.listening_qps * nb_lcores);
 
-	return per_qp * RTE_MAX(plan->qps, role->needs(plan).listening_qps);
+	return nb_qps * (BYTES_PER_QP + nb_requests * BYTES_PER_REQUEST) +
+	       nb_lcores * sizeof(struct lane);
 }
 
 static uint64_t
-heap_bytes(const struct plan *plan, const struct role *role)
+heap_bytes(const struct plan *plan, enum end end)
 {
-	return queue_bytes(plan, role) + RTE_MIN(region_length(plan, role), REGION_MAX_IN_HEAP);
+	return queue_bytes(plan, end, 1) + RTE_MIN(region_length(plan, end), REGION_MAX_IN_HEAP);
 }
 
 uint64_t
 footprint_in_heap(const struct plan *plan)
 {
-	return heap_bytes(plan, plan->test->initiator) + heap_bytes(plan, plan->test->target) +
-	       frames_memory(plan);
+	return heap_bytes(plan, END_INITIATOR) + heap_bytes(plan, END_TARGET) + frames_memory(plan);
 }
 
-/* A double, since the largest plan overflows 64 bits. */
-static double
-all_bytes(const struct plan *plan, const struct role *role)
+double
+footprint_of_end(const struct plan *plan, enum end end, unsigned int nb_lcores)
 {
-	if (role == NULL)
-		return 0;
-	return (double)(queue_bytes(plan, role) + pattern_length(plan)) +
-	       (double)plan->qps * role->needs(plan).nb_slots * (double)plan_stride(plan);
+	uint64_t apart_from_slots = queue_bytes(plan, end, nb_lcores) + pattern_length(plan) +
+				    frames_memory(plan) / NB_ENDS;
+
+	return (double)apart_from_slots +
+	       (double)plan->qps * plan_needs(plan, end).nb_slots * (double)plan_stride(plan);
 }
 
 int
-footprint_check(const struct plan *plan, const struct role *initiator, const struct role *target)
+footprint_check(const struct plan *plan, bool has_initiator, bool has_target)
 {
-	double needed = all_bytes(plan, initiator) + all_bytes(plan, target);
+	double needed = (has_initiator ? footprint_of_end(plan, END_INITIATOR, 1) : 0) +
+			(has_target ? footprint_of_end(plan, END_TARGET, 1) : 0);
 	double available = (double)available_memory_bytes();
 
 	if (needed > available)

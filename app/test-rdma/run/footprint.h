@@ -12,8 +12,10 @@
 /* Roughly the DPDK memory that both ends take, in bytes. */
 uint64_t footprint_in_heap(const struct plan *plan);
 
-/* Refuse a plan that the machine has no room for. A role in another process is NULL. */
-int footprint_check(const struct plan *plan, const struct role *initiator,
-		    const struct role *target);
+/* All that one end takes, generously. A double, since the largest plan overflows 64 bits. */
+double footprint_of_end(const struct plan *plan, enum end end, unsigned int nb_lcores);
+
+/* Refuse a plan that the machine has no room for, with the ends that are in this process. */
+int footprint_check(const struct plan *plan, bool has_initiator, bool has_target);
 
 #endif /* TESTRDMA_RUN_FOOTPRINT_H */

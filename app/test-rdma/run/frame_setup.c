@@ -84,9 +84,9 @@ find_pool(const struct host *host, const struct frame_terms *terms)
 static enum frame_job
 job_of(const struct side *side)
 {
-	if (side->role == &frame_forwarder)
+	if (plan_role(side->plan, side->end) == &frame_forwarder)
 		return FRAMES_FORWARD;
-	return side->role == side->plan->test->initiator ? FRAMES_SEND : FRAMES_RETURN;
+	return side->end == END_INITIATOR ? FRAMES_SEND : FRAMES_RETURN;
 }
 
 static uint64_t

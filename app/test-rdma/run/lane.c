@@ -7,9 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <rte_errno.h>
-
 #include "run/lane.h"
+
+/* A flow's counter is in its first slot, behind what a fetch-add of that end's own puts there. */
+#define COUNTER_OFFSET ATOMIC_SIZE
 
 void
 lane_error(struct lane *lane, const char *format, ...)
@@ -21,6 +22,21 @@ lane_error(struct lane *lane, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(lane->first_error, sizeof(lane->first_error), format, args);
 	va_end(args);
+}
+
+static unsigned int
+do_nothing(struct lane *lane __rte_unused)
+{
+	return 0;
+}
+
+void
+lane_end(struct lane *lane, enum lane_state state)
+{
+	/* In a bidirectional run the peer may have yet to finish. */
+	if (state == LANE_FAILED || !lane->plan.bidirectional)
+		lane->step = do_nothing;
+	__atomic_store_n(&lane->state, state, __ATOMIC_RELAXED);
 }
 
 void
@@ -69,6 +85,7 @@ flow_build_request(const struct lane *lane, const struct flow *flow, uint64_t me
 {
 	*wr = (struct rte_rdma_send_wr){
 		.opcode = lane->plan.test->opcode,
+		.flags = lane->request_flags,
 		.length = lane->plan.size,
 	};
 	wr->addr =
@@ -76,9 +93,24 @@ flow_build_request(const struct lane *lane, const struct flow *flow, uint64_t me
 	if (wr->opcode == RTE_RDMA_OP_SEND)
 		return;
 	wr->rkey = lane->peer.rkey;
-	wr->remote_addr = wr->opcode == RTE_RDMA_OP_READ ? lane->peer.pattern_addr + offset :
-							   flow_peer_slot(lane, flow, message);
-	wr->operand = wr->opcode == RTE_RDMA_OP_FETCH_ADD ? 1 : 0;
+	if (wr->opcode == RTE_RDMA_OP_WRITE) {
+		wr->remote_addr = flow_peer_slot(lane, flow, message);
+	} else if (wr->opcode == RTE_RDMA_OP_READ) {
+		wr->remote_addr = lane->peer.pattern_addr + offset;
+	} else {
+		wr->remote_addr = flow_peer_slot(lane, flow, 0) + COUNTER_OFFSET;
+		wr->operand = 1;
+	}
+}
+
+void
+flow_build_repeated_burst(const struct lane *lane, struct flow *flow)
+{
+	uint32_t nb_sources = plan_unverified_slots(&lane->plan);
+
+	for (uint32_t i = 0; i < lane->plan.burst; i++)
+		flow_build_request(lane, flow, i, i % nb_sources * lane->stride,
+				   &flow->send_wrs[i]);
 }
 
 /* Each flow has a counter of its own at the target, so its nth fetch-add finds n. */
@@ -94,9 +126,8 @@ verify_counter(struct lane *lane, const struct flow *flow, uint64_t message)
 }
 
 static void
-verify_bytes(struct lane *lane, const struct flow *flow, uint64_t message)
+verify_bytes(struct lane *lane, const struct flow *flow, uint64_t message, const uint8_t *found)
 {
-	const uint8_t *found = flow_slot(lane, flow, message);
 	const uint8_t *expected = flow_expected(lane, flow, message);
 	uint32_t at = 0;
 
@@ -114,40 +145,22 @@ flow_verify(struct lane *lane, const struct flow *flow, uint64_t message)
 	if (lane->plan.test->opcode == RTE_RDMA_OP_FETCH_ADD)
 		verify_counter(lane, flow, message);
 	else
-		verify_bytes(lane, flow, message);
+		verify_bytes(lane, flow, message, flow_slot(lane, flow, message));
 	lane->nb_verified++;
 }
 
 void
-flow_verify_received(struct lane *lane, const struct flow *flow,
+flow_verify_received(struct lane *lane, const struct flow *flow, uint64_t message,
 		     const struct rte_rdma_completion *completion)
 {
-	if (completion->length != lane->plan.size)
+	uint32_t headroom = plan_headroom(&lane->plan), length = completion->length - headroom;
+
+	if (length != lane->plan.size)
 		lane_error(lane, "mismatch: message %" PRIu64 " on QP %#x has %u bytes, not %u",
-			   flow->nb_done, completion->qp_num, completion->length, lane->plan.size);
-	flow_verify(lane, flow, flow->nb_done);
-}
-
-void
-flow_post_receive_burst(struct lane *lane, struct flow *flow)
-{
-	uint16_t burst = (uint16_t)lane->plan.burst;
-
-	for (uint16_t i = 0; lane->plan.verify && i < burst; i++)
-		flow->recv_wrs[i].addr = flow_slot(lane, flow, flow->nb_receives + i);
-	if (unlikely(rte_rdma_post_recv(flow->qp, flow->recv_wrs, burst) != burst))
-		lane_fail(lane, "cannot post a receive: %s", rte_strerror(rte_errno));
-	flow->nb_receives += burst;
-}
-
-void
-flow_start_receives(struct lane *lane, struct flow *flow)
-{
-	for (uint32_t i = 0; i < lane->plan.burst; i++)
-		flow->recv_wrs[i] = (struct rte_rdma_recv_wr){
-			.addr = flow_slot(lane, flow, i),
-			.length = lane->plan.size,
-		};
-	while (flow->nb_receives < lane->recv_depth)
-		flow_post_receive_burst(lane, flow);
+			   message, completion->qp_num, length, lane->plan.size);
+	verify_bytes(lane, flow, message,
+		     completion->opcode == RTE_RDMA_OP_RECV ?
+			     lane->pattern + completion->user + headroom :
+			     flow_slot(lane, flow, message));
+	lane->nb_verified++;
 }

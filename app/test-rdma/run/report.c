@@ -37,6 +37,58 @@ has_latency(const struct plan *plan, const struct result *result)
 	return (kind == TEST_LATENCY || kind == TEST_CONNECTIONS) && result->messages != 0;
 }
 
+/* Nanoseconds of an end's lcores for each message that was sent; negative if that is unknown. */
+static double
+cpu_ns(const struct plan *plan, const struct result *result, enum end end)
+{
+	double sent =
+		(double)result->messages + (double)result->lost + (double)result->warm_messages;
+
+	if (!plan->times_cpu || sent == 0 || result->busy_ns[end] == BUSY_UNKNOWN ||
+	    (result->nb_ends != NB_ENDS && result->busy_ns[end] == 0))
+		return -1;
+	return (double)result->busy_ns[end] / sent;
+}
+
+static const char *
+truth(bool value)
+{
+	return value ? "true" : "false";
+}
+
+/* What JSON and CSV both end with. A value that the run lacks is "". */
+enum {
+	NB_DETAILS = 10,
+	DETAIL_SIZE = RTE_RDMA_ADDR_STRLEN
+};
+
+static const struct {
+	const char *key;
+	bool is_text;
+} details[NB_DETAILS] = {
+	{"transport", true}, {"bidirectional"}, {"inline"},	     {"srq"},
+	{"cq_mod"},	     {"lost"},		{"warmup_messages"}, {"initiator_cpu_ns"},
+	{"target_cpu_ns"},   {"client", true},
+};
+
+static void
+format_details(const struct report *report, const struct plan *plan, const struct result *result,
+	       char (*value)[DETAIL_SIZE])
+{
+#define ADD(is_known, ...) snprintf(*value++, (is_known) ? DETAIL_SIZE : 1, __VA_ARGS__)
+	ADD(plan->test->kind != TEST_FRAMES, "%s", transport_names[plan->transport]);
+	ADD(true, "%s", truth(plan->bidirectional));
+	ADD(true, "%s", truth(result->inlined));
+	ADD(true, "%s", truth(plan->srq));
+	ADD(plan->test->kind == TEST_BANDWIDTH, "%u", plan_cq_mod(plan));
+	ADD(result->knows_loss, "%" PRIu64, result->lost);
+	ADD(true, "%" PRIu64, result->warm_messages);
+	for (enum end end = 0; end < NB_ENDS; end++)
+		ADD(cpu_ns(plan, result, end) >= 0, "%.1f", cpu_ns(plan, result, end));
+	ADD(true, "%s", report->client);
+#undef ADD
+}
+
 /* The bins from the first that counts something to the last; none without --histogram. */
 struct bin_range {
 	unsigned int first;
@@ -97,6 +149,21 @@ report_json_carrier(const struct carrier *carrier)
 }
 
 static void
+print_json_details(const struct report *report, const struct plan *plan,
+		   const struct result *result)
+{
+	char values[NB_DETAILS][DETAIL_SIZE];
+
+	format_details(report, plan, result, values);
+	for (unsigned int i = 0; i < NB_DETAILS; i++) {
+		if (details[i].is_text || values[i][0] == '\0')
+			print_json_name(details[i].key, values[i]);
+		else
+			printf(", \"%s\": %s", details[i].key, values[i]);
+	}
+}
+
+static void
 print_json(const struct report *report, const struct plan *plan, const struct result *result)
 {
 	static const char *const names[NB_LATENCIES] = {"p50", "p99", "p999", "max"};
@@ -120,10 +187,11 @@ print_json(const struct report *report, const struct plan *plan, const struct re
 	if (plan->with_frames)
 		printf(", \"frames\": %" PRIu64, result->frames);
 	printf(", \"verified\": %s, \"errors\": %" PRIu64 ", \"retransmits\": %" PRIu64,
-	       is_verified(plan, result) ? "true" : "false", result->errors, result->retransmits);
+	       truth(is_verified(plan, result)), result->errors, result->retransmits);
 	print_json_link(&report->carrier);
 	print_json_name("peer_device", report->peer_device);
 	print_json_name("iface", report->carrier.iface);
+	print_json_details(report, plan, result);
 	printf("}\n");
 }
 
@@ -142,16 +210,34 @@ print_csv_fields(const struct report *report, const struct plan *plan, const str
 	}
 	if (plan->with_frames)
 		printf("%" PRIu64, result->frames);
-	printf(",%s,%" PRIu64 ",%" PRIu64, is_verified(plan, result) ? "true" : "false",
-	       result->errors, result->retransmits);
+	printf(",%s,%" PRIu64 ",%" PRIu64, truth(is_verified(plan, result)), result->errors,
+	       result->retransmits);
 }
 
 static void
-end_csv_row(const struct report *report)
+end_csv_row(const struct report *report, const struct plan *plan, const struct result *result)
 {
-	printf(",%s,%s,%s,%s,%s\n", report->carrier.device, carrier_link_name(&report->carrier),
+	char values[NB_DETAILS][DETAIL_SIZE];
+
+	printf(",%s,%s,%s,%s,%s", report->carrier.device, carrier_link_name(&report->carrier),
 	       report->carrier.port, report->peer_device != NULL ? report->peer_device : "",
 	       report->carrier.iface);
+	format_details(report, plan, result, values);
+	for (unsigned int i = 0; i < NB_DETAILS; i++)
+		printf(",%s", values[i]);
+	printf("\n");
+}
+
+static void
+print_csv_heading(const struct report *report)
+{
+	printf("test,driver,size,qps,messages,seconds,mmsg_per_s,gbit_per_s,latency_us_p50,"
+	       "latency_us_p99,latency_us_p999,latency_us_max,frames,verified,errors,"
+	       "retransmits%s,device,link,port,peer_device,iface",
+	       report->histogram ? ",histogram_up_to_us,histogram_count" : "");
+	for (unsigned int i = 0; i < NB_DETAILS; i++)
+		printf(",%s", details[i].key);
+	printf("\n");
 }
 
 /* With a histogram there is a row for each bin, which is the shape that plotting tools take. */
@@ -161,19 +247,16 @@ print_csv(const struct report *report, const struct plan *plan, const struct res
 	struct bin_range bins = bins_to_print(report, plan, result);
 
 	if (!report->has_heading)
-		printf("test,driver,size,qps,messages,seconds,mmsg_per_s,gbit_per_s,latency_us_p50,"
-		       "latency_us_p99,latency_us_p999,latency_us_max,frames,verified,errors,"
-		       "retransmits%s,device,link,port,peer_device,iface\n",
-		       report->histogram ? ",histogram_up_to_us,histogram_count" : "");
+		print_csv_heading(report);
 	for (unsigned int i = bins.first; i < bins.end; i++) {
 		print_csv_fields(report, plan, result);
 		printf(",%.10g,%" PRIu64, bin_top_us(i), result->latency_bins[i]);
-		end_csv_row(report);
+		end_csv_row(report, plan, result);
 	}
 	if (bins.first == bins.end) {
 		print_csv_fields(report, plan, result);
 		printf("%s", report->histogram ? ",," : "");
-		end_csv_row(report);
+		end_csv_row(report, plan, result);
 	}
 }
 
@@ -214,7 +297,40 @@ print_heading(const struct report *report)
 }
 
 static void
-print_row(const struct plan *plan, const struct result *result)
+print_cpu(const struct plan *plan, const struct result *result)
+{
+	static const char *const names[NB_ENDS] = {"initiator", "target"};
+
+	for (enum end end = 0; end < NB_ENDS; end++)
+		if (cpu_ns(plan, result, end) >= 0)
+			printf(", %s %.1f CPU ns/msg", names[end], cpu_ns(plan, result, end));
+}
+
+/* Only what the options made different. */
+static void
+print_remarks(const struct report *report, const struct plan *plan, const struct result *result)
+{
+	double sent = (double)result->messages + (double)result->lost;
+
+	if (plan->bidirectional)
+		printf(", both ways");
+	if (plan->inlining == INLINE_ALWAYS)
+		printf(", inline");
+	if (plan->srq)
+		printf(", SRQ");
+	if (result->knows_loss)
+		printf(", %s lost %" PRIu64 " (%.3g%%)",
+		       plan->transport == RTE_RDMA_QP_UD ? "UD" : "UC", result->lost,
+		       sent == 0 ? 0 : 100 * (double)result->lost / sent);
+	if (plan->with_frames)
+		printf(", with %" PRIu64 " frames", result->frames);
+	print_cpu(plan, result);
+	if (report->has_many_clients)
+		printf(", client %s", report->client);
+}
+
+static void
+print_row(const struct report *report, const struct plan *plan, const struct result *result)
 {
 	double seconds = (double)result->elapsed_ns / 1e9;
 
@@ -232,8 +348,7 @@ print_row(const struct plan *plan, const struct result *result)
 		printf("FAILED (errors: %" PRIu64 ")", result->errors);
 	else
 		printf("%s", is_verified(plan, result) ? "verified" : "ok");
-	if (plan->with_frames)
-		printf(", with %" PRIu64 " frames", result->frames);
+	print_remarks(report, plan, result);
 	printf("\n");
 }
 
@@ -248,7 +363,7 @@ report_result(struct report *report, const struct plan *plan, const struct resul
 	} else {
 		if (!report->has_heading)
 			print_heading(report);
-		print_row(plan, result);
+		print_row(report, plan, result);
 		print_bars(bins_to_print(report, plan, result), result);
 	}
 	report->has_heading = true;

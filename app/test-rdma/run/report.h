@@ -22,6 +22,8 @@ struct report {
 		carrier; /* Of this process's end, or the initiator's. Set before a result. */
 	const char *peer; /* In words: who is at the other end. */
 	const char *peer_device; /* NULL unless it is in this process. */
+	char client[RTE_RDMA_ADDR_STRLEN]; /* Its address; "" with both ends in this process. */
+	bool has_many_clients;
 };
 
 void report_result(struct report *report, const struct plan *plan, const struct result *result);

@@ -25,16 +25,28 @@ enum {
 /* The longest latency that a bin counts. */
 uint64_t latency_bin_top_ns(unsigned int bin);
 
-/* Only an initiator counts messages and takes times, so the results of two ends add up. */
+/* In place of an end's busy time, if its lcores also served other runs. */
+#define BUSY_UNKNOWN UINT64_MAX
+
+/* Only an end that initiates counts messages and takes times, so two ends' results add up. */
 struct result {
-	uint64_t messages;
+	uint64_t messages; /* After the warm-up. result_judge() takes the lost ones out. */
+	uint64_t warm_messages;
+	uint64_t arrived; /* Of the messages of an unreliable run. */
 	uint64_t elapsed_ns;
 	uint64_t verified; /* Messages compared, echoes too. */
 	uint64_t errors;
 	uint64_t retransmits;
 	uint64_t frames; /* That came back, of those that --with-frames sent. */
 	uint64_t latency_ns[NB_LATENCIES];
-	uint64_t latency_bins[NB_LATENCY_BINS]; /* Not sent to the peer. */
+	uint64_t busy_ns[NB_ENDS]; /* With --cpu: in polls that found work. */
+	bool inlined; /* By the initiator. */
+
+	/* The rest is not sent to the peer. */
+	uint64_t latency_bins[NB_LATENCY_BINS];
+	unsigned int nb_ends; /* Whose results are in this sum. */
+	bool knows_loss;
+	uint64_t lost;
 };
 
 /* Gather a side's lanes after a run, and print the first error that they met. */
@@ -42,10 +54,10 @@ struct result result_of_side(const struct side *side);
 
 void result_add(struct result *sum, const struct result *part);
 
+/* The same for that of another process, whose errors only it has explained. */
+void result_add_peer(struct result *sum, const struct result *peer, const struct plan *plan);
+
 /* Judge the sum of both ends. A message that should have been verified and was not is an error. */
 int result_judge(struct result *result, const struct plan *plan);
-
-/* The device's count so far. */
-uint64_t host_retransmits(const struct host *host);
 
 #endif /* TESTRDMA_RUN_RESULT_H */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The loop of each lcore, and its supervision by the main one. */
+/* The loop of each lcore. */
 
 #include <sched.h>
 
@@ -10,178 +10,172 @@
 
 #include "base/clock.h"
 #include "run/frames.h"
-#include "run/report.h"
 #include "run/run.h"
 
 /* An lcore looks at the clock and at what other lcores write only after this many rounds. */
 #define ROUNDS_PER_LOOK 64
-#define COUNTS_PER_S 10
 
 enum phase {
 	PHASE_GATHER,
-	PHASE_MEASURE,
-	PHASE_DRAIN, /* Messages in flight complete, and no more start. */
+	PHASE_RUN,
 	PHASE_OVER,
 };
 
-/* The main lcore's own. Times are in TSC cycles. */
-struct supervisor {
-	struct channel *channel;
-	uint64_t start;
-	uint64_t stop;
-	uint64_t give_up;
-	uint64_t next_look;
-	uint64_t last_line;
-	uint64_t messages_at_last_line;
-	uint64_t next_count;
-	uint64_t last_progress;
-	uint64_t messages_at_last_progress;
-	bool stalled;
-};
-
 struct run {
-	struct side *initiator;
-	struct side *target;
+	struct side *const *sides;
+	unsigned int nb_sides;
+	bool (*goes_on)(void *arg);
+	void *arg;
+	bool times_cpu;
 	enum phase phase;
 	unsigned int nb_ready;
-	struct supervisor supervisor __rte_cache_aligned;
 };
 
-/* What one lcore runs: a lane of one side, or of both if it is the only lcore. */
+/* What one lcore runs: the lanes of one worker, or of two if it is the only lcore. */
 struct share {
-	struct lane *initiator;
-	struct lane *target;
+	struct lane *first;
+	struct lane *second;
 };
 
-static struct lane *
-lane_on(const struct side *side, unsigned int lcore)
+static void
+add_to_share(struct share *share, struct lane *lane)
 {
-	for (unsigned int i = 0; side != NULL && i < side->host->nb_workers; i++)
-		if (side->host->lcores[i] == lcore)
-			return side->lanes[i];
-	return NULL;
+	bool is_first = share->first == NULL || share->first->worker == lane->worker;
+	struct lane **list = is_first ? &share->first : &share->second;
+
+	lane->next_on_worker = *list;
+	if (*list != NULL)
+		lane->shared_worker = (*list)->shared_worker = true;
+	*list = lane;
 }
 
-static unsigned int
-count_lanes(const struct side *side, enum lane_state state)
+static struct share
+share_of(const struct run *run, unsigned int lcore)
 {
-	unsigned int count = 0;
+	struct share share = {0};
 
-	for (unsigned int i = 0; side != NULL && i < side->host->nb_workers; i++)
-		count += __atomic_load_n(&side->lanes[i]->state, __ATOMIC_RELAXED) == state;
-	return count;
+	for (unsigned int i = 0; i < run->nb_sides; i++) {
+		const struct side *side = run->sides[i];
+
+		for (unsigned int j = 0; j < side->host->nb_workers; j++)
+			if (side->host->lcores[j] == lcore)
+				add_to_share(&share, side->lanes[j]);
+	}
+	return share;
 }
 
 static uint64_t
-count_messages(const struct side *side)
+quota_of(const struct plan *plan, const struct flow *flow)
 {
-	uint64_t messages = 0;
-
-	for (unsigned int i = 0; i < side->host->nb_workers; i++)
-		messages += __atomic_load_n(&side->lanes[i]->nb_done, __ATOMIC_RELAXED);
-	return messages;
+	return flow->nb_done + plan->iterations / plan->qps +
+	       (flow->index < plan->iterations % plan->qps ? 1 : 0);
 }
 
-/* A peer's NIC goes on acknowledging after its program has hung, so no request fails. */
-static bool
-has_stalled(struct run *run, uint64_t now)
+/* Begin the warm-up, or what is measured. */
+static void
+begin_stage(struct lane *lane, bool warming)
 {
-	struct supervisor *supervisor = &run->supervisor;
-	const struct plan *plan = run->initiator->plan;
+	const struct plan *plan = &lane->plan;
+	uint64_t ns = warming ? plan->warmup_ns : plan->duration_ns;
 
-	/* Frames have a limit of their own, and a forwarder may well be idle. */
-	if (plan->test->kind == TEST_FRAMES || now < supervisor->next_count)
-		return false;
+	for (struct flow *flow = lane->flows; flow < lane->flows + lane->nb_flows; flow++)
+		flow->quota = warming || plan->iterations == 0 ? UINT64_MAX : quota_of(plan, flow);
+	lane->warming = warming;
+	lane->stopping = false;
+	lane->nb_warm = lane->nb_done;
+	lane->latency = (struct histogram){0};
+	lane->start_tsc = rte_rdtsc();
+	lane->stop_tsc = ns != 0 ? lane->start_tsc + ns_to_cycles(ns) : UINT64_MAX;
+	if (lane->role->start != NULL)
+		lane->role->start(lane);
+}
 
-	uint64_t messages = count_messages(run->initiator);
+static unsigned int
+step_with_frames(struct lane *lane)
+{
+	unsigned int work = frames_step(lane);
 
-	supervisor->next_count = now + rte_get_tsc_hz() / COUNTS_PER_S;
-	if (messages != supervisor->messages_at_last_progress)
-		supervisor->last_progress = now;
-	supervisor->stalled = now - supervisor->last_progress > ns_to_cycles(plan->timeout_ns);
-	supervisor->messages_at_last_progress = messages;
-	return supervisor->stalled;
+	return work + lane->role->step(lane);
 }
 
 static void
-fail_stalled(struct side *side)
+start_lanes(struct lane *lane)
 {
-	for (unsigned int i = 0; i < side->host->nb_workers; i++) {
-		struct lane *lane = side->lanes[i];
-
+	for (; lane != NULL; lane = lane->next_on_worker) {
+		if (lane->started)
+			continue;
+		lane->started = true;
 		if (lane->state == LANE_RUNNING)
-			lane_fail_stalled(lane);
+			lane->step = lane->frames != NULL ? step_with_frames : lane->role->step;
+		/* An end that starts no messages never sees the last of them done. */
+		if (!lane->initiates)
+			lane->nb_started = UINT64_MAX;
+		if (lane->frames != NULL)
+			frames_start(lane);
+		begin_stage(lane, lane->initiates && lane->plan.warmup_ns != 0);
+		lane->busy_cycles += rte_rdtsc() - lane->start_tsc;
+	}
+}
+
+/* None of the lane's messages is in flight. */
+static __rte_noinline void
+end_stage(struct lane *lane)
+{
+	if (lane->state != LANE_RUNNING)
+		return;
+	if (lane->warming && !__atomic_load_n(&lane->cut_short, __ATOMIC_RELAXED)) {
+		begin_stage(lane, false);
+		return;
+	}
+	if (lane->end_tsc == 0)
+		lane->end_tsc = rte_rdtsc();
+	if (lane->frames == NULL || frames_finish(lane))
+		lane_end(lane, LANE_FINISHED);
+}
+
+static __rte_always_inline unsigned int
+step_lane(struct lane *lane)
+{
+	unsigned int work = lane->step(lane);
+
+	if (unlikely(lane->nb_done == lane->nb_started))
+		end_stage(lane);
+	return work;
+}
+
+/* A lane that has ended keeps polling: other lanes' frames may pass through its worker. */
+static __rte_always_inline unsigned int
+poll_lanes(struct lane *first, bool times_cpu)
+{
+	if (first == NULL)
+		return 0;
+
+	uint64_t start = times_cpu ? rte_rdtsc() : 0;
+	unsigned int work = (unsigned int)rte_rdma_worker_poll(first->worker);
+
+	for (struct lane *lane = first; lane != NULL; lane = lane->next_on_worker)
+		work += step_lane(lane);
+	if (times_cpu && work != 0)
+		first->busy_cycles += rte_rdtsc() - start;
+	return work;
+}
+
+static __rte_always_inline void
+poll_share(const struct share share, unsigned int *nb_idle_rounds, bool times_cpu)
+{
+	for (unsigned int i = 0; i < ROUNDS_PER_LOOK; i++) {
+		unsigned int work = poll_lanes(share.first, times_cpu);
+
+		yield_when_idle(nb_idle_rounds, work + poll_lanes(share.second, times_cpu));
 	}
 }
 
 static void
-show_progress(struct run *run, uint64_t now)
+tell_time(struct lane *lane, uint64_t now)
 {
-	struct supervisor *supervisor = &run->supervisor;
-	uint64_t hz = rte_get_tsc_hz();
-
-	if (now - supervisor->last_line < hz || now >= supervisor->stop)
-		return;
-
-	uint64_t messages = count_messages(run->initiator);
-
-	report_progress(run->initiator->plan, (double)(now - supervisor->start) / (double)hz,
-			messages - supervisor->messages_at_last_line,
-			(double)(now - supervisor->last_line) / (double)hz);
-	supervisor->last_line = now;
-	supervisor->messages_at_last_line = messages;
-}
-
-static enum phase
-next_phase(struct run *run, uint64_t now)
-{
-	struct supervisor *supervisor = &run->supervisor;
-
-	if (count_lanes(run->initiator, LANE_FAILED) + count_lanes(run->target, LANE_FAILED) != 0)
-		return PHASE_OVER;
-	if (supervisor->channel != NULL && channel_has_news(supervisor->channel))
-		return PHASE_OVER;
-	if (run->initiator == NULL)
-		return interrupted() ? PHASE_OVER : PHASE_MEASURE;
-	if (interrupted() && supervisor->give_up == UINT64_MAX) {
-		supervisor->stop = now;
-		supervisor->give_up = now + INTERRUPT_GRACE_S * rte_get_tsc_hz();
-	}
-	if (count_lanes(run->initiator, LANE_RUNNING) == 0 || now >= supervisor->give_up ||
-	    has_stalled(run, now))
-		return PHASE_OVER;
-	show_progress(run, now);
-	return now < supervisor->stop ? PHASE_MEASURE : PHASE_DRAIN;
-}
-
-static void
-supervise(struct run *run)
-{
-	uint64_t now = rte_rdtsc();
-
-	if (now < run->supervisor.next_look)
-		return;
-	run->supervisor.next_look = now + rte_get_tsc_hz() / MS_PER_S;
-
-	enum phase phase = next_phase(run, now);
-
-	if (phase != run->phase)
-		__atomic_store_n(&run->phase, phase, __ATOMIC_RELAXED);
-}
-
-static void
-start_clock(struct run *run)
-{
-	struct supervisor *supervisor = &run->supervisor;
-	uint64_t duration_ns = run->initiator != NULL ? run->initiator->plan->duration_ns : 0;
-
-	supervisor->start = rte_rdtsc();
-	supervisor->last_line = supervisor->start;
-	supervisor->last_progress = supervisor->start;
-	supervisor->stop =
-		duration_ns != 0 ? supervisor->start + ns_to_cycles(duration_ns) : UINT64_MAX;
-	supervisor->give_up = UINT64_MAX;
-	__atomic_store_n(&run->phase, PHASE_MEASURE, __ATOMIC_RELAXED);
+	for (; lane != NULL; lane = lane->next_on_worker)
+		lane->stopping = now >= lane->stop_tsc ||
+				 __atomic_load_n(&lane->cut_short, __ATOMIC_RELAXED);
 }
 
 /* Wait until every lcore holds its workers, so that waking them is not measured. */
@@ -192,70 +186,16 @@ gather(struct run *run, bool is_main)
 	if (is_main) {
 		while (__atomic_load_n(&run->nb_ready, __ATOMIC_RELAXED) < rte_lcore_count())
 			sched_yield();
-		start_clock(run);
+		__atomic_store_n(&run->phase, PHASE_RUN, __ATOMIC_RELAXED);
 	}
 	while (__atomic_load_n(&run->phase, __ATOMIC_RELAXED) == PHASE_GATHER)
 		sched_yield();
 }
 
 static void
-start_lane(struct lane *lane)
+hold_share(const struct share share, bool hold)
 {
-	if (lane == NULL)
-		return;
-	lane->start_tsc = rte_rdtsc();
-	if (lane->frames != NULL)
-		frames_start(lane);
-	if (lane->role->start != NULL)
-		lane->role->start(lane);
-}
-
-/* A lane that has ended keeps polling: other lanes' frames may pass through its worker. */
-static inline unsigned int
-poll_lane(struct lane *lane)
-{
-	unsigned int work = (unsigned int)rte_rdma_worker_poll(lane->worker);
-
-	if (unlikely(lane->state != LANE_RUNNING))
-		return work;
-	if (lane->frames != NULL)
-		work += frames_step(lane);
-	return work + lane->role->step(lane);
-}
-
-static inline unsigned int
-poll_share(const struct share *share)
-{
-	struct lane *initiator = share->initiator;
-	unsigned int work = share->target != NULL ? poll_lane(share->target) : 0;
-
-	if (initiator == NULL)
-		return work;
-	work += poll_lane(initiator);
-	if (unlikely(initiator->nb_done == initiator->nb_started) &&
-	    initiator->state == LANE_RUNNING) {
-		if (initiator->end_tsc == 0)
-			initiator->end_tsc = rte_rdtsc();
-		if (initiator->frames == NULL || frames_finish(initiator))
-			__atomic_store_n(&initiator->state, LANE_FINISHED, __ATOMIC_RELAXED);
-	}
-	return work;
-}
-
-static void
-finish_share(const struct share *share)
-{
-	if (share->initiator != NULL && share->initiator->end_tsc == 0)
-		share->initiator->end_tsc = rte_rdtsc();
-	/* A message can complete at the initiator before the target has looked at it. */
-	if (share->target != NULL && share->target->state == LANE_RUNNING)
-		share->target->role->step(share->target);
-}
-
-static void
-hold_share(const struct share *share, bool hold)
-{
-	struct lane *const lanes[] = {share->initiator, share->target};
+	struct lane *const lanes[] = {share.first, share.second};
 
 	for (size_t i = 0; i < RTE_DIM(lanes); i++) {
 		if (lanes[i] != NULL && hold)
@@ -265,35 +205,35 @@ hold_share(const struct share *share, bool hold)
 	}
 }
 
-static struct share
-share_of(const struct run *run, unsigned int lcore)
-{
-	return (struct share){lane_on(run->initiator, lcore), lane_on(run->target, lcore)};
-}
-
 static int
 run_lcore(void *arg)
 {
 	struct run *run = arg;
 	const struct share share = share_of(run, rte_lcore_id());
-	bool is_main = rte_lcore_id() == rte_get_main_lcore();
+	uint64_t next_call = rte_lcore_id() == rte_get_main_lcore() ? 0 : UINT64_MAX;
 	unsigned int nb_idle_rounds = 0;
-	enum phase phase;
 
-	hold_share(&share, true);
-	gather(run, is_main);
-	start_lane(share.target);
-	start_lane(share.initiator);
-	while ((phase = __atomic_load_n(&run->phase, __ATOMIC_RELAXED)) != PHASE_OVER) {
-		if (share.initiator != NULL)
-			share.initiator->stopping = phase == PHASE_DRAIN;
-		for (unsigned int i = 0; i < ROUNDS_PER_LOOK; i++)
-			yield_when_idle(&nb_idle_rounds, poll_share(&share));
-		if (is_main)
-			supervise(run);
-	}
-	finish_share(&share);
-	hold_share(&share, false);
+	hold_share(share, true);
+	gather(run, next_call == 0);
+	start_lanes(share.first);
+	start_lanes(share.second);
+	do {
+		if (run->times_cpu)
+			poll_share(share, &nb_idle_rounds, true);
+		else
+			poll_share(share, &nb_idle_rounds, false);
+
+		uint64_t now = rte_rdtsc();
+
+		tell_time(share.first, now);
+		tell_time(share.second, now);
+		if (now < next_call)
+			continue;
+		next_call = now + rte_get_tsc_hz() / MS_PER_S;
+		if (!run->goes_on(run->arg))
+			__atomic_store_n(&run->phase, PHASE_OVER, __ATOMIC_RELAXED);
+	} while (__atomic_load_n(&run->phase, __ATOMIC_RELAXED) != PHASE_OVER);
+	hold_share(share, false);
 	return 0;
 }
 
@@ -302,22 +242,41 @@ hold_all(const struct run *run, bool hold)
 {
 	unsigned int lcore;
 
-	RTE_LCORE_FOREACH(lcore) {
-		const struct share share = share_of(run, lcore);
-
-		hold_share(&share, hold);
-	}
+	RTE_LCORE_FOREACH(lcore)
+		hold_share(share_of(run, lcore), hold);
 }
 
 void
-run_sides(struct side *initiator, struct side *target, struct channel *channel)
+run_sides(struct side *const *sides, unsigned int nb_sides, bool (*goes_on)(void *arg), void *arg)
 {
-	struct run run = {.initiator = initiator, .target = target, .supervisor.channel = channel};
+	struct run run = {.sides = sides, .nb_sides = nb_sides, .goes_on = goes_on, .arg = arg};
 
+	for (unsigned int i = 0; i < nb_sides; i++)
+		run.times_cpu |= sides[i]->plan->times_cpu;
 	hold_all(&run, false);
 	rte_eal_mp_remote_launch(run_lcore, &run, CALL_MAIN);
 	rte_eal_mp_wait_lcore();
 	hold_all(&run, true);
-	if (initiator != NULL && run.supervisor.stalled)
-		fail_stalled(initiator);
+}
+
+void
+run_step(const struct side *side)
+{
+	for (unsigned int i = 0; i < side->host->nb_workers; i++)
+		if (side->lanes[i]->started)
+			step_lane(side->lanes[i]);
+}
+
+void
+run_finish(const struct side *side)
+{
+	for (unsigned int i = 0; i < side->host->nb_workers; i++) {
+		struct lane *lane = side->lanes[i];
+
+		if (lane->end_tsc == 0)
+			lane->end_tsc = rte_rdtsc();
+		/* A message can complete at its sender before this end has looked at it. */
+		if (lane->state != LANE_FAILED && (!lane->initiates || lane->plan.bidirectional))
+			lane->role->step(lane);
+	}
 }

@@ -5,13 +5,19 @@
 
 /* Running the lanes of connected sides on their lcores. */
 
-#include "device/channel.h"
 #include "run/side.h"
 
 /*
- * Run until the initiator has finished, a lane fails or Ctrl-C is pressed. One side is NULL when
- * it is in another process: a message on @p channel, or its loss, then ends the run too.
+ * Run the sides, which are on one or two hosts, until @p goes_on returns false. The main lcore
+ * calls it every millisecond. A side starts in its first call, and goes on in any later one.
  */
-void run_sides(struct side *initiator, struct side *target, struct channel *channel);
+void run_sides(struct side *const *sides, unsigned int nb_sides, bool (*goes_on)(void *arg),
+	       void *arg);
+
+/* Between such calls: let a side's lanes act on what polls of their workers have brought. */
+void run_step(const struct side *side);
+
+/* After the last call. */
+void run_finish(const struct side *side);
 
 #endif /* TESTRDMA_RUN_RUN_H */

@@ -14,10 +14,11 @@
 struct side {
 	const struct host *host;
 	const struct plan *plan;
-	const struct role *role;
+	enum end end;
 	struct needs needs;
 	struct region region; /* The pattern, then the slots of each flow. */
 	struct rte_rdma_listener *listener;
+	struct rte_rdma_ah *ah;
 	struct offer offer;
 	uint32_t nb_flows;
 	uint32_t nb_endpoints; /* QPs that side_connect() must be called for. */
@@ -26,7 +27,13 @@ struct side {
 
 /* The layout of an end's region: the pattern, then the slots of each flow. */
 uint64_t pattern_length(const struct plan *plan);
-uint64_t region_length(const struct plan *plan, const struct role *role);
+uint64_t region_length(const struct plan *plan, enum end end);
+
+static inline bool
+side_initiates(const struct side *side)
+{
+	return side->end == END_INITIATOR || side->plan->bidirectional;
+}
 
 /* Flows are dealt to the lanes in turn. */
 static inline struct lane *
@@ -46,6 +53,9 @@ void *side_allocate_near(const struct side *side, uint32_t worker_index, size_t 
 
 /* Report a failure to make something, with @p error as a positive errno. */
 int side_cannot_make(const struct side *side, const char *what, int error);
+
+/* Whether a QP has found the peer dead. */
+bool side_has_lost_peer(const struct side *side);
 
 int side_take_offer(struct side *side, const struct offer *peer);
 struct rte_rdma_endpoint side_endpoint(const struct side *side, uint32_t index);

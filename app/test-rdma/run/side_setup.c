@@ -8,9 +8,8 @@
 #include <rte_malloc.h>
 
 #include "run/frame_setup.h"
+#include "run/receives.h"
 #include "run/side_setup.h"
-
-#define MAX_INLINE 64
 
 /* Ctrl-C lets a run with no more QPs than this start, and so give a result. */
 #define QPS_MADE_AT_ONCE 4096
@@ -19,7 +18,7 @@ static int
 create_region(struct side *side)
 {
 	struct rte_rdma_mr_conf conf = {
-		.length = region_length(side->plan, side->role),
+		.length = region_length(side->plan, side->end),
 		.access = RTE_RDMA_ACCESS_READ_WRITE,
 	};
 
@@ -45,13 +44,42 @@ create_region(struct side *side)
 }
 
 static int
+create_queues(const struct side *side, struct lane *lane)
+{
+	const struct rte_rdma_info *info = &side->host->info;
+	/* What an unreliable end says about messages has completions too. */
+	uint32_t cq_mod = plan_is_reliable(side->plan) ? lane->cq_mod : 1;
+	uint64_t per_flow = (side->needs.send_depth + cq_mod - 1) / cq_mod + lane->recv_depth;
+	uint64_t depth = lane->nb_flows * per_flow + COMPLETION_BURST;
+	const struct rte_rdma_cq_conf cq = {
+		.depth = (uint32_t)RTE_MIN(depth, (uint64_t)info->max_cq_depth),
+	};
+
+	lane->cq_depth = cq.depth;
+	lane->cq = rte_rdma_cq_create(lane->worker, &cq);
+	if (lane->cq == NULL)
+		return side_cannot_make(side, "a CQ", rte_errno);
+	if (!side->plan->srq || lane->recv_depth == 0 || lane->nb_flows == 0)
+		return STATUS_OK;
+
+	const struct rte_rdma_srq_conf srq = {
+		.depth = lane_srq_depth(lane, info->max_queue_depth),
+		.max_sges = 1,
+	};
+
+	lane->srq = rte_rdma_srq_create(lane->worker, &srq);
+	return lane->srq == NULL ? side_cannot_make(side, "an SRQ", rte_errno) : STATUS_OK;
+}
+
+static int
 create_lane(struct side *side, uint32_t index)
 {
 	const struct plan *plan = side->plan;
 	const struct host *host = side->host;
 	uint32_t nb_flows = (side->nb_flows + host->nb_workers - 1 - index) / host->nb_workers;
-	size_t flow_size = sizeof(struct flow) + plan->burst * (sizeof(struct rte_rdma_send_wr) +
-								sizeof(struct rte_rdma_recv_wr));
+	size_t flow_size =
+		sizeof(struct flow) + side->needs.own_size +
+		plan->burst * (sizeof(struct rte_rdma_send_wr) + sizeof(struct rte_rdma_recv_wr));
 	struct lane *lane = side_allocate_near(side, index, sizeof(*lane));
 
 	if (lane == NULL)
@@ -61,12 +89,16 @@ create_lane(struct side *side, uint32_t index)
 	if (lane->flows == NULL)
 		return side_cannot_make(side, "the requests", ENOMEM);
 	lane->plan = *plan;
-	lane->role = side->role;
+	lane->role = plan_role(plan, side->end);
+	lane->initiates = side_initiates(side);
 	lane->worker = host->workers[index];
 	lane->nb_flows = nb_flows;
 	lane->nb_slots = side->needs.nb_slots;
-	lane->recv_depth = side->needs.receives ? plan->depth + plan->burst : 0;
-	lane->max_inline = RTE_MIN(host->info.max_inline, (uint32_t)MAX_INLINE);
+	lane->recv_depth = side->needs.recv_depth;
+	lane->recv_low = lane->recv_depth - plan->burst;
+	lane->cq_mod = plan_cq_mod(plan);
+	if (plan->inlining != INLINE_NEVER && plan->size <= host->info.max_inline)
+		lane->request_flags = RTE_RDMA_WR_F_INLINE;
 	lane->stride = plan_stride(plan);
 	lane->pattern = side->region.bytes;
 
@@ -77,23 +109,8 @@ create_lane(struct side *side, uint32_t index)
 		lane->flows[i].send_wrs = send_wrs + i * plan->burst;
 		lane->flows[i].recv_wrs = recv_wrs + i * plan->burst;
 	}
-
-	uint64_t per_flow = side->needs.send_depth / plan->burst + lane->recv_depth;
-	uint64_t depth = nb_flows * per_flow + COMPLETION_BURST;
-	const struct rte_rdma_cq_conf conf = {
-		.depth = (uint32_t)RTE_MIN(depth, (uint64_t)host->info.max_cq_depth),
-	};
-
-	lane->cq = rte_rdma_cq_create(lane->worker, &conf);
-	return lane->cq == NULL ? side_cannot_make(side, "a CQ", rte_errno) : STATUS_OK;
-}
-
-static uint64_t
-quota_of(const struct plan *plan, uint32_t index)
-{
-	if (plan->iterations == 0)
-		return UINT64_MAX;
-	return plan->iterations / plan->qps + (index < plan->iterations % plan->qps ? 1 : 0);
+	lane->own = recv_wrs + (size_t)nb_flows * plan->burst;
+	return create_queues(side, lane);
 }
 
 static int
@@ -101,15 +118,18 @@ create_flow(struct side *side, uint32_t index)
 {
 	struct lane *lane = lane_of(side, index);
 	struct flow *flow = flow_at(side, index);
+	bool answers_on_rc = side->plan->test->kind == TEST_LATENCY && plan_is_reliable(side->plan);
 	const struct rte_rdma_qp_conf conf = {
 		.user = flow,
 		.send_cq = lane->cq,
-		.flags = side->plan->test->kind == TEST_LATENCY ? RTE_RDMA_QP_F_LAZY_ACK : 0,
+		.srq = lane->srq,
+		.type = side->plan->transport,
+		.flags = answers_on_rc ? RTE_RDMA_QP_F_LAZY_ACK : 0,
 		.send_depth = RTE_MAX(side->needs.send_depth, 1U),
 		.recv_depth = RTE_MAX(lane->recv_depth, 1U),
 		.max_send_sges = 1,
 		.max_recv_sges = 1,
-		.max_inline = side->plan->test->kind == TEST_LATENCY ? lane->max_inline : 1,
+		.max_inline = lane->request_flags != 0 ? RTE_MAX(side->plan->size, 1U) : 1,
 		.max_rd_atomic =
 			plan_fetches(side->plan) ?
 				RTE_MIN(side->plan->depth, side->host->info.max_rd_atomic) :
@@ -119,7 +139,6 @@ create_flow(struct side *side, uint32_t index)
 	if (index >= QPS_MADE_AT_ONCE && interrupted())
 		return side_cannot_make(side, "the QPs", EINTR);
 	flow->index = index;
-	flow->quota = quota_of(side->plan, index);
 	flow->slots = lane->pattern + pattern_length(side->plan) +
 		      (uint64_t)index * lane->nb_slots * lane->stride;
 	flow->qp = rte_rdma_qp_create(lane->worker, &conf);
@@ -143,10 +162,10 @@ create_listener(struct side *side)
 }
 
 int
-side_create(struct side *side, const struct host *host, const struct plan *plan,
-	    const struct role *role)
+side_create(struct side *side, const struct host *host, const struct plan *plan, enum end end)
 {
-	*side = (struct side){.host = host, .plan = plan, .role = role, .needs = role->needs(plan)};
+	*side = (struct side){
+		.host = host, .plan = plan, .end = end, .needs = plan_needs(plan, end)};
 
 	bool listens = side->needs.listening_qps != 0;
 	int status = create_region(side);
@@ -173,6 +192,8 @@ destroy_lane(const struct host *host, struct lane *lane)
 		rte_rdma_qp_destroy(lane->flows[i].qp);
 		host_poll(host);
 	}
+	if (lane->srq != NULL)
+		rte_rdma_srq_destroy(lane->srq);
 	if (lane->cq != NULL)
 		rte_rdma_cq_destroy(lane->cq);
 	rte_free(lane->flows);
@@ -187,5 +208,7 @@ side_destroy(struct side *side)
 		rte_rdma_listener_destroy(side->listener);
 	for (unsigned int i = 0; i < RTE_DIM(side->lanes) && side->lanes[i] != NULL; i++)
 		destroy_lane(side->host, side->lanes[i]);
+	if (side->ah != NULL)
+		rte_rdma_ah_destroy(side->ah);
 	region_destroy(&side->region);
 }

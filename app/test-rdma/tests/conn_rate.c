@@ -12,6 +12,7 @@
 #include <rte_errno.h>
 
 #include "base/connect_error.h"
+#include "device/door.h"
 #include "run/lane.h"
 #include "tests/roles.h"
 
@@ -142,7 +143,7 @@ connector_step(struct lane *lane)
 	return count;
 }
 
-const struct role connector = {connector_needs, connector_start, connector_step};
+static const struct role connector = {connector_needs, connector_start, connector_step};
 
 static struct needs
 acceptor_needs(const struct plan *plan)
@@ -208,8 +209,12 @@ acceptor_step(struct lane *lane)
 		/* If the RTU is lost, the connector can be gone before the accept has finished. */
 		bool ended = events[i].type == RTE_RDMA_EVENT_DISCONNECTED ||
 			     events[i].type == RTE_RDMA_EVENT_CONNECT_FAILED;
+		bool is_request = events[i].type == RTE_RDMA_EVENT_CONNECT_REQUEST;
 
-		if (events[i].type == RTE_RDMA_EVENT_CONNECT_REQUEST)
+		/* The test's own listener has no user pointer. */
+		if (is_request && events[i].user != NULL)
+			door_keep(events[i].user, events[i].object);
+		else if (is_request)
 			accept_request(lane, events[i].object);
 		else if (ended && flow != NULL && reset_qp(lane, flow))
 			free_flow(lane, flow);
@@ -217,4 +222,6 @@ acceptor_step(struct lane *lane)
 	return count;
 }
 
-const struct role acceptor = {acceptor_needs, acceptor_start, acceptor_step};
+static const struct role acceptor = {acceptor_needs, acceptor_start, acceptor_step};
+
+const struct roles connection_roles = {{&connector, &acceptor}};

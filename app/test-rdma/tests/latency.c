@@ -1,23 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The latency tests. Each pinger has one message in flight, on its flows in turn. A read or an
- * atomic ends with its completion; a send or a write ends when the echoer's copy of it is back.
+ * The latency tests on RC. Each pinger has one message in flight, on its flows in turn. A read or
+ * an atomic ends with its completion; a send or a write ends when the echoer's copy of it is back.
  */
 
 #include <rte_cycles.h>
 #include <rte_errno.h>
 
-#include "run/lane.h"
+#include "run/receives.h"
 #include "tests/roles.h"
 
 static struct needs
 latency_needs(const struct plan *plan)
 {
-	bool receives = plan->test->opcode == RTE_RDMA_OP_SEND;
+	uint32_t recv_depth =
+		plan->test->opcode == RTE_RDMA_OP_SEND ? plan->depth + plan->burst : 0;
 
-	/* The next message waits for the answer to this one, so they can all share a slot. */
-	return (struct needs){.send_depth = plan->depth, .nb_slots = 1, .receives = receives};
+	/*
+	 * The next message waits for the answer to this one, so a flow's can all share a slot. An
+	 * SRQ's receives go to any flow.
+	 */
+	return (struct needs){
+		.send_depth = plan->depth,
+		.recv_depth = recv_depth,
+		.nb_slots = plan->srq && plan->verify && recv_depth != 0 ? recv_depth : 1,
+	};
 }
 
 /* Post the flow's next message. Returns false while the send queue is full. */
@@ -32,8 +40,6 @@ post_message(struct lane *lane, struct flow *flow)
 	/* An echo shows that its message arrived; completions only make room in the queue. */
 	if (fetches || (message + 1) % lane->plan.burst == 0)
 		wr.flags |= RTE_RDMA_WR_F_SIGNAL;
-	if (!fetches && wr.length <= lane->max_inline)
-		wr.flags |= RTE_RDMA_WR_F_INLINE;
 	if (likely(rte_rdma_post_send(flow->qp, &wr, 1) == 1)) {
 		flow->nb_started++;
 		return true;
@@ -58,6 +64,13 @@ take_from_slot(struct lane *lane, struct flow *flow)
 {
 	if (lane->plan.verify)
 		flow_verify(lane, flow, flow->nb_done);
+	flow->nb_done++;
+}
+
+static void
+take_from_receive(struct lane *lane, struct flow *flow, const struct rte_rdma_completion *receive)
+{
+	flow_take_received(lane, flow, receive);
 	flow->nb_done++;
 }
 
@@ -91,7 +104,7 @@ end_round_trip(struct lane *lane, struct flow *flow, const struct rte_rdma_compl
 {
 	histogram_add(&lane->latency, rte_rdtsc() - flow->start_tsc);
 	if (receive != NULL)
-		flow_take_received(lane, flow, receive);
+		take_from_receive(lane, flow, receive);
 	else
 		take_from_slot(lane, flow);
 	lane_count_done(lane, 1);
@@ -127,7 +140,7 @@ pinger_step(struct lane *lane)
 	return count + 1;
 }
 
-const struct role pinger = {latency_needs, pinger_start, pinger_step};
+static const struct role pinger = {latency_needs, pinger_start, pinger_step};
 
 /* lane->flow_list holds the flows whose echo found the send queue full. */
 static void
@@ -186,10 +199,13 @@ echoer_step(struct lane *lane)
 			lane_fail(lane, "a message came before the last one was answered");
 			return count;
 		}
-		flow_take_received(lane, flow, &completions[i]);
+		take_from_receive(lane, flow, &completions[i]);
 		echo(lane, flow);
 	}
 	return count + (lane->plan.test->opcode == RTE_RDMA_OP_WRITE ? echo_writes(lane) : 0);
 }
 
-const struct role echoer = {latency_needs, NULL, echoer_step};
+static const struct role echoer = {latency_needs, NULL, echoer_step};
+
+const struct roles echo_roles = {{&pinger, &echoer}};
+const struct roles fetch_roles = {{&pinger, &sink}};

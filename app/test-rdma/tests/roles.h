@@ -7,8 +7,17 @@
 
 #include "run/test.h"
 
-extern const struct role streamer, sink; /* bandwidth.c */
-extern const struct role pinger, echoer; /* latency.c */
-extern const struct role connector, acceptor; /* conn_rate.c */
+/* bandwidth.c */
+extern const struct role sink;
+extern const struct roles stream_roles;
+
+/* latency.c */
+extern const struct roles echo_roles, fetch_roles;
+
+/* unreliable.c */
+extern const struct roles lossy_stream_roles, lossy_echo_roles;
+
+/* conn_rate.c */
+extern const struct roles connection_roles;
 
 #endif /* TESTRDMA_TESTS_ROLES_H */

@@ -17,18 +17,22 @@
 #define CM (RTE_RDMA_CAPA_RC | RTE_RDMA_CAPA_CM)
 #define RAW RTE_RDMA_CAPA_RAW
 
+static const struct roles frame_roles = {{&frame_sender, &frame_returner}};
+
 /* A client names a test to a listener by its position, so rows are only ever appended. */
 const struct test all_tests[] = {
-	{"write-bw", TEST_BANDWIDTH, RTE_RDMA_OP_WRITE, false, RC, &streamer, &sink},
-	{"read-bw", TEST_BANDWIDTH, RTE_RDMA_OP_READ, false, RC, &streamer, &sink},
-	{"send-bw", TEST_BANDWIDTH, RTE_RDMA_OP_SEND, false, RC, &streamer, &sink},
-	{"atomic-bw", TEST_BANDWIDTH, RTE_RDMA_OP_FETCH_ADD, false, ATOMIC, &streamer, &sink},
-	{"write-lat", TEST_LATENCY, RTE_RDMA_OP_WRITE, true, RC, &pinger, &echoer},
-	{"read-lat", TEST_LATENCY, RTE_RDMA_OP_READ, false, RC, &pinger, &sink},
-	{"send-lat", TEST_LATENCY, RTE_RDMA_OP_SEND, true, RC, &pinger, &echoer},
-	{"atomic-lat", TEST_LATENCY, RTE_RDMA_OP_FETCH_ADD, false, ATOMIC, &pinger, &sink},
-	{"conn-rate", TEST_CONNECTIONS, RTE_RDMA_OP_SEND, true, CM, &connector, &acceptor},
-	{"raw-fwd", TEST_FRAMES, RTE_RDMA_OP_SEND, true, RAW, &frame_sender, &frame_returner},
+	{"write-bw", TEST_BANDWIDTH, RTE_RDMA_OP_WRITE, false, RC, &stream_roles,
+	 &lossy_stream_roles},
+	{"read-bw", TEST_BANDWIDTH, RTE_RDMA_OP_READ, false, RC, &stream_roles},
+	{"send-bw", TEST_BANDWIDTH, RTE_RDMA_OP_SEND, false, RC, &stream_roles,
+	 &lossy_stream_roles},
+	{"atomic-bw", TEST_BANDWIDTH, RTE_RDMA_OP_FETCH_ADD, false, ATOMIC, &stream_roles},
+	{"write-lat", TEST_LATENCY, RTE_RDMA_OP_WRITE, true, RC, &echo_roles, &lossy_echo_roles},
+	{"read-lat", TEST_LATENCY, RTE_RDMA_OP_READ, false, RC, &fetch_roles},
+	{"send-lat", TEST_LATENCY, RTE_RDMA_OP_SEND, true, RC, &echo_roles, &lossy_echo_roles},
+	{"atomic-lat", TEST_LATENCY, RTE_RDMA_OP_FETCH_ADD, false, ATOMIC, &fetch_roles},
+	{"conn-rate", TEST_CONNECTIONS, RTE_RDMA_OP_SEND, true, CM, &connection_roles},
+	{"raw-fwd", TEST_FRAMES, RTE_RDMA_OP_SEND, true, RAW, &frame_roles},
 };
 const unsigned int nb_all_tests = RTE_DIM(all_tests);
 

@@ -2,7 +2,8 @@
 
 /*
  * The parameter exchange of dpdk-testrdma, at either end, and the start of the run that follows.
- * This stands in for channel.c: the input is the peer's messages, each behind its count of words.
+ * This stands in for channel.c and door.c: the input is the peer's messages, each behind its count
+ * of words.
  */
 
 #include <rte_bus_vdev.h>
@@ -11,6 +12,7 @@
 #include <rte_mempool.h>
 
 #include "device/channel.h"
+#include "device/door.h"
 #include "fuzz.h"
 #include "modes/modes.h"
 #include "tests/table.h"
@@ -20,7 +22,7 @@ static struct input input;
 static int
 open_channel(struct channel *channel, struct host *host)
 {
-	*channel = (struct channel){.host = host, .peer_addr = host->addr};
+	*channel = (struct channel){.host = host, .own_addr = host->addr, .peer_addr = host->addr};
 	channel->peer_nb_lcores = input_byte(&input) % 4;
 	return STATUS_OK;
 }
@@ -34,10 +36,36 @@ channel_connect(struct channel *channel, struct host *host,
 }
 
 int
-channel_accept(struct channel *channel, struct host *host, uint16_t port __rte_unused,
-	       bool lossy __rte_unused)
+channel_accept(struct channel *channel, struct host *host,
+	       struct rte_rdma_conn *request __rte_unused, bool lossy __rte_unused)
 {
 	return open_channel(channel, host);
+}
+
+void
+channel_reject(struct rte_rdma_conn *request __rte_unused, const char *reason __rte_unused)
+{
+}
+
+/* Nobody looks behind these handles. */
+int
+door_open(struct door *door, const struct host *host __rte_unused, uint16_t port __rte_unused,
+	  const char *remark __rte_unused)
+{
+	door->listener = (void *)door;
+	return STATUS_OK;
+}
+
+void
+door_close(struct door *door)
+{
+	door->listener = NULL;
+}
+
+struct rte_rdma_conn *
+door_wait(struct door *door, int timeout_ms __rte_unused)
+{
+	return (void *)door->listener;
 }
 
 void
@@ -50,6 +78,17 @@ bool
 channel_has_news(struct channel *channel __rte_unused)
 {
 	return true;
+}
+
+bool
+channel_can_send(struct channel *channel __rte_unused)
+{
+	return true;
+}
+
+void
+channel_mind_deadline(struct channel *channel __rte_unused, uint64_t *deadline __rte_unused)
+{
 }
 
 bool

@@ -61,12 +61,15 @@ class Tree(UserTest):
                     run(*compiler, *flags, "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic",
                         "-Werror", "-", input=f"#include <{header}>\nint user;\n")
 
-    def test_the_man_pages_have_every_option_of_the_help(self):
-        for program, arguments in ("dpdk-testrdma", "-- --help"), ("dpdk-rdma-run", "--help"):
-            help_text = self.start(self.prefix / "bin" / program, arguments).expect(0).out
+    def test_each_command_has_a_man_page_with_a_synopsis_and_every_option_of_its_help(self):
+        programs = [path.name for path in (self.prefix / "bin").iterdir()]
+        self.assertIn("dpdk-testrdma", programs)
+        for program in programs:
+            help_text = self.start(self.prefix / "bin" / program, "--help").expect(0).out
             options = set(re.findall(r"(?m)^ +(?:-\w, )?(--[\w-]+)", help_text))
             page = run(require_program("man"), "-M", self.prefix / "share/man", "--no-hyphenation",
                        program, env={**os.environ, "LC_ALL": "C", "MANWIDTH": "10000"})
+            self.assertRegex(page, rf"\nSYNOPSIS\n +{program} \[.*\n+DESCRIPTION\n")
             self.assertTrue(options, help_text)
             self.assertEqual(options - {"--help"} - set(re.findall(r"--[\w-]+", page)), set())
 

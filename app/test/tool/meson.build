@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 foreach name : [
-    'acquisition', 'capture', 'devices', 'doctor', 'examples', 'interfaces', 'local', 'nics',
-    'options', 'processes', 'report', 'serve', 'shell', 'streams', 'testpmd', 'tunnels',
+    'acquisition', 'capture', 'devices', 'doctor', 'examples', 'interfaces', 'listener', 'local',
+    'nics', 'options', 'processes', 'report', 'serve', 'shell', 'streams', 'testpmd', 'tunnels',
+    'variants',
 ]
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],

@@ -3,7 +3,7 @@
 
 import re
 
-from programs import ROOT, ProgramTest, lcores
+from programs import PATIENCE_S, ROOT, ProgramTest, lcores, require_program
 
 EAL = "--no-huge --no-pci"
 
@@ -31,7 +31,11 @@ class Options(ProgramTest):
             ("-- --loss nan", "--loss 'nan'"),
             ("-- --duration 0", "--duration '0'"),
             ("-- --port 65536", "--port '65536'", "1 to 65535"),
-            ("-- --connect nowhere", "--connect 'nowhere'", "IPv4 or IPv6"),
+            ("-- --connect 192.0.2", "--connect '192.0.2'", "IPv4 or IPv6"),
+            ("-- --connect node:18515", "--connect 'node:18515'", "host name"),
+            ("-- -c xrc", "--transport 'xrc'", "rc, uc or ud"),
+            ("-- --inline all", "--inline 'all'"),
+            ("-- --listen --memory 512", "--memory '512'", "512M"),
             ("-- --listen --iface", "--iface ''", "such as eth0"),
             ("-- --iface absent0", "--iface absent0", "no such interface"),
             ("-- --ip 192.0.2.1/x", "--ip '192.0.2.1/x'"),
@@ -52,6 +56,16 @@ class Options(ProgramTest):
             ("-- --test write-lat --size 0", "--size 0", "write-lat"),
             ("-- --test serve", "--peer ADDR", "--peer-qp-num N"),
             ("-- --rkey 5", "--rkey needs --test serve"),
+            ("-- --test read-bw -c uc", "--transport uc does not carry read-bw"),
+            ("-- --test write-bw -c ud", "--transport ud does not carry write-bw"),
+            ("-- --test send-bw -c ud -s 8k", "--size 8192", "MTU", "4096"),
+            ("-- --test send-lat -b", "--bidirectional", "send-lat"),
+            ("-- --test send-bw --inline -s 2k", "--size 2048", "at most 1024 bytes inline"),
+            ("-- --test read-bw --inline", "--inline needs sends or writes"),
+            ("-- --test write-bw --srq", "--srq needs", "--verify"),
+            ("-- --test send-lat --cq-mod 4", "--cq-mod needs a bandwidth test"),
+            ("-- --test send-bw --cq-mod 9 -t 8", "--cq-mod 9", "depth"),
+            ("-- --test raw-fwd --warmup 1", "--warmup", "raw-fwd"),
             ("-- --json --csv", "only one of"),
             ("-- --port 7", "--port does not go with"),
             ("-- --listen --histogram", "--histogram does not go with --listen"),
@@ -102,6 +116,30 @@ class Options(ProgramTest):
         ])
         self.tool(f"-n 4 {lcores(1)} -- --test write-bw --iterations 1").expect(0)
 
+    def test_perftests_letters_mean_what_they_do_there(self):
+        run = self.tool(f"{lcores(1)} -- --json --test send-bw -bs100 -n 5 -q 3 -t 4 -D 90 -c UC")
+        [result] = run.expect(0).results
+        keys = "size", "qps", "messages", "cq_mod", "transport"
+        self.assertEqual([result[key] for key in keys], [100, 3, 2 * 3 * 5, 2, "uc"])
+        for options, longest in ("", 23), ("-c UD", 12), ("-c UD -m 512", 9):
+            run = self.tool(f"{lcores(1)} -- --json --test send-lat -a -n 1 {options}")
+            self.assertEqual([result["size"] for result in run.expect(0).results],
+                             [1 << power for power in range(1, longest + 1)])
+        self.refuses([("-- -p 7", "--port does not go with"), ("-- -D 0", "--duration '0'")])
+
+    def test_each_other_letter_of_perftests_gets_advice(self):
+        letters = set()
+        for test in "send_bw", "send_lat", "read_bw", "write_bw", "atomic_bw":
+            usage = self.start(require_program(f"ib_{test}"), "--help")
+            usage.child.wait(PATIENCE_S)
+            letters |= set(re.findall(r"(?m)^ +-(\w), --", usage.out))
+        self.assertGreater(len(letters), 30)
+        self.refuses([(f"-- -{letter} 1", f"-{letter} is perftest's; ")
+                      for letter in letters - set("snqtmDpbcah")])
+        self.refuses([("-- -bF", "-F is perftest's", "not needed"), ("-- -Q 8", "--cq-mod"),
+                      ("-- --use-srq", "--srq"), ("-- --report_gbits", "not needed"),
+                      ("-- -s 64 192.0.2.1", "'192.0.2.1'", "--connect")])
+
     def test_sizes_as_people_spell_them(self):
         run = self.tool(f"{lcores(1)} -- --JSON --test=WRITE_BW --Iterations=1 --duration 1min "
                         "--size '4096,4k,4KiB,4KB,0x1000, 4 kB,1M,0-3,64-300,1k:2k,8..16,1.5k'")
@@ -111,6 +149,7 @@ class Options(ProgramTest):
 
     def test_help_lists_the_options_and_the_tests(self):
         text = self.tool("--help").expect(0).out
+        self.assertRegex(text, r"^Examples:\n  dpdk-testrdma ")
         for word in ("--check-pcap FILE", "--churn", "atomic-lat", "serve"):
             self.assertIn(word, text)
         manual = (ROOT / "doc" / "testrdma.md").read_text()
