@@ -14,7 +14,7 @@ from table import Table
 
 # Instructions for a message at both ends together, outside the port's driver and the benchmark.
 # They hold for gcc 12 on x86-64 with AVX2, where valgrind offers the pclmul kernel.
-BUDGETS = {"write": 720, "send": 790, "read": 1080, "bulk": 78000}
+BUDGETS = {"write": 690, "send": 785, "read": 1110, "bulk": 73000}
 TITLES = {"write": "64-byte write", "send": "64-byte send", "read": "64-byte read",
           "bulk": "64 KiB write"}
 
@@ -27,15 +27,15 @@ class Form(NamedTuple):
 
 # Every instruction for a message of 64 bytes: both ends, the ring port and the benchmark's loop.
 FORMS = {
-    "plain": Form("plain", 815, 620),
-    "keyed": Form("with a key", 1085, 650),
-    "inline": Form("inline", 925, 650),
-    "single": Form("one post a call", 960, 750),
-    "mbuf": Form("an mbuf", 1205, 850),
-    "pool": Form("received into a pool", 1305, 850),
-    "mixed": Form("mixed sizes", 1500, 900),
-    "pieces": Form("two pieces", 1910, 1000),
-    "spread": Form("one on each of 32 QPs", 3820, 2000),
+    "plain": Form("plain", 735, 620),
+    "keyed": Form("with a key", 745, 650),
+    "inline": Form("inline", 750, 650),
+    "single": Form("one post a call", 865, 750),
+    "mbuf": Form("an mbuf", 855, 850),
+    "pool": Form("received into a pool", 885, 850),
+    "mixed": Form("mixed sizes", 900, 900),
+    "pieces": Form("two pieces", 965, 1000),
+    "spread": Form("one on each of 32 QPs", 3290, 2000),
 }
 
 

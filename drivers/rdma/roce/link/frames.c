@@ -203,7 +203,7 @@ make(struct roce_station *station, const struct roce_prefix *prefix,
 	station->spares.count -= count;
 	for (;;) {
 		make_one(station, &batch, prefix, is_ipv6);
-		if (batch.packet == end)
+		if (count == 1 || batch.packet == end)
 			break;
 		if (roce_packet_is_like(batch.packet, batch.packet - 1)) {
 			struct batch copy = batch;
@@ -221,16 +221,27 @@ make(struct roce_station *station, const struct roce_prefix *prefix,
 	count_sent(station, frames, count);
 }
 
+static __rte_noinline void
+make_several(struct roce_station *station, const struct roce_prefix *prefix,
+	     const struct roce_packet *packets, uint16_t count, struct rte_mbuf **frames)
+{
+	if (prefix->is_ipv6)
+		make(station, prefix, packets, count, frames, true);
+	else
+		make(station, prefix, packets, count, frames, false);
+}
+
+/* Most ACKs, and most messages on a busy worker's QPs, go alone. */
 void
 roce_frames_make(struct roce_station *station, const struct roce_route *route,
 		 const struct roce_packet *packets, uint16_t count, struct rte_mbuf **frames)
 {
-	if (count == 0)
-		return;
-	if (route->prefix.is_ipv6)
-		make(station, &route->prefix, packets, count, frames, true);
-	else
-		make(station, &route->prefix, packets, count, frames, false);
+	if (count == 1 && !route->prefix.is_ipv6)
+		make(station, &route->prefix, packets, 1, frames, false);
+	else if (count == 1)
+		make(station, &route->prefix, packets, 1, frames, true);
+	else if (count != 0)
+		make_several(station, &route->prefix, packets, count, frames);
 }
 
 uint8_t *

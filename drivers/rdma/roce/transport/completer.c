@@ -4,7 +4,7 @@
 
 #include "transport/roles.h"
 
-static void
+static __rte_noinline void
 regain_window(struct roce_qp *qp, uint32_t nb_packets, uint64_t now_ns)
 {
 	struct roce_requester *requester = &qp->requester;
@@ -93,7 +93,7 @@ roce_completer_acknowledge(struct roce_qp *qp, uint32_t end, uint64_t now_ns)
 
 /* An answer up to `end` has come before a response that is due. After going back, it is an old one.
  */
-static void
+static __rte_noinline void
 take_early(struct roce_qp *qp, const struct roce_packet *response, uint32_t end, uint64_t now_ns)
 {
 	const struct roce_requester *requester = &qp->requester;
@@ -117,7 +117,7 @@ note_told(struct roce_qp *qp, uint32_t seq, bool is_not_ready)
 	qp->evidence.told_psn = seq & ROCE_24_BITS;
 }
 
-static void
+static __rte_noinline void
 take_rnr_nak(struct roce_qp *qp, uint8_t timer, uint64_t now_ns)
 {
 	ROCE_COUNT(qp, rx_rnr_naks, 1);
@@ -125,7 +125,7 @@ take_rnr_nak(struct roce_qp *qp, uint8_t timer, uint64_t now_ns)
 	roce_retry_not_ready(qp, timer, now_ns);
 }
 
-static void
+static __rte_noinline void
 take_nak(struct roce_qp *qp, uint8_t code, uint64_t now_ns)
 {
 	static const uint8_t statuses[] = {

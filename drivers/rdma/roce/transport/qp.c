@@ -226,12 +226,33 @@ roce_qp_input(struct roce_qp *qp, const struct roce_packet *packets, uint32_t nb
 	} while (unlikely(nb_packets != 0));
 }
 
+__rte_noinline uint16_t
+roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
+{
+	const bool has_requests = roce_requester_has_output(qp);
+	/* A peer that never stops reading must not starve our own requests. */
+	uint16_t count =
+		!roce_responder_has_output(&qp->responder) ?
+			0 :
+			roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
+
+	if (has_requests && qp->state == RTE_RDMA_QP_RTS && count != room &&
+	    !roce_scratch_is_spent(qp->env))
+		count += roce_requester_output(qp, packets + count, room - count, now_ns);
+	return count;
+}
+
 uint16_t
 roce_qp_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
 {
 	qp->env->scratch_used = 0;
 	if (unlikely(roce_pacer_is_on(&qp->pacer)))
 		return roce_paced_output(qp, packets, room, now_ns);
+	/* Mostly one role has output, and then no registers need saving. */
+	if (!roce_requester_has_output(qp))
+		return roce_response_output(qp, packets, room);
+	if (!roce_responder_has_output(&qp->responder) && qp->state == RTE_RDMA_QP_RTS && room != 0)
+		return roce_requester_output(qp, packets, room, now_ns);
 	return roce_unpaced_output(qp, packets, room, now_ns);
 }
 

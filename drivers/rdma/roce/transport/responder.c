@@ -7,7 +7,7 @@
 #define ATOMIC_SIZE 8U
 
 /* Refuse the packet at expected_seq: for now if we are not ready, else for good. */
-static void
+static __rte_noinline void
 refuse(struct roce_qp *qp, enum roce_outcome outcome)
 {
 	static const struct {

@@ -193,21 +193,9 @@ uint32_t roce_reorder_write_marks(const struct roce_qp *qp, uint8_t *marks);
 /* response.c: read responses, atomic results, ACKs and NAKs to packets. */
 uint16_t roce_response_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room);
 
-static inline uint16_t
-roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room, uint64_t now_ns)
-{
-	bool has_requests = roce_requester_has_output(qp);
-	/* A peer that never stops reading must not starve our own requests. */
-	uint16_t count =
-		!roce_responder_has_output(&qp->responder) ?
-			0 :
-			roce_response_output(qp, packets, has_requests ? (room + 1) / 2 : room);
-
-	if (has_requests && qp->state == RTE_RDMA_QP_RTS && count != room &&
-	    (count == 0 || !roce_scratch_is_spent(qp->env)))
-		count += roce_requester_output(qp, packets + count, room - count, now_ns);
-	return count;
-}
+/* qp.c: the output of both roles. */
+uint16_t roce_unpaced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
+			     uint64_t now_ns);
 
 /* congestion.c: the same for a QP whose pacer is on. */
 uint16_t roce_paced_output(struct roce_qp *qp, struct roce_packet *packets, uint16_t room,
