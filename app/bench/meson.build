@@ -13,6 +13,8 @@ benchmarks += executable('dpdk-bench-rdma-bare', 'bare.c',
     dependencies: dpdk,
 )
 benchmarks += executable('dpdk-bench-rdma-sockets', 'sockets.c', dependencies: dpdk)
+benchmarks += executable('dpdk-bench-rdma-verbs-threads', 'verbs_threads.c',
+    dependencies: [dependency('libibverbs', include_type: 'system'), threads])
 
 foreach name : ['end', 'inside', 'wire']
     benchmarks += executable('dpdk-bench-rdma-' + name, 'path' / name + '.c',

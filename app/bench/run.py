@@ -7,6 +7,7 @@ from typing import Callable
 
 import crowds
 import first_use
+import launched
 import mlx5
 import net_rdma
 import on_iface
@@ -24,6 +25,8 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "crowds": crowds.run,
     "socket": on_iface.on_socket,
     "shm": on_iface.on_shm,
+    "perftest": launched.beside_testrdma,
+    "threads": launched.with_threads,
     "paths": paths.run,
     "ucx": peers.beside_ucx,
     "guest": peers.beside_soft_roce,

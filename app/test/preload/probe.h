@@ -45,6 +45,7 @@ void probe_lists_stop_at_a_refusal(void);
 void probe_binds_give_the_key(void);
 void probe_empty_regions(void);
 void probe_rows_of_posts_leave(void);
+void probe_rows_of_posts_are_checked(void);
 
 /* probe_unmapped.c */
 void probe_unmapped_memory_fails_requests(void);

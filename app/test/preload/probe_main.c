@@ -31,6 +31,7 @@ static const struct {
 	CASE(binds_give_the_key),
 	CASE(empty_regions),
 	CASE(rows_of_posts_leave),
+	CASE(rows_of_posts_are_checked),
 	CASE(unmapped_memory_fails_requests),
 	CASE(unmapping_overtakes_copies),
 	CASE(faults_stay_the_programs),

@@ -235,3 +235,27 @@ probe_rows_of_posts_leave(void)
 			usleep(1000);
 	}
 }
+
+/* Requests that have waited for a burst are judged like any others. */
+void
+probe_rows_of_posts_are_checked(void)
+{
+	const int spoilt = 50;
+
+	set_up();
+	CHECK(ibv_resize_cq(cq, 2 * LONG_LIST) == 0);
+	join_as(IBV_QPT_RC);
+	/* It holds up the rest until there is a receive. */
+	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == 0);
+	for (int i = 1; i < LONG_LIST; i++)
+		CHECK(post(IBV_WR_ATOMIC_FETCH_AND_ADD, piece_at(HALF, i == spoilt ? 4 : 8),
+			   (uintptr_t)memory, mr->rkey) == 0);
+	CHECK(post(IBV_WR_SEND, piece_at(0, 0), 0, 0) == ENOMEM);
+	post_receive(b, piece_at(0, 0));
+	CHECK(next_completion().opcode == IBV_WC_RECV);
+	for (int i = 0; i < LONG_LIST; i++)
+		CHECK(next_completion().status == (i < spoilt  ? IBV_WC_SUCCESS :
+						   i == spoilt ? IBV_WC_LOC_LEN_ERR :
+								 IBV_WC_WR_FLUSH_ERR));
+	CHECK(memory[0] == spoilt - 1);
+}

@@ -2,7 +2,13 @@
 
 /* The locks that lend workers to the program's threads. */
 
+#include <unistd.h>
+
+#include <rte_pause.h>
+
 #include "engine/lane.h"
+
+#define NB_SPINS 1000
 
 struct preload_lane preload_lanes[PRELOAD_MAX_LANES] = {
 	[0 ... PRELOAD_MAX_LANES - 1] = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
@@ -16,7 +22,11 @@ static __thread bool is_entering;
 bool
 preload_is_inside(void)
 {
-	return is_entering || preload_lane_held != NULL;
+	bool is_inside = is_entering || preload_lane_held != NULL;
+
+	for (unsigned int i = 0; i < PRELOAD_MAX_LANES; i++)
+		is_inside |= preload_lane_is_mine(&preload_lanes[i]);
+	return is_inside;
 }
 
 static __rte_always_inline bool
@@ -36,15 +46,34 @@ wait_in_line(struct preload_lane *lane)
 	__atomic_fetch_sub(&lane->nb_waiting, 1, __ATOMIC_RELAXED);
 }
 
+/* A visitor is gone in a moment, unless it has lost its CPU. */
+static __rte_noinline void
+wait_for_visitor(struct preload_lane *lane)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	for (unsigned int nb_tries = 0; !preload_lane_visit(lane); nb_tries++)
+		nb_tries < NB_SPINS ? rte_pause() : (void)usleep(1);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
 static __rte_always_inline void
 occupy(struct preload_lane *lane)
 {
-	__atomic_store_n(&lane->owner, preload_thread(), __ATOMIC_RELAXED);
+	void (*errand)(struct preload_lane * lane);
+
+	if (unlikely(!preload_lane_visit(lane)))
+		wait_for_visitor(lane);
 	lane->depth = 1;
 	lane->outer = preload_lane_held;
 	preload_lane_held = lane;
 	if (likely(lane->worker != NULL))
 		rte_rdma_worker_acquire(lane->worker);
+	errand = lane->errand;
+	lane->errand = NULL;
+	if (errand != NULL)
+		errand(lane);
 }
 
 bool
@@ -93,7 +122,7 @@ preload_lane_leave(struct preload_lane *lane)
 	if (lane->touches.high != 0)
 		preload_unmapped_settle(lane);
 	lane->is_shielded = false;
-	__atomic_store_n(&lane->owner, NULL, __ATOMIC_RELAXED);
+	preload_lane_end_visit(lane);
 	pthread_mutex_unlock(&lane->lock);
 	preload_lane_held = outer;
 	if (was_shielded)

@@ -40,6 +40,8 @@ struct preload_lane {
 	int cancel_state; /* What its owner had, if it is shielded. */
 	bool is_shielded;
 	struct preload_touches touches;
+	/* What a visitor has left to do. The next thread to enter clears it, and calls it first. */
+	void (*errand)(struct preload_lane *lane);
 
 	uint64_t program_polled_at; /* Read without the lock. */
 	uint64_t busy_at;
@@ -71,6 +73,25 @@ static inline bool
 preload_lane_is_mine(const struct preload_lane *lane)
 {
 	return __atomic_load_n(&lane->owner, __ATOMIC_RELAXED) == preload_thread();
+}
+
+/*
+ * A visit is much cheaper than entering, but does not bring the worker along. It fails rather than
+ * wait, and must not enter any lane.
+ */
+static inline bool
+preload_lane_visit(struct preload_lane *lane)
+{
+	const void *nobody = NULL;
+
+	return __atomic_compare_exchange_n(&lane->owner, &nobody, preload_thread(), false,
+					   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+static inline void
+preload_lane_end_visit(struct preload_lane *lane)
+{
+	__atomic_store_n(&lane->owner, NULL, __ATOMIC_RELEASE);
 }
 
 /* As preload_enter(), but with no shield. */
@@ -114,8 +135,11 @@ __rte_noreturn void preload_lane_serve(struct preload_lane *lane);
 void preload_lane_progress(struct preload_lane *lane);
 /* Only the latter. */
 void preload_lane_pass_events(struct preload_lane *lane);
-/* It stands for the doorbell. Unless they are urgent, the requests may wait to fill a burst. */
-void preload_lane_ring(struct preload_lane *lane, unsigned int nb_requests, bool is_urgent);
+/*
+ * It stands for the doorbell. Unless they are urgent, the requests may wait to fill a burst.
+ * Returns how many more would wait.
+ */
+unsigned int preload_lane_ring(struct preload_lane *lane, unsigned int nb_requests, bool is_urgent);
 /* The program has found a CQ empty. */
 void preload_lane_await(struct preload_lane *lane);
 /* With no lock, and nothing to do in `idle`: poll one of the other lanes that this thread uses. */

@@ -100,14 +100,16 @@ preload_progress(void)
 	preload_lane_progress(preload_lanes);
 }
 
-void
+unsigned int
 preload_lane_ring(struct preload_lane *lane, unsigned int nb_requests, bool is_urgent)
 {
 	lane->nb_held_back += nb_requests;
 	if (++lane->nb_posts_in_row > LONG_ROW)
 		lane->is_streaming = true;
-	if (is_urgent || !lane->is_streaming || lane->nb_held_back >= BURST || lane->naps_long)
+	is_urgent |= !lane->is_streaming || lane->naps_long;
+	if (is_urgent || lane->nb_held_back >= BURST)
 		preload_lane_progress(lane);
+	return is_urgent ? 0 : BURST - 1 - lane->nb_held_back;
 }
 
 void

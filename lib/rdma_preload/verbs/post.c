@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Posting requests. A list goes to the device in bursts. */
+/* Posting requests. A list goes to the device in bursts, and so does a row of single posts. */
 
 #include <rte_rdmadev_pmd_opcode.h>
 
@@ -20,6 +20,9 @@ struct burst {
 		struct rte_rdma_sge pieces[PRELOAD_MAX_SGE];
 		struct rte_rdma_bind bind;
 	} extras[BURST];
+	/* Single posts to the QP of the last one gather here, for as long as nobody enters. */
+	struct preload_qp *qp;
+	uint16_t nb_gathered, room;
 } __rte_cache_aligned;
 
 /* They are too large for some threads' stacks. */
@@ -206,24 +209,84 @@ post_burst(struct preload_qp *qp, struct ibv_send_wr **list, unsigned int *nb_po
 	return error;
 }
 
-static int
-post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+/* Each is sure of a place in the queue. */
+static void
+post_gathered(struct preload_lane *lane)
 {
-	struct preload_qp *ours = PRELOAD_OF(qp, qp);
-	unsigned int nb_posted = 0;
+	struct burst *burst = &bursts[lane - preload_lanes];
+	const uint16_t count = burst->nb_gathered;
+
+	for (uint16_t done = 0; done < count; done++) {
+		done += rte_rdma_post_send(burst->qp->rte, &burst->sends[done], count - done);
+		if (unlikely(done < count))
+			preload_post_failure(burst->qp, &burst->sends[done], rte_errno);
+	}
+	lane->nb_posts_in_row += count;
+	lane->nb_held_back += count;
+	burst->nb_gathered = burst->room = 0;
+}
+
+/* Inline data and binds name memory that may be gone after the call. */
+static __rte_always_inline bool
+can_wait(const struct ibv_send_wr *wr)
+{
+	return wr != NULL && wr->next == NULL && wr->opcode != IBV_WR_BIND_MW &&
+	       (wr->send_flags & IBV_SEND_INLINE) == 0;
+}
+
+static void
+start_gathering(struct preload_qp *qp, unsigned int most)
+{
+	struct burst *burst = &bursts[qp->lane - preload_lanes];
+
+	if (most != 0 && burst->qp == qp && qp->verbs.qp_type != IBV_QPT_UD) {
+		burst->room = RTE_MIN(most, qp->attr.cap.max_send_wr - preload_qp_queued_sends(qp));
+		qp->lane->errand = post_gathered;
+	}
+	burst->qp = qp;
+}
+
+static __rte_noinline int
+post_list(struct preload_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	const bool starts_row = can_wait(wr);
+	unsigned int nb_posted = 0, room;
 	int error = 0;
 
-	PRELOAD_LOCK_QUEUE(ours, (*bad_wr = wr, EPERM));
+	PRELOAD_LOCK_QUEUE(qp, (*bad_wr = wr, EPERM));
 	while (wr != NULL && likely(error == 0))
-		error = post_burst(ours, &wr, &nb_posted);
+		error = post_burst(qp, &wr, &nb_posted);
 	/* A program that has armed a CQ is about to sleep, and one with a full queue to wait. */
-	preload_lane_ring(ours->lane, nb_posted,
-			  error != 0 || preload_cq_is_armed(qp->send_cq) ||
-				  preload_cq_is_armed(qp->recv_cq));
+	room = preload_lane_ring(qp->lane, nb_posted,
+				 error != 0 || preload_cq_is_armed(qp->verbs.send_cq) ||
+					 preload_cq_is_armed(qp->verbs.recv_cq));
+	/* Inside another call, the lane would not be entered before its next use. */
+	if (starts_row && qp->lane->depth == 1)
+		start_gathering(qp, room);
 	if (likely(error == 0))
 		return 0;
 	*bad_wr = wr;
 	return errno = error;
+}
+
+static int
+post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	struct preload_qp *ours = PRELOAD_OF(qp, qp);
+	struct burst *burst = &bursts[ours->lane - preload_lanes];
+
+	if (likely(can_wait(wr) && !preload_engine.forked && preload_lane_visit(ours->lane))) {
+		const uint16_t count = burst->nb_gathered;
+		const bool is_taken =
+			count < burst->room && burst->qp == ours &&
+			convert_send(ours, wr, &burst->sends[count], &burst->extras[count]) == 0;
+
+		burst->nb_gathered = count + is_taken;
+		preload_lane_end_visit(ours->lane);
+		if (likely(is_taken))
+			return 0;
+	}
+	return post_list(ours, wr, bad_wr);
 }
 
 int
@@ -231,10 +294,12 @@ preload_post_batch(struct preload_qp *qp, struct ibv_send_wr *wrs, uint32_t coun
 {
 	struct ibv_send_wr *refused;
 
+	if (count == 1)
+		return post_send(&qp->verbs, wrs, &refused);
 	PRELOAD_LOCK_QUEUE(qp, EPERM);
-	if (count > 1 && preload_qp_queued_sends(qp) + count > qp->attr.cap.max_send_wr)
+	if (preload_qp_queued_sends(qp) + count > qp->attr.cap.max_send_wr)
 		return ENOMEM;
-	return post_send(&qp->verbs, wrs, &refused);
+	return post_list(qp, wrs, &refused);
 }
 
 /* To the QP, or else the SRQ. */
@@ -256,7 +321,7 @@ post_receives(const struct preload_qp *qp, const struct preload_srq *srq, struct
 		}
 		nb_taken = qp != NULL ? rte_rdma_post_recv(qp->rte, burst->receives, count) :
 					rte_rdma_srq_queue(srq->rte, burst->receives, count);
-		for (uint16_t i = 0; i < nb_taken; i++)
+		for (uint16_t i = 0; i < nb_taken && wr != NULL; i++)
 			wr = wr->next;
 		if (unlikely(count == 0 || nb_taken != count)) {
 			*bad_wr = wr;

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Programs of libibverbs under dpdk-rdma-run: beside dpdk-testrdma, and with more threads."""
+
+from functools import partial
+from pathlib import Path
+
+from links import SECONDS, Link, af_xdp_on_veth, kernel_address
+from on_iface import ours
+from pairs import CPUS, BenchError, Goal, Ratios, Result, between, interleave, output_of, results_in
+from peers import perftest_results
+
+# The link, the size in bytes, and about half a second's worth of writes.
+WRITES = [("shm", 64, 10_000_000), ("shm", 65536, 100_000),
+          ("socket", 64, 2_500_000), ("socket", 65536, 20_000)]
+
+
+def perftest(veth: Link, link: str, size: int, iterations: int) -> Result:
+    def command(end: int) -> str:
+        on_socket = link == "socket"
+        prefix = (veth.client if on_socket and end == 1 else veth.server).prefix
+        return (f"{prefix} taskset -c {CPUS[end]} stdbuf -oL {veth.build}/app/dpdk-rdma-run "
+                f"--iface {f'v{end}' if on_socket else 'lo'} "
+                f"ib_write_bw -F --noPeak -x 0 -s {size} -n {iterations}")
+
+    address = kernel_address(0) if link == "socket" else "127.0.0.1"
+    _, printed = between(command(0), f"{command(1)} {address}", ready="Waiting")
+    results = perftest_results(printed)
+    if len(results) != 1:
+        raise BenchError(f"no result from ib_write_bw:\n{printed}")
+    return results[0]
+
+
+def beside_testrdma(build: Path) -> bool:
+    table = Ratios()
+    with af_xdp_on_veth(build) as veth:
+        for link, size, iterations in WRITES:
+            pairs = interleave(partial(perftest, veth, link, size, iterations),
+                               partial(ours, veth, link, "write-bw", str(size)))
+            table.compare(f"ib_write_bw, {size:,} bytes, {link}", "dpdk-testrdma", pairs,
+                          "mmsg_per_s" if size == 64 else "gbit_per_s", Goal(0.7))
+    return table.show()
+
+
+def with_threads(build: Path) -> bool:
+    def rate(nb_threads: int) -> Result:
+        [result] = results_in(output_of(
+            f"unshare --net sh -c 'ip link set lo up && exec {build}/app/dpdk-rdma-run "
+            f"{build}/app/bench/dpdk-bench-rdma-verbs-threads {nb_threads} {SECONDS}'"))
+        return result
+
+    table = Ratios()
+    table.compare("64-byte writes, two threads", "one thread",
+                  interleave(lambda: rate(2), lambda: rate(1)), "mmsg_per_s", Goal(1.6))
+    return table.show()
