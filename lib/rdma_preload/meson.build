@@ -72,7 +72,7 @@ core_with_plugins = shared_library('rte_rdma_preload_plugins',
 
 front = shared_library('rte_rdma_preload',
     files('front/cores.c', 'front/device_node.c', 'front/dlopen.c', 'front/fanout.c',
-        'front/old_abi.c', 'front/real.c', 'front/route.c'),
+        'front/inventory.c', 'front/old_abi.c', 'front/real.c', 'front/route.c'),
     c_args: [
         '-O2', # See dlopen().
         '-DCORE="@0@"'.format(fs.name(core.full_path())),

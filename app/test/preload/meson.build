@@ -34,7 +34,7 @@ foreach name, cases : files_and_cases
             'PYTHONPATH': meson.current_source_dir() / '../tool',
         },
         # Two busy processes that share their CPUs with others get very little done.
-        is_parallel: name != 'perftest',
+        is_parallel: name not in ['perftest', 'rdma_core'],
         protocol: 'tap',
         suite: 'preload',
         timeout: 600,

@@ -434,6 +434,11 @@ probe_verbs_refusals(void)
 	REFUSED(ibv_import_pd(context, 0) == NULL);
 	REFUSED(old_list(NULL) == NULL);
 	CHECK(ibv_attach_mcast(a, &group, 0) == EOPNOTSUPP);
+	CHECK(ibv_query_device_ex(context, &(struct ibv_query_device_ex_input){1},
+				  &(struct ibv_device_attr_ex){0}) == EINVAL);
+	raw.qp_type = IBV_QPT_UC;
+	raw.srq = srq = ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {DEPTH, 1}});
+	CHECK(srq != NULL && ibv_create_qp(pd, &raw) == NULL && errno == EINVAL);
 	CHECK(ibv_query_ece(a, &(struct ibv_ece){0}) == EOPNOTSUPP);
 	CHECK(ibv_modify_qp(a, &drained, IBV_QP_STATE) == EOPNOTSUPP);
 	CHECK(post(IBV_WR_TSO, piece_at(0, 8), 0, 0) == EOPNOTSUPP);

@@ -91,8 +91,8 @@ class Symbols(ProgramTest):
         real = exports(paths[0]) | exports(paths[1])
         ours = exports(BUILD / "lib/rdma_preload/librte_rdma_preload.so")
         self.assertEqual({name for version, name in ours if version == "Base"},
-                         {"ibv_query_gid_type", "access", "dlopen", "setsockopt", "stat",
-                          "__xstat"})
+                         {"ibv_query_gid_type", "access", "dlopen", "open", "sendto", "setsockopt",
+                          "socket", "stat", "__xstat"})
         # Providers alone make the private calls, on their own objects.
         missing = {(version, name) for version, name in real - ours
                    if not LEFT_TO_THE_REAL_LIBRARIES.fullmatch(name) and "PRIVATE" not in version}

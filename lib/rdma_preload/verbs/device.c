@@ -104,6 +104,13 @@ ibv_close_device(struct ibv_context *context)
 	struct preload_context *ours = preload_context_of(context);
 	int ret;
 
+	/* A child closes only its own descriptor, and the objects stay its parent's. */
+	if (preload_engine.forked) {
+		if (ours->owner != NULL)
+			preload_queue_close(&ours->events);
+		ours->owner = NULL;
+		return 0;
+	}
 	PRELOAD_LOCK_OPEN(context, -1);
 	preload_lanes_enter_all();
 	ret = rte_rdma_context_destroy(ours->owner);

@@ -58,7 +58,8 @@ ibv_query_device(struct ibv_context *context __rte_unused, struct ibv_device_att
 		.max_qp_wr = PRELOAD_MAX_WR,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-				    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_MEM_WINDOW_TYPE_2B,
 		.max_sge = PRELOAD_MAX_SGE,
 		.max_sge_rd = PRELOAD_MAX_SGE,
 		.max_cq = (int)info->max_cqs,

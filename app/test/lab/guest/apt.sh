@@ -2,11 +2,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Sourced by the scripts that download Debian packages, from the mirror that apt already uses.
 
-# use_private_apt stable|backports DIR
+# use_private_apt stable|backports|trixie DIR
 # Set the array `apt` to options that keep the sources and lists in DIR. They need no root, and
 # leave apt's state alone.
 use_private_apt() {
-	local kernel=$1 work=$2 suite mirror
+	local wanted=$1 work=$2 suite mirror
 
 	mkdir -p "$work/lists/partial"
 	suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
@@ -18,8 +18,11 @@ use_private_apt() {
 		exit 1
 	fi
 	# The cases know these kernels' faults, so they are Debian 12's on any host.
-	suite=bookworm
-	[[ $kernel == stable ]] || suite+=-backports
+	case $wanted in
+	stable) suite=bookworm ;;
+	backports) suite=bookworm-backports ;;
+	*) suite=$wanted ;;
+	esac
 
 	echo "deb [arch=amd64] $mirror $suite main" >"$work/sources.list"
 	apt=(-qq -o Acquire::Retries=3 -o APT::Sandbox::User="$(id -un)" -o Dir::Cache="$work"

@@ -61,7 +61,7 @@ try_to_end(struct loop *loop, struct rdma_cm_id *listener)
 
 	CHECK(ibv_poll_cq(loop->cq, 1, &wc) < 0);
 	CHECK(ibv_destroy_qp(loop->qp) == EPERM && ibv_dereg_mr(loop->mr) == EPERM);
-	CHECK(ibv_close_device(loop->context) == -1 && errno == EPERM);
+	CHECK(ibv_close_device(loop->context) == 0);
 	CHECK(rdma_destroy_id(listener) == -1 && errno == EPERM);
 }
 
