@@ -66,6 +66,9 @@ class Releases(StandinTest):
     def test_recent_calls_work_or_are_refused(self):
         self.prints("passed", "linked recent")
 
+    def test_the_flush_of_a_recent_ucx_needs_no_key(self):
+        self.prints("passed", "linked flush")
+
     def test_calls_that_reach_the_real_library_fail_cleanly(self):
         self.prints("passed", "linked unknown")
 

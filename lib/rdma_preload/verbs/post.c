@@ -7,6 +7,7 @@
 #include "verbs/verbs.h"
 
 #define BURST 32
+#define UCX_NO_KEY 0xffU
 #define KEY_TAG_MASK 0xffU
 #define QP_NUM_MASK 0xffffffU
 
@@ -122,6 +123,18 @@ fits_inline(const struct preload_qp *qp, const struct ibv_send_wr *wr)
 	return length <= qp->attr.cap.max_inline_data;
 }
 
+/*
+ * UCX flushes a connection by reading with a key that only mlx5 devices give it. On any other it
+ * uses its mark for having none, which a peer refuses. A read of no bytes flushes with no key.
+ */
+static __rte_always_inline bool
+is_keyless_flush(const struct ibv_send_wr *wr)
+{
+	return wr->opcode == IBV_WR_RDMA_READ && wr->wr.rdma.rkey == UCX_NO_KEY &&
+	       wr->wr.rdma.remote_addr == 0 && wr->num_sge == 1 &&
+	       wr->sg_list[0].length == sizeof(uint64_t);
+}
+
 /* It refuses what a provider could not put into a queue. The rest is for the device to judge. */
 static __rte_always_inline int
 convert_send(const struct preload_qp *qp, const struct ibv_send_wr *from,
@@ -178,7 +191,8 @@ convert_send(const struct preload_qp *qp, const struct ibv_send_wr *from,
 			pd = NULL;
 		}
 	}
-	CONVERT_BUFFER(pd, from, to, extra);
+	if (likely(!is_keyless_flush(from)))
+		CONVERT_BUFFER(pd, from, to, extra);
 	return 0;
 }
 

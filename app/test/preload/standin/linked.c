@@ -13,9 +13,8 @@ main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = {
-		{"child", child_opens_anew},
-		{"daemon", daemon_opens_anew},
-		{"recent", recent_calls},
+		{"child", child_opens_anew}, {"daemon", daemon_opens_anew},
+		{"flush", keyless_flush},    {"recent", recent_calls},
 		{"unknown", unknown_calls},
 	};
 

@@ -22,8 +22,10 @@ connect_to_itself(struct ibv_qp *qp)
 		.qp_state = IBV_QPS_INIT,
 		.path_mtu = IBV_MTU_1024,
 		.dest_qp_num = qp->qp_num,
-		.qp_access_flags = RIGHTS,
+		.qp_access_flags = RIGHTS | IBV_ACCESS_REMOTE_READ,
 		.ah_attr = {.is_global = 1, .port_num = 1},
+		.max_rd_atomic = 1,
+		.max_dest_rd_atomic = 1,
 		.port_num = 1,
 	};
 

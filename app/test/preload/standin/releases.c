@@ -55,6 +55,32 @@ recent_calls(void)
 	CHECK(query_counters(loop.context, &speed, sizeof(speed)) == EOPNOTSUPP);
 }
 
+static enum ibv_wc_status
+read_from_nowhere(struct loop *loop, uint32_t rkey)
+{
+	struct ibv_sge piece = {(uintptr_t)loop->words, sizeof(uint64_t), loop->mr->lkey};
+	struct ibv_send_wr *bad, wr = {.sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
+	struct ibv_wc wc;
+
+	wr.wr.rdma.rkey = rkey;
+	CHECK(ibv_post_send(loop->qp, &wr, &bad) == 0);
+	while (ibv_poll_cq(loop->cq, 1, &wc) == 0)
+		;
+	return wc.status;
+}
+
+/* As UCX 1.22 does for a fence. */
+void
+keyless_flush(void)
+{
+	static struct loop loop;
+
+	loop_open(&loop, the_device());
+	CHECK(read_from_nowhere(&loop, 0xff) == IBV_WC_SUCCESS);
+	loop_write(&loop, loop.mr);
+	CHECK(read_from_nowhere(&loop, 0xfe) != IBV_WC_SUCCESS);
+}
+
 static void
 unknown_cm_call(void)
 {

@@ -42,6 +42,7 @@ void daemon_opens_anew(void);
 
 /* releases.c */
 void recent_calls(void);
+void keyless_flush(void);
 void unknown_calls(void);
 
 #endif /* STANDIN_H */
