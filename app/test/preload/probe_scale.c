@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "probe_rig.h"
 
@@ -176,30 +177,64 @@ probe_channels_take_one_descriptor(void)
 	CHECK(count_entries("/proc/self/fd") == before + 2 * NB_CHANNELS);
 }
 
-#define REACH(limit, creation) \
-	do { \
-		for (int i = 0; i < limits.limit; i++) \
-			CHECK((creation) != NULL); \
-		printf("%s: %d, with a peak of %ld MB so far\n", #limit, limits.limit, peak_mb()); \
-	} while (0)
+static bool
+make_one(const char *kind)
+{
+	static struct ibv_ah_attr way = {.is_global = 1, .port_num = 1};
 
-/* It takes some gigabytes, so it is no case of the suite. */
+	if (strcmp(kind, "pd") == 0)
+		return ibv_alloc_pd(context) != NULL;
+	if (strcmp(kind, "mr") == 0)
+		return ibv_reg_mr(pd, memory, 64, ALL_RIGHTS) != NULL;
+	if (strcmp(kind, "mw") == 0)
+		return ibv_alloc_mw(pd, IBV_MW_TYPE_2) != NULL;
+	if (strcmp(kind, "ah") == 0)
+		return ibv_query_gid(context, 1, 0, &way.grh.dgid) == 0 &&
+		       ibv_create_ah(pd, &way) != NULL;
+	if (strcmp(kind, "cq") == 0)
+		return ibv_create_cq(context, 1, NULL, NULL, 0) != NULL;
+	if (strcmp(kind, "srq") == 0)
+		return ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {1, 1}}) != NULL;
+	return ibv_create_qp(pd, &(struct ibv_qp_init_attr){.send_cq = cq,
+							    .recv_cq = cq,
+							    .qp_type = IBV_QPT_RC}) != NULL;
+}
+
+/* In a child, which gives the memory back. set_up() has made `nb_made`. */
+static void
+reach(const char *kind, size_t limit_at, int nb_made)
+{
+	const pid_t child = fork();
+	struct ibv_device_attr limits;
+	int limit, status;
+
+	if (child != 0) {
+		CHECK(waitpid(child, &status, 0) == child && status == 0);
+		return;
+	}
+	alarm(600);
+	set_up();
+	CHECK(ibv_query_device(context, &limits) == 0);
+	memcpy(&limit, (char *)&limits + limit_at, sizeof(limit));
+	for (int i = nb_made; i < limit; i++)
+		CHECK(make_one(kind));
+	printf("max_%s: %d in %ld MB\n", kind, limit, peak_mb());
+	exit(0);
+}
+
+#define REACH(kind, nb_made) reach(#kind, offsetof(struct ibv_device_attr, max_##kind), nb_made)
+
+/* It takes minutes and gigabytes, so it is no case of the suite. */
 void
 probe_reach_limits(void)
 {
-	struct ibv_qp_init_attr attr = {.qp_type = IBV_QPT_RC};
-	struct ibv_ah_attr way = {.is_global = 1, .port_num = 1};
-	struct ibv_device_attr limits;
-
-	alarm(600);
-	CHECK((context = open_device()) != NULL && ibv_query_device(context, &limits) == 0);
-	CHECK(ibv_query_gid(context, 1, 0, &way.grh.dgid) == 0);
-	REACH(max_pd, pd = ibv_alloc_pd(context));
-	REACH(max_mr, ibv_reg_mr(pd, memory, 64, ALL_RIGHTS));
-	REACH(max_mw, ibv_alloc_mw(pd, IBV_MW_TYPE_2));
-	REACH(max_ah, ibv_create_ah(pd, &way));
-	REACH(max_srq, ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {1, 1}}));
-	REACH(max_cq, attr.send_cq = attr.recv_cq = ibv_create_cq(context, 1, NULL, NULL, 0));
-	REACH(max_qp, ibv_create_qp(pd, &attr));
+	alarm(0);
+	REACH(pd, 1);
+	REACH(srq, 0);
+	REACH(qp, 0);
+	REACH(cq, 1);
+	REACH(ah, 0);
+	REACH(mw, 0);
+	REACH(mr, 1);
 	exit(0);
 }

@@ -10,6 +10,8 @@
 #include "verbs/verbs.h"
 
 #define NO_VENDOR 0xffffff /* As Soft-RoCE; programs take 0 for a fault. */
+/* So many of the smallest take 2 GB. librdmacm takes one of the device's QPs for each, too. */
+#define MAX_QP (1U << 18)
 #define ACK_DELAY 14
 #define PHYS_DISABLED 3
 #define PHYS_LINK_UP 5
@@ -48,13 +50,14 @@ int
 ibv_query_device(struct ibv_context *context __rte_unused, struct ibv_device_attr *device_attr)
 {
 	const struct rte_rdma_info *info = &preload_engine.info;
+	const int max_qp = (int)RTE_MIN(info->max_qps / 2, MAX_QP);
 
 	*device_attr = (struct ibv_device_attr){
 		.node_guid = ibv_get_device_guid(preload_device),
 		.max_mr_size = info->max_mr_size,
 		.page_size_cap = ~((uint64_t)getpagesize() - 1),
 		.vendor_id = NO_VENDOR,
-		.max_qp = (int)info->max_qps,
+		.max_qp = max_qp,
 		.max_qp_wr = PRELOAD_MAX_WR,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
@@ -67,7 +70,7 @@ ibv_query_device(struct ibv_context *context __rte_unused, struct ibv_device_att
 		.max_mr = (int)info->max_mrs,
 		.max_pd = (int)info->max_pds,
 		.max_qp_rd_atom = PRELOAD_MAX_RD_ATOMIC,
-		.max_res_rd_atom = (int)info->max_qps * PRELOAD_MAX_RD_ATOMIC,
+		.max_res_rd_atom = max_qp * PRELOAD_MAX_RD_ATOMIC,
 		.max_qp_init_rd_atom = PRELOAD_MAX_RD_ATOMIC,
 		.atomic_cap = IBV_ATOMIC_GLOB,
 		.max_mw = (int)info->max_mws,

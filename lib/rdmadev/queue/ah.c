@@ -20,6 +20,7 @@ RDMA_DESTROYER(ah)
 static const struct rdma_kind ah_kind = {
 	.name = "address handle",
 	.quota = RDMA_QUOTA_AHS,
+	.on_libc_heap = true,
 	.destroy = ah_destroy_any,
 	.dump = ah_dump,
 };
