@@ -13,12 +13,16 @@
 #define AREA (1U << 20)
 #define HOLE_AT (AREA / 2)
 #define HOLE_SIZE (64U << 10)
+/* Where the kernel puts no other mapping, which could fill a hole. */
+#define FAR_AWAY (UINT64_C(3) << 44)
 #define NB_RACES 40
 
 static struct ibv_mr *
 map_region(void)
 {
-	void *area = mmap(NULL, AREA, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	static uintptr_t next = FAR_AWAY;
+	void *area = mmap((void *)(next += AREA), AREA, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct ibv_mr *region = ibv_reg_mr(pd, area, AREA, ALL_RIGHTS);
 
 	CHECK(region != NULL);

@@ -170,7 +170,8 @@ reply(int fd, const struct nlmsghdr *request)
 {
 	const uint16_t type = request->nlmsg_type;
 	const bool on_port = type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET);
-	const bool is_known = on_port || type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET);
+	const bool is_known =
+		on_port || type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET);
 	struct answer answer = {0};
 	struct sockaddr_nl self;
 	socklen_t size = sizeof(self);
