@@ -44,7 +44,7 @@ struct preload_lane {
 	void (*errand)(struct preload_lane *lane);
 
 	uint64_t program_polled_at; /* Read without the lock. */
-	uint64_t busy_at;
+	uint64_t busy_at, dense_at;
 	unsigned int nb_posts_in_row; /* Calls since the program last waited for a completion. */
 	unsigned int nb_held_back; /* Requests posted since the last poll. */
 	bool is_streaming; /* The last row of posts was long. */

@@ -27,6 +27,11 @@
 #define LINK_CHECK_US 100000
 #define CONNECTION_SIZE 16384
 
+/* After a poll that did this much, more is likely to come sooner than a sleeper would wake. */
+#define DENSE_WORK 8
+#define LINGER_US 50
+#define POLLS_PER_TURN 64
+
 /* More posts in a row than a short exchange has. The rest of such a row goes in bursts. */
 #define LONG_ROW 4
 #define BURST 32
@@ -58,24 +63,25 @@ preload_lane_pass_events(struct preload_lane *lane)
 			pass_event(&event);
 }
 
-static bool
+/* Returns how much it did. */
+static int
 poll_worker(struct preload_lane *lane)
 {
-	bool worked;
+	int work;
 
 	preload_lane_shield(lane);
 	if (lane == preload_lanes && preload_engine.run_cm_timers != NULL)
 		preload_engine.run_cm_timers();
 	lane->nb_held_back = 0;
-	worked = rte_rdma_worker_poll(lane->worker) > 0;
+	work = rte_rdma_worker_poll(lane->worker);
 	preload_lane_pass_events(lane);
-	return worked;
+	return work;
 }
 
 void
 preload_lane_progress(struct preload_lane *lane)
 {
-	const bool worked = poll_worker(lane);
+	const bool worked = poll_worker(lane) > 0;
 	const uint64_t now = rte_get_timer_cycles();
 
 	if (worked)
@@ -149,6 +155,26 @@ longest_nap_ns(const struct preload_lane *lane)
 	return lane == preload_lanes ? MAX_NAP_NS : MAX_UNTIMED_NAP_NS;
 }
 
+/* Poll for as long as the lane is busy and nobody else wants it. Returns false once it is idle. */
+static bool
+take_turn(struct preload_lane *lane)
+{
+	for (int i = 0; i < POLLS_PER_TURN; i++) {
+		const int work = poll_worker(lane);
+
+		preload_unmapped_settle(lane);
+		if (work > 0)
+			lane->busy_at = rte_get_timer_cycles();
+		else if (us_since(lane->dense_at) >= LINGER_US)
+			return false;
+		if (work >= DENSE_WORK)
+			lane->dense_at = lane->busy_at;
+		if (__atomic_load_n(&lane->nb_waiting, __ATOMIC_RELAXED) != 0)
+			break;
+	}
+	return true;
+}
+
 /* Returns how long to nap, or 0. */
 static uint64_t
 stand_in(struct preload_lane *lane)
@@ -160,9 +186,8 @@ stand_in(struct preload_lane *lane)
 	/* The program has paused, so its next post must not wait for more. */
 	lane->nb_posts_in_row = 0;
 	lane->is_streaming = false;
-	if (poll_worker(lane))
-		lane->busy_at = rte_get_timer_cycles();
-	else if (preload_engine.has_port || rte_rdma_worker_sleep_prepare(lane->worker) == 0)
+	if (!take_turn(lane) &&
+	    (preload_engine.has_port || rte_rdma_worker_sleep_prepare(lane->worker) == 0))
 		nap_ns = rte_rdma_pmd_nap_ns(us_since(lane->busy_at) * NS_PER_US, most_ns);
 	lane->naps_long = nap_ns > RTE_RDMA_PMD_MIN_NAP_NS;
 	return nap_ns / NS_PER_US;

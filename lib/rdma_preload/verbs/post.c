@@ -213,7 +213,7 @@ post_burst(struct preload_qp *qp, struct ibv_send_wr **list, unsigned int *nb_po
 		if (unlikely((*list)->opcode == IBV_WR_BIND_MW))
 			(*list)->bind_mw.mw->rkey = burst->extras[i].bind.rkey;
 	*nb_posted += nb_taken;
-	if (likely(nb_taken == count))
+	if (likely(*list == NULL || nb_taken == count))
 		return error;
 	error = preload_post_failure(qp, &burst->sends[nb_taken], rte_errno);
 	if (error == 0) {
