@@ -71,9 +71,12 @@ probe_unmapped_memory_fails_requests(void)
 		CHECK(outcome(opcodes[i], hole, (uintptr_t)memory, mr->rkey) ==
 		      IBV_WC_LOC_PROT_ERR);
 	}
-	for (size_t i = 0; i < 2; i++)
+	for (size_t i = 0; i < 2; i++) {
 		CHECK(outcome(opcodes[i], piece_at(0, AREA), start, region->rkey) ==
 		      IBV_WC_REM_ACCESS_ERR);
+		CHECK(outcome(opcodes[i], (struct ibv_sge){start, AREA, region->lkey},
+			      (uintptr_t)memory, mr->rkey) == IBV_WC_LOC_PROT_ERR);
+	}
 	join();
 	post_receive(b, hole);
 	CHECK(post(IBV_WR_SEND, piece_at(0, 8), 0, 0) == 0);
