@@ -16,6 +16,12 @@ benchmarks += executable('dpdk-bench-rdma-sockets', 'sockets.c', dependencies: d
 benchmarks += executable('dpdk-bench-rdma-verbs-threads', 'verbs_threads.c',
     dependencies: [dependency('libibverbs', include_type: 'system'), threads])
 
+nvme_host = executable('dpdk-bench-rdma-nvme-host', 'nvme_host.c',
+    dependencies: rdma_drivers,
+    include_directories: include_directories('../../examples'),
+)
+benchmarks += [examples['nvme-target'], nvme_host]
+
 foreach name : ['end', 'inside', 'wire']
     benchmarks += executable('dpdk-bench-rdma-' + name, 'path' / name + '.c',
         dependencies: name == 'wire' ? dpdk : driver_rdma_roce)

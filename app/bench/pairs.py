@@ -38,7 +38,8 @@ def results_in(output: str) -> list[Result]:
 
 
 def between(server: str, client: str, ready: str = "listening",
-            watch: Callable[[int], None] = lambda pid: None) -> tuple[str, str]:
+            watch: Callable[[int], None] = lambda pid: None,
+            stays_up: bool = False) -> tuple[str, str]:
     """Run a client once its server has printed that. Returns what each printed."""
     with tempfile.TemporaryFile("a+") as log:
         def printed() -> str:
@@ -54,6 +55,8 @@ def between(server: str, client: str, ready: str = "listening",
                 time.sleep(0.01)
             watch(process.pid)
             answer = output_of(client)
+            if stays_up:
+                process.terminate()
             process.wait(PATIENCE_S)
             return printed(), answer
         finally:

@@ -10,6 +10,7 @@ import first_use
 import launched
 import mlx5
 import net_rdma
+import nvme
 import on_iface
 import on_memif
 import paths
@@ -27,6 +28,7 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "shm": on_iface.on_shm,
     "perftest": launched.beside_testrdma,
     "threads": launched.with_threads,
+    "nvme": nvme.run,
     "paths": paths.run,
     "ucx": peers.beside_ucx,
     "guest": peers.beside_soft_roce,

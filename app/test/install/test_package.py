@@ -68,7 +68,8 @@ class Packages(UserTest):
         flags = pkg_config("--cflags", "--libs")
         sources = list(Path("/usr/share/dpdk-rdma/examples").glob("*/main.c"))
         for source in sources:
-            run("cc", "-Werror", source, *flags, "-lpcap", "-o", self.folder / source.parent.name)
+            run("cc", "-Werror", *source.parent.glob("*.c"), *flags, "-lpcap", "-o",
+                self.folder / source.parent.name)
         self.assert_helloworld_greets(self.folder / "helloworld")
 
     def test_man_finds_the_pages(self):

@@ -53,7 +53,7 @@ endif
 # The timeout allows for a first run, which fetches the kernel, on an overloaded machine.
 test('lab', lab_run,
     args: meson.project_build_root(),
-    depends: [dpdk_peer, examples['rping'], linux_peer, testrdma],
+    depends: [dpdk_peer, examples['nvme-target'], examples['rping'], linux_peer, testrdma],
     is_parallel: false,
     protocol: 'tap',
     suite: 'lab',

@@ -20,3 +20,15 @@ foreach name : ['capture_to_remote', 'kv', 'port_numbers', 'raw_fwd', 'rss_fwd',
         timeout: 600,
     )
 endforeach
+
+test('nvme_target', python,
+    args: [run_unittest, files('test_nvme_target.py')],
+    depends: [examples['nvme-target'], nvme_host],
+    env: {
+        'DPDK_RDMA_BUILD': meson.project_build_root(),
+        'PYTHONPATH': fs.parent(meson.current_source_dir()) / 'tool',
+    },
+    protocol: 'tap',
+    suite: 'raw',
+    timeout: 600,
+)

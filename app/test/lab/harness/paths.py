@@ -8,6 +8,7 @@ BUILD = Path(os.environ["LAB_BUILD"])
 DPDK_PEER = BUILD / "app/test/lab/dpdk-peer"
 LINUX_PEER = BUILD / "app/test/lab/linux-peer"
 DPDK_RPING = BUILD / "examples/dpdk-rping"
+NVME_TARGET = BUILD / "examples/dpdk-nvme-target"
 HELLOWORLD = BUILD / "examples/dpdk-helloworld"
 TESTRDMA = BUILD / "app/dpdk-testrdma"
 RDMA_RUN = BUILD / "app/dpdk-rdma-run"
