@@ -9,18 +9,19 @@ from on_iface import ours
 from pairs import CPUS, BenchError, Goal, Ratios, Result, between, interleave, output_of, results_in
 from peers import perftest_results
 
-# The link, the size in bytes, and about half a second's worth of writes.
-WRITES = [("shm", 64, 10_000_000), ("shm", 65536, 100_000),
-          ("socket", 64, 2_500_000), ("socket", 65536, 20_000)]
+# For each link, about half a second's worth of small writes and of large ones.
+ITERATIONS = {"shm": (8_000_000, 100_000), "socket": (2_000_000, 20_000)}
+# dpdk-testrdma's own numbers of writes in flight, and for each completion.
+SAME_DEPTH = "-t 512 -Q 32"
 
 
-def perftest(veth: Link, link: str, size: int, iterations: int) -> Result:
+def perftest(veth: Link, link: str, options: str) -> Result:
     def command(end: int) -> str:
         on_socket = link == "socket"
         prefix = (veth.client if on_socket and end == 1 else veth.server).prefix
         return (f"{prefix} taskset -c {CPUS[end]} stdbuf -oL {veth.build}/app/dpdk-rdma-run "
                 f"--iface {f'v{end}' if on_socket else 'lo'} "
-                f"ib_write_bw -F --noPeak -x 0 -s {size} -n {iterations}")
+                f"ib_write_bw -F --noPeak -x 0 {options}")
 
     address = kernel_address(0) if link == "socket" else "127.0.0.1"
     _, printed = between(command(0), f"{command(1)} {address}", ready="Waiting")
@@ -30,14 +31,17 @@ def perftest(veth: Link, link: str, size: int, iterations: int) -> Result:
     return results[0]
 
 
-def beside_testrdma(build: Path) -> bool:
+def beside_testrdma(link: str, build: Path) -> bool:
     table = Ratios()
+    nb_small, nb_large = ITERATIONS[link]
     with af_xdp_on_veth(build) as veth:
-        for link, size, iterations in WRITES:
-            pairs = interleave(partial(perftest, veth, link, size, iterations),
+        for work, size, options, key in (
+                ("64-byte writes", 64, f"-n {nb_small}", "mmsg_per_s"),
+                (f"The same with `{SAME_DEPTH}`", 64, f"-n {nb_small} {SAME_DEPTH}", "mmsg_per_s"),
+                ("64 KiB writes", 65536, f"-n {nb_large}", "gbit_per_s")):
+            pairs = interleave(partial(perftest, veth, link, f"-s {size} {options}"),
                                partial(ours, veth, link, "write-bw", str(size)))
-            table.compare(f"ib_write_bw, {size:,} bytes, {link}", "dpdk-testrdma", pairs,
-                          "mmsg_per_s" if size == 64 else "gbit_per_s", Goal(0.7))
+            table.compare(work, "dpdk-testrdma", pairs, key, Goal(0.7))
     return table.show()
 
 

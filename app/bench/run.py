@@ -2,6 +2,7 @@
 """Runs the benchmarks named, or all: run.py BUILD_FOLDER [NAME...]"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -26,7 +27,8 @@ BENCHMARKS: dict[str, Callable[[Path], bool]] = {
     "crowds": crowds.run,
     "socket": on_iface.on_socket,
     "shm": on_iface.on_shm,
-    "perftest": launched.beside_testrdma,
+    "perftest_shm": partial(launched.beside_testrdma, "shm"),
+    "perftest_socket": partial(launched.beside_testrdma, "socket"),
     "threads": launched.with_threads,
     "nvme": nvme.run,
     "paths": paths.run,

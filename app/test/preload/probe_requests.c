@@ -17,29 +17,51 @@ make_ah(struct ibv_pd *owner, int gid_index)
 	return ah;
 }
 
-/* UCX goes by the service level. */
-void
-probe_datagrams_tell_their_type(void)
+/* UCX goes by the service level. Each header starts in a piece that follows an empty one. */
+static void
+receive_each_type(void)
 {
 	struct ibv_gid_entry gids[8];
-	ssize_t nb_gids;
+	const ssize_t nb_gids = ibv_query_gid_table(context, gids, 8, 0);
 
-	set_up();
-	join_as(IBV_QPT_UD);
-	CHECK((nb_gids = ibv_query_gid_table(context, gids, 8, 0)) > 0);
-	for (const struct ibv_gid_entry *gid = gids; gid != gids + nb_gids; gid++) {
-		const bool is_ipv4 = gid->gid.raw[10] == 0xff;
+	CHECK(nb_gids > 0);
+	for (ssize_t i = 0; i < nb_gids; i++) {
+		struct ibv_sge pieces[] = {piece_at(HALF, 0), piece_at(i * GRH_SIZE, GRH_SIZE)};
+		struct ibv_recv_wr *bad, receive = {70 + i, NULL, pieces, 2};
+
+		CHECK((srq != NULL ? ibv_post_srq_recv(srq, &receive, &bad) :
+				     ibv_post_recv(b, &receive, &bad)) == 0);
+	}
+	for (ssize_t i = 0; i < nb_gids; i++) {
+		const bool is_ipv4 = gids[i].gid.raw[10] == 0xff;
 		struct ibv_send_wr *bad, wr = {.opcode = IBV_WR_SEND};
 		struct ibv_wc wc;
 
-		wr.wr.ud.ah = make_ah(pd, (int)gid->gid_index);
+		wr.wr.ud.ah = make_ah(pd, (int)gids[i].gid_index);
 		wr.wr.ud.remote_qpn = b->qp_num;
-		post_receive(b, piece_at(0, GRH_SIZE));
 		CHECK(ibv_post_send(a, &wr, &bad) == 0 && next_completion().opcode == IBV_WC_SEND);
 		wc = next_completion();
-		CHECK(wc.opcode == IBV_WC_RECV && wc.sl == (is_ipv4 ? 2 : 1));
+		CHECK(wc.opcode == IBV_WC_RECV && wc.wr_id == (uint64_t)(70 + i) &&
+		      wc.sl == (is_ipv4 ? 2 : 1));
 		CHECK(ibv_destroy_ah(wr.wr.ud.ah) == 0);
 	}
+}
+
+void
+probe_datagrams_tell_their_type(void)
+{
+	struct ibv_qp_init_attr attr = {.qp_type = IBV_QPT_UD};
+
+	set_up();
+	join_as(IBV_QPT_UD);
+	receive_each_type();
+	post_receive(b, piece_at(0, GRH_SIZE));
+	CHECK(ibv_destroy_qp(b) == 0);
+	attr.send_cq = attr.recv_cq = cq;
+	attr.srq = srq = ibv_create_srq(pd, &(struct ibv_srq_init_attr){.attr = {DEPTH, 2}});
+	CHECK(srq != NULL && (b = ibv_create_qp(pd, &attr)) != NULL);
+	start_qp(b, a);
+	receive_each_type();
 }
 
 /* It is unsignalled, and lies between a good request and one more of its own kind. */

@@ -274,9 +274,7 @@ TEST_F(Ud, PutsTheIpHeaderAtTheEndOfTheFirstFortyBytes)
 		qp->post(pieces.receive(1));
 		give_frame(frame);
 		ASSERT_EQ(completions(), "recv 1 48B");
-		EXPECT_EQ(polled[0].flags,
-			  RTE_RDMA_COMPLETION_F_GRH |
-				  (header_size == 40 ? RTE_RDMA_COMPLETION_F_IPV6 : 0));
+		EXPECT_EQ(polled[0].flags, RTE_RDMA_COMPLETION_F_GRH);
 		EXPECT_EQ(polled[0].source_qp_num, peer_qp_num);
 		EXPECT_TRUE(pieces.holds(expected.data(), 48));
 	}

@@ -15,6 +15,8 @@
 
 /* Each takes one of the host's 959 blocks of QP numbers, and rings to its peers. */
 #define PRELOAD_MAX_LANES 8U
+/* The requests that one poll of a worker sends. */
+#define PRELOAD_BURST 64
 
 /* They are spread apart, so that a program's first CQ and first SRQ meet in one lane. */
 enum preload_queue_kind {

@@ -34,7 +34,6 @@
 
 /* More posts in a row than a short exchange has. The rest of such a row goes in bursts. */
 #define LONG_ROW 4
-#define BURST 32
 
 static uint64_t
 us_since(uint64_t cycles)
@@ -113,9 +112,9 @@ preload_lane_ring(struct preload_lane *lane, unsigned int nb_requests, bool is_u
 	if (++lane->nb_posts_in_row > LONG_ROW)
 		lane->is_streaming = true;
 	is_urgent |= !lane->is_streaming || lane->naps_long;
-	if (is_urgent || lane->nb_held_back >= BURST)
+	if (is_urgent || lane->nb_held_back >= PRELOAD_BURST)
 		preload_lane_progress(lane);
-	return is_urgent ? 0 : BURST - 1 - lane->nb_held_back;
+	return is_urgent ? 0 : PRELOAD_BURST - 1 - lane->nb_held_back;
 }
 
 void

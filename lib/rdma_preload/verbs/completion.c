@@ -5,9 +5,6 @@
 #include "verbs/verbs.h"
 
 #define BURST 32
-/* RoCE has no service level. A ConnectX and Soft-RoCE give the packet's type there. */
-#define SL_IPV6 1
-#define SL_IPV4 2
 
 /* Move all completions to the start of the stash. Those that find no memory stay where they are. */
 static void
@@ -45,6 +42,15 @@ preload_cq_holds(struct preload_cq_part *part, uint32_t qp_num, uint8_t status)
 	return false;
 }
 
+/* NULL unless the completion has a receipt. */
+static struct preload_receipts *
+receipts_of(const struct rte_rdma_completion *completion)
+{
+	const struct preload_qp *qp = completion->qp_user;
+
+	return completion->opcode >= RTE_RDMA_OP_RECV ? qp->receipts : NULL;
+}
+
 void
 preload_cq_purge(struct preload_cq_part *part, uint32_t qp_num)
 {
@@ -54,6 +60,8 @@ preload_cq_purge(struct preload_cq_part *part, uint32_t qp_num)
 	for (uint32_t i = 0; i < part->stash_end; i++)
 		if (part->stash[i].qp_num != qp_num)
 			part->stash[nb_kept++] = part->stash[i];
+		else if (receipts_of(&part->stash[i]) != NULL)
+			preload_receipt_void(receipts_of(&part->stash[i]), part->stash[i].user);
 	part->stash_end = nb_kept;
 }
 
@@ -99,6 +107,7 @@ convert(const struct rte_rdma_completion *from, struct ibv_wc *to)
 		[RTE_RDMA_OP_RECV] = IBV_WC_RECV,
 		[RTE_RDMA_OP_RECV_WRITE] = IBV_WC_RECV_RDMA_WITH_IMM,
 	};
+	struct preload_receipts *receipts = receipts_of(from);
 
 	*to = (struct ibv_wc){
 		.wr_id = from->user,
@@ -109,12 +118,8 @@ convert(const struct rte_rdma_completion *from, struct ibv_wc *to)
 		.qp_num = from->qp_num,
 		.src_qp = from->source_qp_num,
 	};
-	if (unlikely(from->status != RTE_RDMA_SUCCESS))
-		preload_failure_report(from->qp_user, to);
-	if ((from->flags & RTE_RDMA_COMPLETION_F_GRH) != 0) {
+	if ((from->flags & RTE_RDMA_COMPLETION_F_GRH) != 0)
 		to->wc_flags |= IBV_WC_GRH;
-		to->sl = (from->flags & RTE_RDMA_COMPLETION_F_IPV6) != 0 ? SL_IPV6 : SL_IPV4;
-	}
 	if ((from->flags & RTE_RDMA_COMPLETION_F_IMM) != 0) {
 		to->wc_flags |= IBV_WC_WITH_IMM;
 		to->imm_data = htonl(from->imm);
@@ -122,6 +127,10 @@ convert(const struct rte_rdma_completion *from, struct ibv_wc *to)
 		to->wc_flags |= IBV_WC_WITH_INV;
 		to->invalidated_rkey = from->invalidated_rkey;
 	}
+	if (receipts != NULL)
+		preload_receipt_redeem(receipts, to);
+	else if (unlikely(from->status != RTE_RDMA_SUCCESS))
+		preload_failure_report(from->qp_user, to);
 }
 
 static int

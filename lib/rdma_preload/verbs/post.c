@@ -6,7 +6,6 @@
 
 #include "verbs/verbs.h"
 
-#define BURST 32
 #define UCX_NO_KEY 0xffU
 #define KEY_TAG_MASK 0xffU
 #define QP_NUM_MASK 0xffffffU
@@ -14,13 +13,13 @@
 /* Requests for the device, and what they point to. */
 struct burst {
 	union {
-		struct rte_rdma_send_wr sends[BURST];
-		struct rte_rdma_recv_wr receives[BURST];
+		struct rte_rdma_send_wr sends[PRELOAD_BURST];
+		struct rte_rdma_recv_wr receives[PRELOAD_BURST];
 	};
 	union extra {
 		struct rte_rdma_sge pieces[PRELOAD_MAX_SGE];
 		struct rte_rdma_bind bind;
-	} extras[BURST];
+	} extras[PRELOAD_BURST];
 	/* Single posts to the QP of the last one gather here, for as long as nobody enters. */
 	struct preload_qp *qp;
 	uint16_t nb_gathered, room;
@@ -207,7 +206,7 @@ post_burst(struct preload_qp *qp, struct ibv_send_wr **list, unsigned int *nb_po
 
 	do
 		error = convert_send(qp, wr, &burst->sends[count], &burst->extras[count]);
-	while (likely(error == 0) && ++count < BURST && (wr = wr->next) != NULL);
+	while (likely(error == 0) && ++count < PRELOAD_BURST && (wr = wr->next) != NULL);
 	nb_taken = rte_rdma_post_send(qp->rte, burst->sends, count);
 	for (uint16_t i = 0; i < nb_taken && *list != NULL; i++, *list = (*list)->next)
 		if (unlikely((*list)->opcode == IBV_WR_BIND_MW))
@@ -316,31 +315,50 @@ preload_post_batch(struct preload_qp *qp, struct ibv_send_wr *wrs, uint32_t coun
 	return post_list(qp, wrs, &refused);
 }
 
+/* Returns how many, which is 0 if the first has too many pieces or there is no memory. */
+static __rte_always_inline uint16_t
+convert_receives(struct ibv_pd *pd, struct preload_receipts *receipts,
+		 const struct ibv_recv_wr *from, struct burst *burst)
+{
+	uint16_t count = 0;
+
+	for (; from != NULL && count < PRELOAD_BURST && (uint32_t)from->num_sge <= PRELOAD_MAX_SGE;
+	     from = from->next, count++) {
+		struct rte_rdma_recv_wr *to = &burst->receives[count];
+
+		*to = (struct rte_rdma_recv_wr){.user = from->wr_id};
+		CONVERT_BUFFER(pd, from, to, &burst->extras[count]);
+		if (receipts != NULL && unlikely(!preload_receipt_issue(receipts, to)))
+			break;
+	}
+	return count;
+}
+
 /* To the QP, or else the SRQ. */
 static __rte_always_inline int
-post_receives(const struct preload_qp *qp, const struct preload_srq *srq, struct ibv_recv_wr *wr,
+post_receives(const struct preload_qp *qp, struct preload_srq *srq, struct ibv_recv_wr *wr,
 	      struct ibv_recv_wr **bad_wr)
 {
 	struct burst *burst = &bursts[(qp != NULL ? qp->lane : srq->lane) - preload_lanes];
+	struct preload_receipts *receipts = qp != NULL ? qp->receipts : &srq->receipts;
 	struct ibv_pd *pd = qp != NULL ? qp->verbs.pd : srq->verbs.pd;
 
 	while (wr != NULL) {
-		uint16_t count = 0, nb_taken;
+		const uint16_t count = convert_receives(pd, receipts, wr, burst);
+		const uint16_t nb_taken =
+			qp != NULL ? rte_rdma_post_recv(qp->rte, burst->receives, count) :
+				     rte_rdma_srq_queue(srq->rte, burst->receives, count);
+		const bool is_malformed = (uint32_t)wr->num_sge > PRELOAD_MAX_SGE;
 
-		for (const struct ibv_recv_wr *from = wr;
-		     from != NULL && count < BURST && (uint32_t)from->num_sge <= PRELOAD_MAX_SGE;
-		     from = from->next, count++) {
-			burst->receives[count] = (struct rte_rdma_recv_wr){.user = from->wr_id};
-			CONVERT_BUFFER(pd, from, &burst->receives[count], &burst->extras[count]);
-		}
-		nb_taken = qp != NULL ? rte_rdma_post_recv(qp->rte, burst->receives, count) :
-					rte_rdma_srq_queue(srq->rte, burst->receives, count);
 		for (uint16_t i = 0; i < nb_taken && wr != NULL; i++)
 			wr = wr->next;
-		if (unlikely(count == 0 || nb_taken != count)) {
-			*bad_wr = wr;
-			return errno = count != 0 && rte_errno == ENOSPC ? ENOMEM : EINVAL;
-		}
+		if (likely(count != 0 && nb_taken == count))
+			continue;
+		for (uint16_t i = nb_taken; i < count && receipts != NULL; i++)
+			preload_receipt_void(receipts, burst->receives[i].user);
+		*bad_wr = wr;
+		return errno = is_malformed || (count != 0 && rte_errno != ENOSPC) ? EINVAL :
+										     ENOMEM;
 	}
 	return 0;
 }
@@ -362,7 +380,7 @@ post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr
 static int
 post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	const struct preload_srq *ours = PRELOAD_OF(srq, srq);
+	struct preload_srq *ours = PRELOAD_OF(srq, srq);
 	int error;
 
 	PRELOAD_LOCK_QUEUE(ours, (*bad_wr = wr, EPERM));

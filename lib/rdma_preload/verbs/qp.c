@@ -153,6 +153,10 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 	qp->signals_all = attr->sq_sig_all;
 	if (is_extended(attr))
 		preload_wr_ops(&qp->ex);
+	if (attr->srq != NULL)
+		qp->receipts = &PRELOAD_OF(srq, attr->srq)->receipts;
+	else if (attr->qp_type == IBV_QPT_UD)
+		qp->receipts = &qp->own_receipts;
 	if (attr->qp_type == IBV_QPT_UD)
 		LIST_INSERT_HEAD(&PRELOAD_OF(pd, attr->pd)->ud_qps, qp, ud_link);
 	attr->cap = qp->attr.cap;
@@ -253,6 +257,7 @@ ibv_destroy_qp(struct ibv_qp *qp)
 		return errno = error;
 	preload_await_acks(&qp->mutex, &qp->cond, &qp->events_completed, ours->nb_events_taken);
 	free(ours->batch.slots);
+	free(ours->own_receipts.all);
 	preload_object_release(qp->context, ours);
 	return 0;
 }

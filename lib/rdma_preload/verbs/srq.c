@@ -76,6 +76,7 @@ ibv_destroy_srq(struct ibv_srq *srq)
 		return errno = error;
 	preload_await_acks(&srq->mutex, &srq->cond, &srq->events_completed,
 			   PRELOAD_OF(srq, srq)->nb_events_taken);
+	free(PRELOAD_OF(srq, srq)->receipts.all);
 	preload_object_release(srq->context, srq);
 	return 0;
 }

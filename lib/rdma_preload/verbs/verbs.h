@@ -142,11 +142,18 @@ struct preload_cq {
 	struct ibv_wc current;
 };
 
+/* For a queue that may take datagrams. The device knows each receive by its index here. */
+struct preload_receipts {
+	struct preload_receipt *all;
+	uint32_t size, next_free;
+};
+
 struct preload_srq {
 	struct ibv_srq verbs;
 	struct rte_rdma_srq *rte;
 	struct preload_lane *lane;
 	struct ibv_srq_attr attr;
+	struct preload_receipts receipts;
 	uint32_t nb_events_taken;
 };
 
@@ -166,6 +173,8 @@ struct preload_qp {
 	struct rte_rdma_qp *rte;
 	struct preload_lane *lane;
 	struct preload_cq_part *send_part, *recv_part;
+	struct preload_receipts *receipts; /* Its SRQ's, its own on UD, or else NULL. */
+	struct preload_receipts own_receipts;
 	struct ibv_qp_attr attr; /* As it was set, with the capacities. */
 	int signals_all;
 	uint32_t nb_events_taken;
@@ -308,6 +317,12 @@ uint32_t preload_cq_count(struct preload_cq_part *part);
 /* Has a request of this QP completed with that enum rte_rdma_status? */
 bool preload_cq_holds(struct preload_cq_part *part, uint32_t qp_num, uint8_t status);
 void preload_cq_purge(struct preload_cq_part *part, uint32_t qp_num);
+
+/* Before a receive is posted. Returns false if there is no memory. */
+bool preload_receipt_issue(struct preload_receipts *receipts, struct rte_rdma_recv_wr *wr);
+/* The program will see no completion of it; or will see this one. */
+void preload_receipt_void(struct preload_receipts *receipts, uint64_t user);
+void preload_receipt_redeem(struct preload_receipts *receipts, struct ibv_wc *wc);
 
 /* The device has refused a request with that errno. Returns 0 if it will fail in its turn. */
 int preload_post_failure(struct preload_qp *qp, const struct rte_rdma_send_wr *wr, int refusal);

@@ -170,7 +170,6 @@ const char *rte_rdma_status_name(uint32_t status);
 #define RTE_RDMA_COMPLETION_F_GAP (1U << 5)
 /** With RTE_RDMA_QP_F_BLOCKS: the receive is still the device's, and will complete again. */
 #define RTE_RDMA_COMPLETION_F_MORE (1U << 7)
-#define RTE_RDMA_COMPLETION_F_IPV6 (1U << 6) /**< A datagram came by IPv6; not set by NICs. */
 /** @} */
 
 /** The end of a request. Its size is fixed. */

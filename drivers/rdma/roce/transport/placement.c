@@ -195,8 +195,7 @@ place_send(struct roce_qp *qp, struct run *run, const struct roce_packet *packet
 	completion = roce_recv_completion(qp->recv_cq, &responder->recv, RTE_RDMA_SUCCESS,
 					  offset + length);
 	if (is_datagram) {
-		completion->flags = RTE_RDMA_COMPLETION_F_GRH |
-				    (packet->ip[0] >> 4 == 6 ? RTE_RDMA_COMPLETION_F_IPV6 : 0);
+		completion->flags = RTE_RDMA_COMPLETION_F_GRH;
 		completion->source_qp_num = packet->source_qp_num;
 	}
 	roce_recv_release(qp);
