@@ -323,6 +323,8 @@ static const struct option_spec specs[] = {
 	 set_inline, AT(max_inline), 0, MAX_MESSAGE_SIZE},
 	{"--srq", NULL, "an lcore's queue pairs share one receive queue", MEASURING, set_flag,
 	 AT(srq)},
+	{"--lazy-ack", NULL, "latency on RC: let acknowledgements wait for the answer", MEASURING,
+	 set_flag, AT(lazy_ack)},
 	{"--mtu", "BYTES", "path MTU (default: the largest that both ends take)", RUNNING, set_mtu},
 	{"--rate", "RATE", "most bits a second of each queue pair: 500M, 2.5G",
 	 MEASURING | IN(FPGA), set_rate},

@@ -90,6 +90,7 @@ struct options {
 	bool verify;
 	bool bidirectional;
 	bool srq;
+	bool lazy_ack;
 	bool times_cpu;
 	bool with_frames;
 	bool churn;

@@ -109,6 +109,7 @@ add_plan(struct plan_list *list, const struct options *options, const struct tes
 	    __builtin_mul_overflow(plan->iterations, plan->qps, (int64_t *)&plan->iterations))
 		plan->iterations = INT64_MAX;
 	choose_depth_and_burst(plan, options);
+	plan->lazy_ack = options->lazy_ack && test->kind == TEST_LATENCY && plan_is_reliable(plan);
 	plan->inlining = choose_inlining(plan, options);
 	plan->srq = options->srq && test_allows(test, plan->transport, plan->bidirectional) &&
 		    plan_needs(plan, END_TARGET).recv_depth != 0;
@@ -145,11 +146,12 @@ add_test(struct plan_list *list, const struct options *options, const struct tes
 static int
 check_used(const struct plan_list *list, const struct options *options)
 {
-	bool inlines = false, shares = false, moderates = false;
+	bool inlines = false, shares = false, moderates = false, delays = false;
 
 	for (const struct plan *plan = list->plans; plan < list->plans + list->count; plan++) {
 		inlines |= plan->inlining == INLINE_ALWAYS;
 		shares |= plan->srq;
+		delays |= plan->lazy_ack;
 		moderates |= plan->cq_mod != 0;
 	}
 	if (options->max_inline != 0 && !inlines)
@@ -157,6 +159,8 @@ check_used(const struct plan_list *list, const struct options *options)
 	if (options->srq && !shares)
 		return usage_error("--srq needs a test that uses receives: send-bw, send-lat, or "
 				   "write-bw with --verify");
+	if (options->lazy_ack && !delays)
+		return usage_error("--lazy-ack needs a latency test on RC");
 	if (options->cq_mod != 0 && !moderates)
 		return usage_error("--cq-mod needs a bandwidth test");
 	return STATUS_OK;

@@ -195,6 +195,7 @@ protocol_send_plan(struct channel *channel, const struct plan *plan)
 	put(&message, plan->duration_ns);
 	put(&message, plan->warmup_ns);
 	put(&message, plan->timeout_ns);
+	put(&message, plan->lazy_ack);
 	return send_message(channel, &message);
 }
 
@@ -228,6 +229,7 @@ protocol_receive_plan(struct channel *channel, struct plan *plan)
 	plan->duration_ns = take(&message, MAX_TIME_NS);
 	plan->warmup_ns = take(&message, MAX_TIME_NS);
 	plan->timeout_ns = take(&message, MAX_TIME_NS);
+	plan->lazy_ack = take(&message, 1) != 0;
 	return check_taken(&message);
 }
 

@@ -48,6 +48,7 @@ struct plan {
 	bool with_frames; /* Beside the RDMA traffic. */
 	bool bidirectional;
 	bool srq;
+	bool lazy_ack;
 	bool times_cpu;
 	uint64_t seed;
 	uint64_t iterations; /* Of each direction; 0 for no limit. */

@@ -58,7 +58,7 @@ truth(bool value)
 
 /* What JSON and CSV both end with. A value that the run lacks is "". */
 enum {
-	NB_DETAILS = 10,
+	NB_DETAILS = 11,
 	DETAIL_SIZE = RTE_RDMA_ADDR_STRLEN
 };
 
@@ -68,7 +68,7 @@ static const struct {
 } details[NB_DETAILS] = {
 	{"transport", true}, {"bidirectional"}, {"inline"},	     {"srq"},
 	{"cq_mod"},	     {"lost"},		{"warmup_messages"}, {"initiator_cpu_ns"},
-	{"target_cpu_ns"},   {"client", true},
+	{"target_cpu_ns"},   {"client", true},	{"lazy_ack"},
 };
 
 static void
@@ -86,6 +86,7 @@ format_details(const struct report *report, const struct plan *plan, const struc
 	for (enum end end = 0; end < NB_ENDS; end++)
 		ADD(cpu_ns(plan, result, end) >= 0, "%.1f", cpu_ns(plan, result, end));
 	ADD(true, "%s", report->client);
+	ADD(true, "%s", truth(plan->lazy_ack));
 #undef ADD
 }
 
@@ -318,6 +319,8 @@ print_remarks(const struct report *report, const struct plan *plan, const struct
 		printf(", inline");
 	if (plan->srq)
 		printf(", SRQ");
+	if (plan->lazy_ack)
+		printf(", lazy ACKs");
 	if (result->knows_loss)
 		printf(", %s lost %" PRIu64 " (%.3g%%)",
 		       plan->transport == RTE_RDMA_QP_UD ? "UD" : "UC", result->lost,

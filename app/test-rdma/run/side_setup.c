@@ -118,13 +118,12 @@ create_flow(struct side *side, uint32_t index)
 {
 	struct lane *lane = lane_of(side, index);
 	struct flow *flow = flow_at(side, index);
-	bool answers_on_rc = side->plan->test->kind == TEST_LATENCY && plan_is_reliable(side->plan);
 	const struct rte_rdma_qp_conf conf = {
 		.user = flow,
 		.send_cq = lane->cq,
 		.srq = lane->srq,
 		.type = side->plan->transport,
-		.flags = answers_on_rc ? RTE_RDMA_QP_F_LAZY_ACK : 0,
+		.flags = side->plan->lazy_ack ? RTE_RDMA_QP_F_LAZY_ACK : 0,
 		.send_depth = RTE_MAX(side->needs.send_depth, 1U),
 		.recv_depth = RTE_MAX(lane->recv_depth, 1U),
 		.max_send_sges = 1,

@@ -14,7 +14,7 @@ NOBODY = 65534
 JSON_KEYS = ["test", "driver", "size", "qps", "messages", "seconds", "mmsg_per_s", "gbit_per_s",
              "latency_us", "verified", "errors", "retransmits", "device", "link", "port",
              "peer_device", "iface", "transport", "bidirectional", "inline", "srq", "cq_mod",
-             "lost", "warmup_messages", "initiator_cpu_ns", "target_cpu_ns", "client"]
+             "lost", "warmup_messages", "initiator_cpu_ns", "target_cpu_ns", "client", "lazy_ack"]
 ALL = ",".join(DATA_TESTS)
 # Two busy lcores take turns slowly on a loaded machine, so most cases run both ends on one.
 ONE_LCORE = lcores(1) + " --"

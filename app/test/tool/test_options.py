@@ -65,6 +65,7 @@ class Options(ProgramTest):
             ("-- --test write-bw --srq", "--srq needs", "--verify"),
             ("-- --test send-lat --cq-mod 4", "--cq-mod needs a bandwidth test"),
             ("-- --test send-bw --cq-mod 9 -t 8", "--cq-mod 9", "depth"),
+            ("-- --test send-lat -c ud --lazy-ack", "--lazy-ack needs a latency test on RC"),
             ("-- --test raw-fwd --warmup 1", "--warmup", "raw-fwd"),
             ("-- --json --csv", "only one of"),
             ("-- --port 7", "--port does not go with"),

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The options that shape a run of dpdk-testrdma, on the software driver."""
 
+import re
+
 import roce
 from network import CLIENT_IP, LISTENER_IP, NetworkTest, af_packet, device
 from programs import lcores
@@ -31,6 +33,15 @@ class Software(Variants, NetworkTest):
                                   ("--test write-lat --inline 0", [False, False])):
             results = self.results_of(f"{options} --size 64,65 --iterations 1")
             self.assertEqual([result["inline"] for result in results], expected)
+
+    def test_answers_pass_acknowledgements_only_with_lazy_ack(self):
+        path = self.folder / "run.pcapng"
+        for option in "", "--lazy-ack":
+            self.results_of(f"--test send-lat -n 500 --pcap {path} {option}")
+            frames = self.tool(f"--check-pcap {path}").expect(0).out
+            for end in LISTENER_IP, CLIENT_IP:
+                sent = "".join(re.findall(rf": {end} > \S+ RC (A|S)", frames))
+                self.assertEqual("SS" in sent, option != "", sent)
 
     def test_waiting_costs_no_cpu(self):
         [result] = self.results_of("--test send-bw -s 1k --rate 1M -n 50 --cpu")

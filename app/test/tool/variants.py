@@ -82,12 +82,14 @@ class Variants:
         connect = "--json --verify --connect 127.0.0.1 --size 1000 --depth 8"
         steady = self.on_device("", f"{connect} --test write-bw -b --duration 1000")
         steady.await_text("Mmsg/s")
-        runs = [("--cq-mod 3 --srq", ["send-bw", "read-bw", "conn-rate"]),
+        runs = [("--cq-mod 3 --srq --lazy-ack", ["send-bw", "read-bw", "send-lat", "conn-rate"]),
                 ("--transport uc", UC_TESTS[:2]), ("--transport ud", UD_TESTS)]
         clients = [self.on_device("", f"{connect} {more} --iterations 10 --test {','.join(tests)}")
                    for more, tests in runs]
         for client, (_, tests) in zip(clients, runs):
             self.assert_verified(client.expect(0).results, tests, 10)
+        self.assertEqual([result["lazy_ack"] for result in clients[0].results],
+                         [False, False, True, False])
         self.assert_verified(steady.interrupt().expect(0).results, ["write-bw"])
         self.assertCountEqual(listener.interrupt().expect(0).results,
                               [result for run in (steady, *clients) for result in run.results])
