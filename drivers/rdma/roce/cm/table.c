@@ -2,6 +2,7 @@
 
 /* The slots of an engine, and finding them. */
 
+#include <rte_bitops.h>
 #include <rte_jhash.h>
 
 #include "cm/roles.h"
