@@ -18,7 +18,9 @@ LARGEST_MESSAGE = 1 << 20
 REMOTE_SHELL = """#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
 shift
-echo "$*" >"$(dirname "$0")/commands"
+cd "$(dirname "$0")" && mkfifo ended
+echo "($*); echo >ended" >commands
+read -r _ <ended
 """
 
 
@@ -79,7 +81,8 @@ class MpiOnTwoHosts(MpiTest):
     def bytes_but_tcps(self, host):
         """What it sent on the wire, less the most that its TCP segments can have held."""
         counters = dict(re.findall(r"(\w+)\s+(\d+)", host.run(f"{require_program('nstat')} -asz")))
-        return int(counters["IpExtOutOctets"]) - 1500 * int(counters["TcpOutSegs"])
+        return (int(counters["IpExtOutOctets"]) + int(counters["Ip6OutOctets"])
+                - 1500 * int(counters["TcpOutSegs"]))
 
     def test_mpich(self):
         self.run_job("mpirun.mpich", "-launcher ssh -launcher-exec", self.program("mpich"))
@@ -91,8 +94,11 @@ class MpiOnTwoHosts(MpiTest):
 
 class Ucx(HostsTest):
     def perftest(self, test, size):
-        server = self.server.serve("ucx_perftest", UCX_PORT, env=RDMA_ONLY)
-        client = self.client.launch(f"ucx_perftest {self.server_ip} -t {test} -s {size} -n 50 -w 5",
+        # Where it is built with MPI, it keeps to sockets only if it has a terminal.
+        command = "sh -c 'exec ucx_perftest $* </dev/ptmx' sh"
+        require_program("ucx_perftest")
+        server = self.server.serve(command, UCX_PORT, env=RDMA_ONLY)
+        client = self.client.launch(f"{command} {self.server_ip} -t {test} -s {size} -n 50 -w 5",
                                     env=RDMA_ONLY)
         self.assertRegex(client.expect(0).out, r"Final:\s+50 ")
         for process in client, server.expect(0):
