@@ -88,7 +88,8 @@ class MpiOnTwoHosts(MpiTest):
         self.run_job("mpirun.mpich", "-launcher ssh -launcher-exec", self.program("mpich"))
 
     def test_open_mpi(self):
-        self.run_job("mpirun.openmpi", f"--oversubscribe {ON_UCX} --mca plm_rsh_agent",
+        self.run_job("mpirun.openmpi",
+                     f"--oversubscribe --map-by node {ON_UCX} --mca plm_rsh_agent",
                      self.program("openmpi"))
 
 
@@ -110,8 +111,8 @@ class Ucx(HostsTest):
     def test_reads(self):
         self.perftest("ucp_get", 10000)
 
-    def test_atomics(self):
-        self.perftest("ucp_fadd", 8)
+    def test_active_messages(self):
+        self.perftest("ucp_am_bw", 8)
 
 
 class UcxOnOneHost(OnOneHost, Ucx):
@@ -119,13 +120,14 @@ class UcxOnOneHost(OnOneHost, Ucx):
 
 
 class Libfabric(HostsTest):
-    def pingpong(self, endpoint, size):
-        command = f"fi_pingpong -p verbs -e {endpoint} -c -I 20 -S {size}"
+    def pingpong(self, endpoint, size, provider="verbs"):
+        command = f"fi_pingpong -p '{provider}' -e {endpoint} -c -I 20 -S {size}"
         for output in self.converse(command, f"{command} {self.server_ip}", LIBFABRIC_PORT):
             self.assertRegex(output, r"(?m)^\S+\s+20\s+=20\s")
 
     def test_reliable_datagrams(self):
-        self.pingpong("rdm", 65536)
+        """Not on ofi_rxm, whose end is a race on a busy machine; see the manual."""
+        self.pingpong("rdm", 65536, "verbs;ofi_rxd")
 
     def test_datagrams(self):
         self.pingpong("dgram", 512)
