@@ -111,17 +111,20 @@ foreach driver, vdev : vdevs
         ],
         kwargs: on_driver + {'depends': [mlx5_sim_library, vendor_habits]},
     )
-    test('testrdma-on-' + driver, python,
-        args: [run_unittest, files('test_testrdma.py')],
-        kwargs: on_driver + {
-            'depends': [mlx5_sim_library, testrdma],
-            'env': on_driver['env'] + {
-                'PYTHONPATH': meson.current_source_dir() / '../tool',
-                'VDEV': vdev,
+    # The tool's own suite runs the same cases under the sanitizers.
+    if get_option('b_sanitize') == 'none'
+        test('testrdma-on-' + driver, python,
+            args: [run_unittest, files('test_testrdma.py')],
+            kwargs: on_driver + {
+                'depends': [mlx5_sim_library, testrdma],
+                'env': on_driver['env'] + {
+                    'PYTHONPATH': meson.current_source_dir() / '../tool',
+                    'VDEV': vdev,
+                },
+                'protocol': 'tap',
             },
-            'protocol': 'tap',
-        },
-    )
+        )
+    endif
     if driver == 'mlx5'
         test('raw-on-connectx4', on_simulator,
             args: ['--inline-header', raw_args, '--gtest_filter=*Send*:*Checksum*'],
