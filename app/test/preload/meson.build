@@ -16,6 +16,7 @@ files_and_cases = {'launcher': [], 'probe': [], 'rdma_core': []}
 if sanitized
     files_and_cases += {
         'launcher': ['Drivers'],
+        'rdma_core': ['RdmaCore.test_this_systems'],
         'standin': ['Forks', 'Loading', 'OwnEal', 'Releases'],
         'tools': ['Cm.test_rping', 'Cm.test_udaddy', 'Cm.test_rdma_server_and_client'],
     }
