@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Programs of libibverbs under dpdk-rdma-run: beside dpdk-testrdma, and with more threads."""
 
+import time
 from functools import partial
 from pathlib import Path
 
 from links import SECONDS, Link, af_xdp_on_veth, kernel_address
 from on_iface import ours
-from pairs import CPUS, BenchError, Goal, Ratios, Result, between, interleave, output_of, results_in
+from pairs import (CPUS, PATIENCE_S, BenchError, Goal, Ratios, Result, between, interleave,
+                   output_of, results_in)
 from peers import perftest_results
 
 # For each link, about half a second's worth of small writes and of large ones.
@@ -31,10 +33,21 @@ def perftest(veth: Link, link: str, options: str) -> Result:
     return results[0]
 
 
+def await_carrier(veth: Link) -> None:
+    """The kernel reports it up to a second late, and perftest refuses a port that is down."""
+    deadline = time.monotonic() + PATIENCE_S
+    for index, end in enumerate((veth.server, veth.client)):
+        while "state UP" not in output_of(f"{end.prefix} ip link show v{index}"):
+            if time.monotonic() > deadline:
+                raise BenchError("the veth pair stays down")
+            time.sleep(0.05)
+
+
 def beside_testrdma(link: str, build: Path) -> bool:
     table = Ratios()
     nb_small, nb_large = ITERATIONS[link]
     with af_xdp_on_veth(build) as veth:
+        await_carrier(veth)
         for work, size, options, key in (
                 ("64-byte writes", 64, f"-n {nb_small}", "mmsg_per_s"),
                 (f"The same with `{SAME_DEPTH}`", 64, f"-n {nb_small} {SAME_DEPTH}", "mmsg_per_s"),
