@@ -35,6 +35,9 @@ def beside_bare_link(build: Path) -> bool:
         table.compare("64-byte send latency, median", "bare link", pairs, "p50", Goal(at_most=1.7))
         table.compare("p99", "bare link", pairs, "p99")
         table.compare("p99.9", "bare link", pairs, "p999")
+        pairs = interleave(lambda: one_run(link, "send-lat", "64", "--lazy-ack"),
+                           lambda: link.bare("pong", "ping", SEND_FRAME))
+        table.compare("The median with lazy ACKs", "bare link", pairs, "p50")
         pairs = interleave(lambda: link.engine("calls"),
                            lambda: link.bare("answer", "call", LONGEST_CALL_FRAME))
         table.compare("Requests with replies, mixed sizes, 64 QPs", "bare link", pairs,
