@@ -5,9 +5,10 @@ layers = [
     ['engine', ['address', 'claim', 'eal', 'engine', 'heap', 'iface', 'lane', 'notice', 'progress',
         'staff', 'start', 'unmapped']],
     ['verbs', ['ah', 'async_event', 'channel', 'completion', 'context', 'cq', 'cq_ex', 'device',
-        'dispatch', 'failure', 'mem', 'post', 'qp', 'qp_state', 'query', 'receipt', 'recent', 'srq', 'wr']],
-    ['cm', ['address', 'connect', 'deliver', 'device', 'endpoint', 'event', 'id', 'lifetime',
-        'listen', 'qp']],
+        'dispatch', 'failure', 'mem', 'multicast', 'post', 'qp', 'qp_state', 'query', 'receipt',
+        'recent', 'srq', 'wr']],
+    ['cm', ['address', 'connect', 'deliver', 'device', 'ece', 'endpoint', 'event', 'id',
+        'lifetime', 'listen', 'multicast', 'qp']],
 ]
 sources = files('core.c')
 foreach layer : layers

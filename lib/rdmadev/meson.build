@@ -9,7 +9,7 @@ layers = [
     ['dev', ['gid', 'lifecycle']],
     ['memory', ['dmabuf', 'key', 'map', 'map_by_hand', 'map_heap', 'mr', 'mr_conf', 'mw', 'pages',
         'pd', 'radix']],
-    ['queue', ['ah', 'cq', 'qp', 'qp_attr', 'qp_state', 'srq']],
+    ['queue', ['ah', 'cq', 'multicast', 'qp', 'qp_attr', 'qp_state', 'srq']],
     ['cm', ['conn', 'connect', 'listen', 'lobby']],
     ['raw', ['flow', 'frame', 'queue', 'rss']],
     ['diag', ['dump', 'explain', 'inspect', 'stats', 'telemetry']],

@@ -56,12 +56,19 @@ TEST_P(Capability, GovernsAttributes)
 TEST_P(Capability, GovernsOtherObjects)
 {
 	const rte_rdma_path path = {.dest = b.addr};
+	const rte_rdma_path to_group = {
+		.dest = parse_addr(rte_rdma_addr_is_ipv4(&a.addr) ? "239.1.2.3" : "ff15::1")};
 	const rte_rdma_mr_conf keyed = {.length = 8, .rkey = 0x12345600};
 	const rte_rdma_mr_conf closed = {
 		.length = 8, .flags = RTE_RDMA_MR_F_DMABUF, .dmabuf_fd = -1};
 	const rte_rdma_gid gid = {.addr = parse_addr("198.51.100.1"), .prefix_len = 24};
 
 	EXPECT_EQ(ERRNO_OF(rte_rdma_ah_create(a.pd, &path)), expected(RTE_RDMA_CAPA_UD));
+	EXPECT_EQ(ERRNO_OF(rte_rdma_ah_create(a.pd, &to_group)), expected(RTE_RDMA_CAPA_MULTICAST));
+	if (capable(RTE_RDMA_CAPA_UD)) {
+		EXPECT_EQ(-rte_rdma_qp_join(make_ud(a), &to_group.dest, 0),
+			  expected(RTE_RDMA_CAPA_MULTICAST));
+	}
 	EXPECT_EQ(ERRNO_OF(rte_rdma_srq_create(a.worker, nullptr)), expected(RTE_RDMA_CAPA_SRQ));
 	EXPECT_EQ(ERRNO_OF(rte_rdma_mr_alloc(a.pd, &keyed)),
 		  expected(RTE_RDMA_CAPA_CHOOSE_NUMBERS));

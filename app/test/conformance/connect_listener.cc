@@ -32,6 +32,32 @@ TEST_P(Listener, PortHasOneListenerOfEachType)
 	EXPECT_TRUE(carries_both_ways(join_new()));
 }
 
+TEST_P(Listener, EachFamilyCanHaveItsOwnWildcard)
+{
+	const bool is_ipv4 = rte_rdma_addr_is_ipv4(&b.addr) != 0;
+	rte_rdma_listen_conf ours = {.user = &ours,
+				     .addr = parse_addr(is_ipv4 ? "0.0.0.0" : "::"),
+				     .flags = RTE_RDMA_LISTEN_F_ONE_FAMILY};
+
+	listen({.addr = parse_addr(is_ipv4 ? "::" : "0.0.0.0"), .flags = ours.flags});
+	call(to_listener());
+
+	const rte_rdma_event failure = next_event(a.worker);
+	/* Linux, which has the port, turns the other family away as an application would. */
+	const bool is_linux = std::string(b.info.driver_name) != "rdma_roce";
+
+	EXPECT_EQ(failure.type, RTE_RDMA_EVENT_CONNECT_FAILED);
+	EXPECT_TRUE(failure.status == -ECONNREFUSED ||
+		    (is_linux && failure.status == -ECONNABORTED));
+	EXPECT_EQ(listen_error({.port = port}), EADDRINUSE);
+	ours.port = port;
+	listen(ours);
+	EXPECT_EQ(listen_error(ours), EADDRINUSE);
+	EXPECT_EQ(listen_error({.addr = b.addr, .port = port}), EADDRINUSE);
+	call(to_listener());
+	EXPECT_EQ(next_event(b.worker).user, &ours);
+}
+
 TEST_P(Listener, TakesRequestsForItsOwnAddressOnly)
 {
 	SKIP_WITHOUT(RTE_RDMA_CAPA_GID_EDIT);
@@ -64,7 +90,7 @@ TEST_P(Listener, RefusesBadArguments)
 
 	EXPECT_EQ(ERRNO_OF(rte_rdma_listen(nullptr, nullptr)), EINVAL);
 	EXPECT_EQ(listen_error({.qp_type = RTE_RDMA_QP_UC}), EINVAL);
-	EXPECT_EQ(listen_error({.flags = 1}), EINVAL);
+	EXPECT_EQ(listen_error({.flags = 1U << 31}), EINVAL);
 	EXPECT_EQ(listen_error({.nb_workers = 1}), EINVAL);
 	EXPECT_EQ(listen_error({.workers = twice, .nb_workers = 2}), EINVAL);
 	EXPECT_EQ(listen_error({.workers = missing, .nb_workers = 2}), EINVAL);

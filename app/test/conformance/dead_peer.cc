@@ -97,36 +97,38 @@ TEST_P(DeadPeer, ConnectionWhoseOwnQpHasStoppedEndsToo)
 	EXPECT_TRUE(reports(a, RTE_RDMA_EVENT_DISCONNECTED, pair.a, -ETIMEDOUT));
 }
 
-TEST_P(DeadPeer, IsFoundThroughTheQpOfAProxyThatRestsInRtr)
+TEST_P(DeadPeer, IsFoundThroughTheQpOfAProxyThatRestsInRtrOnAnyWorker)
 {
 	SKIP_WITHOUT(RTE_RDMA_CAPA_CM_PROXY);
 	listen();
+	for (const Side &side : {a, open_side(a.dev_id)}) {
+		rte_rdma_qp *real = make_qp(side);
+		rte_rdma_conn_conf conf = to_listener();
 
-	rte_rdma_qp *real = make_qp(a);
-	rte_rdma_conn_conf conf = to_listener();
+		conf.proxy_qp_num = rte_rdma_qp_num(real);
+		conf.peer_timeout_ms = short_timeout_ms();
 
-	conf.proxy_qp_num = rte_rdma_qp_num(real);
-	conf.peer_timeout_ms = short_timeout_ms();
+		const Pair pair = {call(conf), accept_next()};
 
-	const Pair pair = {call(conf), accept_next()};
+		ASSERT_TRUE(reports(a, RTE_RDMA_EVENT_CONNECTED, pair.a));
 
-	ASSERT_TRUE(reports(a, RTE_RDMA_EVENT_CONNECTED, pair.a));
+		const rte_rdma_qp_attr ready = {
+			.state = RTE_RDMA_QP_RTR,
+			.mask = RTE_RDMA_QP_ATTR_PATH | RTE_RDMA_QP_ATTR_DEST_QP_NUM |
+				RTE_RDMA_QP_ATTR_RECV_PSN,
+			.path = {.dest = b.addr},
+			.dest_qp_num = rte_rdma_qp_num(pair.b),
+		};
 
-	const rte_rdma_qp_attr ready = {
-		.state = RTE_RDMA_QP_RTR,
-		.mask = RTE_RDMA_QP_ATTR_PATH | RTE_RDMA_QP_ATTR_DEST_QP_NUM |
-			RTE_RDMA_QP_ATTR_RECV_PSN,
-		.path = {.dest = b.addr},
-		.dest_qp_num = rte_rdma_qp_num(pair.b),
-	};
-
-	MUST(move_to(real, RTE_RDMA_QP_INIT));
-	MUST(rte_rdma_qp_modify(real, &ready));
-	MUST(rte_rdma_confirm(pair.a));
-	poll_for(std::chrono::milliseconds(3 * short_timeout_ms() / 2));
-	EXPECT_TRUE(late_events(a.worker).empty());
-	MUST(move_to(pair.b, RTE_RDMA_QP_ERR));
-	EXPECT_TRUE(reports(a, RTE_RDMA_EVENT_DISCONNECTED, pair.a, -ETIMEDOUT));
+		MUST(move_to(real, RTE_RDMA_QP_INIT));
+		MUST(rte_rdma_qp_modify(real, &ready));
+		MUST(rte_rdma_confirm(pair.a));
+		poll_for(std::chrono::milliseconds(3 * short_timeout_ms() / 2));
+		EXPECT_TRUE(late_events(a.worker).empty());
+		MUST(move_to(pair.b, RTE_RDMA_QP_ERR));
+		EXPECT_TRUE(reports(a, RTE_RDMA_EVENT_DISCONNECTED, pair.a, -ETIMEDOUT));
+		late_events(b.worker);
+	}
 }
 
 TEST_P(DeadPeer, TimeoutThatIsTooShortIsRefused)

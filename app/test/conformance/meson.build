@@ -31,6 +31,7 @@ sources = files(
     'many_workers.cc',
     'mbuf.cc',
     'memory_map.cc',
+    'multicast.cc',
     'post.cc',
     'qp_state.cc',
     'region.cc',

@@ -295,6 +295,16 @@ do_aim(char **words)
 	return channel->ah != NULL ? rte_rdma_qp_establish(channel->qp, NULL, NULL) : -rte_errno;
 }
 
+/* join CHANNEL GROUP */
+static int
+do_join(char **words)
+{
+	struct rte_rdma_addr group;
+
+	MUST(rte_rdma_addr_parse(words[1], &group) == 0);
+	return rte_rdma_qp_join(node.channels[number(words[0])].qp, &group, 0);
+}
+
 /* send CHANNEL COUNT SIZE. The event "sent" follows. */
 static int
 do_send(char **words)
@@ -404,11 +414,10 @@ static const struct {
 	const char *name;
 	int (*run)(char **words);
 } commands[] = {
-	{"aim", do_aim},	 {"capture", do_capture}, {"close", do_close},
-	{"connect", do_connect}, {"fork", do_fork},	  {"limit", do_limit},
-	{"listen", do_listen},	 {"open", do_open},	  {"pause", do_pause},
-	{"qp", do_qp},		 {"qp_num", do_qp_num},	  {"send", do_send},
-	{"spin", do_spin},	 {"state", do_state},	  {"user", do_user},
+	{"aim", do_aim},   {"capture", do_capture}, {"close", do_close}, {"connect", do_connect},
+	{"fork", do_fork}, {"join", do_join},	    {"limit", do_limit}, {"listen", do_listen},
+	{"open", do_open}, {"pause", do_pause},	    {"qp", do_qp},	 {"qp_num", do_qp_num},
+	{"send", do_send}, {"spin", do_spin},	    {"state", do_state}, {"user", do_user},
 };
 
 /* Returns false at the end of the input. */

@@ -189,6 +189,24 @@ class SharedMemory(HostTest):
                             self.folder / "plain"], check=True, stderr=subprocess.DEVNULL)
             self.start(CHECK_ICRC, str(self.folder / "plain")).expect(0)
 
+    def test_one_that_keeps_to_the_socket_still_meets_one_that_has_none(self):
+        self.join()
+        for name, address in ("lo", LOOPBACK), ("eth0", HERE):
+            plain = self.here.node(f"iface={name},shm=0", PORT)
+            usual = self.here.node("iface=lo", PORT + 1)
+            usual.deliver(usual.connect(address, PORT), plain)
+            channel = plain.connect(LOOPBACK, PORT + 1)
+            plain.deliver(channel, usual)
+            plain.deliver(pair(UD, (plain, usual), (address, LOOPBACK)), usual, size=100)
+            usual.kill()
+            self.assertEqual(plain.event("disconnected", channel)["status"], -errno.ECONNRESET)
+            plain.close()
+
+    def test_all_of_the_loopback_network_is_this_host(self):
+        client, server = self.here.node("iface=lo"), self.here.node("iface=lo", PORT)
+        client.deliver(client.connect("127.0.1.1"), server)
+        client.deliver(pair(RC, (client, server), ("127.0.1.1", "127.0.1.1")), server)
+
     def test_one_end_may_keep_to_the_socket(self):
         self.join()
         plain = self.here.node("iface=eth0,shm=0", PORT)

@@ -213,6 +213,38 @@ class Veth(SocketTest):
             client.ask("send", channel, 1, 100)
             self.assertEqual(client.event("disconnected", channel)["status"], -errno.ECONNRESET)
 
+    def test_idle_peers_hear_of_a_death_and_others_do_not(self):
+        """Long before the peer timeout, and with more connections than Linux sends errors for."""
+        self.join()
+        client, victim = self.here.node(), self.there.node(port=PORT)
+        there_too = self.there.node(port=PORT + 1)
+        doomed = [client.connect(THERE) for _ in range(20)]
+        spared = client.connect(THERE, PORT + 1)
+        victim.kill()
+        for channel in doomed:
+            self.assertEqual(client.event("disconnected", channel)["status"], -errno.ECONNRESET)
+        client.deliver(spared, there_too)
+
+        doomed = [spared] + [client.connect(THERE, PORT + 1) for _ in range(100)]
+        there_too.kill()
+        for channel in doomed:
+            self.assertEqual(client.event("disconnected", channel)["status"], -errno.ECONNRESET)
+
+    def test_a_group_reaches_each_process_once_and_on_its_own_interface(self):
+        self.join()
+        self.here.ip("link add eth1 up type veth peer name eth2", "link set eth2 up",
+                     "address add 203.0.113.1/24 dev eth1", "address add 2001:db8:1::1/64 dev eth1")
+        sender, members = self.here.node(), [self.here.node(), self.there.node(), self.there.node()]
+        elsewhere, stranger = self.here.node("iface=eth1"), self.there.node()
+        for nb_rounds, group in enumerate(("239.1.2.3", "ff15::1"), 1):
+            for node in *members, elsewhere:
+                self.assertEqual(node.ask("join", node.aimed_qp(UD, group, 2)[0], group), 0)
+            sender.send(sender.aimed_qp(UD, group, 0xFFFFFF)[0], 50, 1000)
+            for node in members:
+                node.expect(50 * nb_rounds)
+        self.assertEqual([node.state()["rx_packets"] for node in (*members, elsewhere, stranger)],
+                         [100, 100, 100, 0, 0])
+
     def test_a_taken_port_is_named_as_the_cause(self):
         self.join()
         self.here.node(user=NOBODY)

@@ -2,8 +2,8 @@
 
 # It knows nothing of DPDK.
 probe = executable('verbs-probe',
-    files('probe_cm.c', 'probe_main.c', 'probe_port.c', 'probe_requests.c', 'probe_rig.c',
-        'probe_scale.c', 'probe_unmapped.c', 'probe_verbs.c'),
+    files('probe_cm.c', 'probe_main.c', 'probe_multicast.c', 'probe_port.c', 'probe_requests.c',
+        'probe_rig.c', 'probe_scale.c', 'probe_unmapped.c', 'probe_verbs.c'),
     dependencies: [dependency('libibverbs'), dependency('librdmacm'), threads],
     override_options: ['optimization=0'],
 )
@@ -16,12 +16,14 @@ files_and_cases = {'launcher': [], 'probe': [], 'rdma_core': []}
 if sanitized
     files_and_cases += {
         'launcher': ['Drivers'],
+        'multicast': ['Joins'],
         'rdma_core': ['RdmaCore.test_this_systems'],
         'standin': ['Forks', 'Loading', 'OwnEal', 'Releases'],
         'tools': ['Cm.test_rping', 'Cm.test_udaddy', 'Cm.test_rdma_server_and_client'],
     }
 else
     files_and_cases += {'iface': [], 'middleware': [], 'perftest': [], 'standin': [], 'tools': []}
+    files_and_cases += {'fio': [], 'multicast': []}
 endif
 
 foreach name, cases : files_and_cases

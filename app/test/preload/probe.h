@@ -63,6 +63,13 @@ void probe_reach_limits(void);
 void probe_watch_port(void);
 
 /* probe_cm.c */
+/* The address, and an event's private data, last until the next call. */
+struct sockaddr *address_of(const char *text, uint16_t port);
+struct rdma_cm_event expect(struct rdma_event_channel *channel, enum rdma_cm_event_type type);
+void probe_cm_both_wildcards(void);
+void probe_cm_shared_port(void);
+void probe_cm_endpoint_descriptors(void);
+void probe_cm_srq_and_ece(void);
 void probe_cm_terms(void);
 void probe_cm_failures(void);
 void probe_cm_early_request(void);
@@ -73,5 +80,8 @@ void probe_idle(void);
 void probe_many_listeners(void);
 void probe_outlive_peer(const char *address);
 void probe_exit_connected(const char *address);
+
+/* probe_multicast.c */
+void probe_multicast(const char *group_text);
 
 #endif /* PROBE_H */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include <arpa/inet.h>
+#include <dirent.h>
 
 #include <rdma/rsocket.h>
 
@@ -14,18 +15,24 @@
 static struct rdma_event_channel *server_events, *client_events;
 static struct rdma_cm_id *listener;
 
-static struct sockaddr *
-ipv4(const char *text, uint16_t port)
+struct sockaddr *
+address_of(const char *text, uint16_t port)
 {
-	static struct sockaddr_in addr = {.sin_family = AF_INET};
+	static union {
+		struct sockaddr any;
+		struct sockaddr_in ipv4;
+		struct sockaddr_in6 ipv6;
+	} addr;
 
-	addr.sin_port = htons(port);
-	CHECK(inet_pton(AF_INET, text, &addr.sin_addr) == 1);
-	return (struct sockaddr *)&addr;
+	addr.ipv6 = (struct sockaddr_in6){AF_INET6, htons(port)};
+	if (inet_pton(AF_INET, text, &addr.ipv4.sin_addr) == 1)
+		addr.any.sa_family = AF_INET;
+	else
+		CHECK(inet_pton(AF_INET6, text, &addr.ipv6.sin6_addr) == 1);
+	return &addr.any;
 }
 
-/* Its private data lasts until the next call. */
-static struct rdma_cm_event
+struct rdma_cm_event
 expect(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
 {
 	static uint8_t data[UINT8_MAX];
@@ -76,7 +83,7 @@ call(const char *address, uint16_t port, struct rdma_conn_param *param)
 	uint8_t traffic_class = 0x20;
 
 	CHECK(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class, 1) == 0);
-	CHECK(rdma_resolve_addr(id, NULL, ipv4(address, port), 1000) == 0);
+	CHECK(rdma_resolve_addr(id, NULL, address_of(address, port), 1000) == 0);
 	expect(client_events, RDMA_CM_EVENT_ADDR_RESOLVED);
 	CHECK(rdma_resolve_route(id, 1000) == 0);
 	expect(client_events, RDMA_CM_EVENT_ROUTE_RESOLVED);
@@ -158,9 +165,9 @@ probe_cm_failures(void)
 		     "busy") == 0);
 
 	other = make_id(&client_events);
-	CHECK(rdma_bind_addr(other, ipv4("127.0.0.1", port)) != 0 && errno == EADDRINUSE);
-	CHECK(rdma_bind_addr(other, ipv4("192.0.2.1", 0)) != 0 && errno == EADDRNOTAVAIL);
-	CHECK(rdma_resolve_addr(other, NULL, ipv4("192.0.2.1", port), 1000) == 0);
+	CHECK(rdma_bind_addr(other, address_of("127.0.0.1", port)) != 0 && errno == EADDRINUSE);
+	CHECK(rdma_bind_addr(other, address_of("192.0.2.1", 0)) != 0 && errno == EADDRNOTAVAIL);
+	CHECK(rdma_resolve_addr(other, NULL, address_of("192.0.2.1", port), 1000) == 0);
 	CHECK(expect(client_events, RDMA_CM_EVENT_ADDR_ERROR).status == -ENETUNREACH);
 	CHECK(rdma_destroy_id(other) == 0);
 
@@ -179,7 +186,7 @@ probe_cm_early_request(void)
 	struct rdma_cm_id *client;
 
 	listener = make_id(&server_events);
-	CHECK(rdma_bind_addr(listener, ipv4("0.0.0.0", RPING_PORT)) == 0);
+	CHECK(rdma_bind_addr(listener, address_of("0.0.0.0", RPING_PORT)) == 0);
 	client = call("127.0.0.1", RPING_PORT, NULL);
 	usleep(2000);
 	CHECK(rdma_listen(listener, 1) == 0);
@@ -228,11 +235,131 @@ probe_cm_refusals(void)
 	struct rdma_cm_id *id = make_id(&client_events), *other;
 
 	REFUSED(rdma_create_id(client_events, &other, NULL, RDMA_PS_IB) != 0);
-	REFUSED(rdma_join_multicast(id, ipv4("224.0.0.1", 0), NULL) != 0);
 	REFUSED(rdma_set_option(id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, id, 1) != 0);
 	REFUSED(rdma_bind_addr(id, (struct sockaddr *)&(struct sockaddr_storage){AF_IB}) != 0);
-	REFUSED(rdma_get_remote_ece(id, &(struct ibv_ece){0}) != 0);
 	REFUSED(rsocket(AF_INET, SOCK_STREAM, 0) < 0);
+}
+
+static struct rdma_cm_id *
+make_id_with(int option, int value)
+{
+	struct rdma_cm_id *id = make_id(&server_events);
+
+	CHECK(rdma_set_option(id, RDMA_OPTION_ID, option, &value, sizeof(value)) == 0);
+	return id;
+}
+
+static void
+expect_call_at(const char *address, const struct rdma_cm_id *taker)
+{
+	struct rdma_cm_id *client = call(address, RPING_PORT, NULL);
+	const struct rdma_cm_event event = expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST);
+
+	CHECK(event.listen_id == taker && rdma_destroy_id(event.id) == 0);
+	expect_rejection(client, REJECTED_BY_CONSUMER);
+}
+
+void
+probe_cm_both_wildcards(void)
+{
+	struct rdma_cm_id *four = make_id(&server_events);
+	struct rdma_cm_id *six = make_id_with(RDMA_OPTION_ID_AFONLY, 1);
+	struct rdma_cm_id *both = make_id_with(RDMA_OPTION_ID_AFONLY, 0);
+
+	CHECK(rdma_bind_addr(four, address_of("0.0.0.0", RPING_PORT)) == 0);
+	CHECK(rdma_bind_addr(both, address_of("::", RPING_PORT)) != 0 && errno == EADDRINUSE);
+	CHECK(rdma_bind_addr(six, address_of("::", RPING_PORT)) == 0);
+	CHECK(rdma_listen(four, 0) == 0 && rdma_listen(six, 0) == 0);
+	CHECK(rdma_set_option(six, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &(int){0}, sizeof(int)) !=
+	      0);
+	expect_call_at("127.0.0.1", four);
+	expect_call_at("127.0.1.1", four);
+	expect_call_at("::1", six);
+	CHECK(rdma_destroy_id(four) == 0);
+	expect_rejection(call("127.0.0.1", RPING_PORT, NULL), NO_SUCH_SERVICE);
+	CHECK(rdma_destroy_id(six) == 0);
+	CHECK(rdma_bind_addr(both, address_of("::", RPING_PORT)) == 0 && rdma_listen(both, 0) == 0);
+	expect_call_at("127.0.0.1", both);
+	expect_call_at("::1", both);
+}
+
+/* IDs can share a port until one of them listens. */
+void
+probe_cm_shared_port(void)
+{
+	struct rdma_cm_id *ids[3];
+
+	for (int i = 0; i < 3; i++)
+		ids[i] = make_id_with(RDMA_OPTION_ID_REUSEADDR, 1);
+	CHECK(rdma_bind_addr(ids[0], address_of("127.0.0.1", RPING_PORT)) == 0);
+	CHECK(rdma_bind_addr(ids[1], address_of("127.0.0.1", RPING_PORT)) == 0);
+	CHECK(rdma_listen(ids[0], 0) != 0 && errno == EADDRINUSE);
+	CHECK(rdma_destroy_id(ids[1]) == 0 && rdma_listen(ids[0], 0) == 0);
+	CHECK(rdma_bind_addr(ids[2], address_of("127.0.0.1", RPING_PORT)) != 0 &&
+	      errno == EADDRINUSE);
+}
+
+static int
+count_descriptors(void)
+{
+	DIR *fds = opendir("/proc/self/fd");
+	int count = 0;
+
+	CHECK(fds != NULL);
+	while (readdir(fds) != NULL)
+		count++;
+	closedir(fds);
+	return count;
+}
+
+/* librdmacm takes three: the ID's channel, and one for each of its CQs. Workers come first. */
+void
+probe_cm_endpoint_descriptors(void)
+{
+	const int nb_first = 16;
+	struct rdma_cm_id *endpoints[26];
+	struct rdma_addrinfo *peer;
+	int before = 0;
+
+	CHECK(rdma_getaddrinfo("127.0.0.1", "7174", NULL, &peer) == 0);
+	for (int i = 0; i < nb_first + 10; i++) {
+		struct ibv_qp_init_attr attr = {.cap = {1, 1, 1, 1}};
+
+		if (i == nb_first)
+			before = count_descriptors();
+		CHECK(rdma_create_ep(&endpoints[i], peer, NULL, &attr) == 0);
+	}
+	CHECK(count_descriptors() == before + 3 * 10);
+	for (int i = 0; i < nb_first + 10; i++)
+		rdma_destroy_ep(endpoints[i]);
+	CHECK(count_descriptors() == before - 3 * nb_first);
+	rdma_freeaddrinfo(peer);
+}
+
+void
+probe_cm_srq_and_ece(void)
+{
+	struct rdma_cm_id *client = make_id(&client_events);
+	struct ibv_srq_init_attr attr = {.attr = {4, 1}};
+	struct ibv_ece ece = {.vendor_id = 1, .options = 2};
+	struct rdma_cm_event request;
+	struct ibv_pd *pd;
+
+	CHECK(rdma_resolve_addr(client, NULL, address_of("127.0.0.1", start_listening()), 1) == 0);
+	expect(client_events, RDMA_CM_EVENT_ADDR_RESOLVED);
+	CHECK(rdma_resolve_route(client, 1) == 0);
+	expect(client_events, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	CHECK(rdma_set_local_ece(client, &ece) == 0);
+	CHECK((pd = ibv_alloc_pd(client->verbs)) != NULL);
+	CHECK(rdma_create_srq(client, pd, &attr) == 0 && client->pd == pd);
+	add_qp(client);
+	CHECK(rdma_connect(client, NULL) == 0);
+	request = expect(server_events, RDMA_CM_EVENT_CONNECT_REQUEST);
+	CHECK(request.param.conn.srq == 1);
+	CHECK(rdma_get_remote_ece(request.id, &ece) == 0 && ece.options == 0);
+	CHECK(rdma_reject_ece(request.id, NULL, 0) == 0 && rdma_destroy_id(request.id) == 0);
+	expect_rejection(client, REJECTED_BY_CONSUMER);
+	CHECK(ibv_dealloc_pd(pd) == 0);
 }
 
 /* Over 8192 ends of connections in one process. */
@@ -245,7 +372,7 @@ probe_cm_crowd(void)
 		struct rdma_conn_param param = {.qp_num = 2 + 2 * i};
 		struct rdma_cm_id *client = make_id(&client_events), *server;
 
-		CHECK(rdma_resolve_addr(client, NULL, ipv4("127.0.0.1", port), 1000) == 0);
+		CHECK(rdma_resolve_addr(client, NULL, address_of("127.0.0.1", port), 1000) == 0);
 		expect(client_events, RDMA_CM_EVENT_ADDR_RESOLVED);
 		CHECK(rdma_resolve_route(client, 1000) == 0);
 		expect(client_events, RDMA_CM_EVENT_ROUTE_RESOLVED);

@@ -45,6 +45,10 @@ static const struct {
 	CASE(cm_requests_follow_their_listener),
 	CASE(cm_refusals),
 	CASE(cm_crowd),
+	CASE(cm_both_wildcards),
+	CASE(cm_shared_port),
+	CASE(cm_endpoint_descriptors),
+	CASE(cm_srq_and_ece),
 };
 
 void
@@ -71,6 +75,8 @@ main(int argc, char **argv)
 		probe_exit_connected(argv[2]);
 	if (argc == 3 && strcmp(argv[1], "outlive_peer") == 0)
 		probe_outlive_peer(argv[2]);
+	if (argc == 3 && strcmp(argv[1], "multicast") == 0)
+		probe_multicast(argv[2]);
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
 		if (argc == 1) {
 			puts(cases[i].name);

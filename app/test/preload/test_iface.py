@@ -65,10 +65,9 @@ class RpingTest(HostsTest):
         client = self.client.launch(f"rping -c {options}", client_device, "client" in roots)
         self.assert_pings([client.expect(0).out, server.expect(0).out], 3)
 
-    def outlive_server(self, address, error, **server_options):
+    def outlive_server(self, address, error, env=None, **server_options):
         server = self.server.serve("rping -s", **server_options)
-        client = self.client.launch(f"{PROBE} outlive_peer {address}",
-                                    env={"DPDK_RDMA_RUN_PEER_TIMEOUT_MS": "3000"})
+        client = self.client.launch(f"{PROBE} outlive_peer {address}", env=env)
         client.await_text("connected")
         server.kill()
         self.assertEqual(client.expect(0).out, f"connected\nstatus {-error}\n")
@@ -166,8 +165,13 @@ class Sharing(RpingTest):
     def test_a_program_hears_of_a_peer_that_was_killed(self):
         self.outlive_server(SERVER_IP, errno.ECONNRESET)
 
+    def test_it_does_so_too_while_another_program_keeps_the_udp_port(self):
+        self.server.serve(f"{PROBE} idle")
+        self.outlive_server(SERVER_IP, errno.ECONNRESET)
+
     def test_a_program_gives_up_on_a_killed_peer_that_no_kernel_speaks_for(self):
-        self.outlive_server(OWN_IP, errno.ETIMEDOUT, device=OWN_ADDRESS, as_root=True)
+        self.outlive_server(OWN_IP, errno.ETIMEDOUT, {"DPDK_RDMA_RUN_PEER_TIMEOUT_MS": "3000"},
+                            device=OWN_ADDRESS, as_root=True)
 
 
 class NoOption(OnOneHost, RpingTest):

@@ -48,6 +48,7 @@ sources = files(
     'ops/event.c',
     'ops/memory.c',
     'ops/modify.c',
+    'ops/multicast.c',
     'ops/notify.c',
     'ops/qp.c',
     'ops/retired.c',

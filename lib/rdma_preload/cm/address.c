@@ -47,24 +47,59 @@ make_local(struct rte_rdma_addr *addr)
 }
 
 static bool
+overlap(const struct preload_id *id, const struct rte_rdma_addr *addr,
+	const struct preload_id *other)
+{
+	const struct rte_rdma_addr theirs = preload_addr_of_socket(&other->cm.route.addr.src_addr);
+
+	if (rte_rdma_addr_is_ipv4(addr) != rte_rdma_addr_is_ipv4(&theirs))
+		return (preload_addr_is_any(addr) && !id->keeps_to_family) ||
+		       (preload_addr_is_any(&theirs) && !other->keeps_to_family);
+	return preload_addr_is_any(addr) || preload_addr_is_any(&theirs) ||
+	       memcmp(addr, &theirs, sizeof(*addr)) == 0;
+}
+
+static bool
 port_is_taken(const struct preload_id *id, const struct rte_rdma_addr *addr, uint16_t port)
 {
 	const struct preload_id *other;
 
 	LIST_FOREACH(other, &bound_ids[port % RTE_DIM(bound_ids)], port_link) {
-		const struct sockaddr *theirs = &other->cm.route.addr.src_addr;
-		struct rte_rdma_addr other_addr;
-
-		if (other->cm.ps != id->cm.ps || preload_port_of_socket(theirs) != port ||
-		    (id->reuses_address && other->reuses_address &&
-		     other->state != PRELOAD_ID_LISTENING))
-			continue;
-		other_addr = preload_addr_of_socket(theirs);
-		if (preload_addr_is_any(addr) || preload_addr_is_any(&other_addr) ||
-		    memcmp(addr, &other_addr, sizeof(*addr)) == 0)
+		if (other != id && other->cm.ps == id->cm.ps &&
+		    preload_port_of_socket(&other->cm.route.addr.src_addr) == port &&
+		    !(id->reuses_address && other->reuses_address) && overlap(id, addr, other))
 			return true;
 	}
 	return false;
+}
+
+int
+preload_id_keep_port(struct preload_id *id)
+{
+	const struct sockaddr *bound = &id->cm.route.addr.src_addr;
+	const struct rte_rdma_addr addr = preload_addr_of_socket(bound);
+	const bool reused = id->reuses_address;
+
+	id->reuses_address = false;
+	if (!port_is_taken(id, &addr, preload_port_of_socket(bound)))
+		return 0;
+	id->reuses_address = reused;
+	return EADDRINUSE;
+}
+
+/* The sysctl net.ipv6.bindv6only, which a new socket starts with. */
+static bool
+ipv6_keeps_to_itself(void)
+{
+	const int fd = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(int);
+	int is_on = 0;
+
+	if (fd < 0)
+		return false;
+	getsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &is_on, &size);
+	close(fd);
+	return is_on != 0;
 }
 
 /* The first of some ports that are this process's to pick, among the user's; or 0. */
@@ -138,6 +173,10 @@ bind_id(struct preload_id *id, const struct sockaddr *addr, bool may_listen)
 		make_local(&local);
 	if (!preload_addr_is_any(&local) && preload_gid_find(&local) < 0)
 		return EADDRNOTAVAIL;
+	if (rte_rdma_addr_is_ipv4(&local) != 0)
+		id->keeps_to_family = true;
+	else if (!id->has_chosen_family && may_listen)
+		id->keeps_to_family = ipv6_keeps_to_itself();
 	if (port == 0)
 		port = pick_port(id, &local, may_listen);
 	if (port == 0 || port_is_taken(id, &local, port))
@@ -176,7 +215,8 @@ kernel_has_no_route(const struct rte_rdma_addr *source, const struct rte_rdma_ad
 	bool has_none;
 	int fd;
 
-	if (preload_engine.has_port || preload_engine.ifindex == 0 || preload_gid_find(dest) >= 0)
+	if (preload_engine.has_port || preload_engine.ifindex == 0 || preload_gid_find(dest) >= 0 ||
+	    preload_addr_is_multicast(dest))
 		return false;
 	preload_addr_to_socket(source, 0, &from);
 	preload_addr_to_socket(dest, PRELOAD_ROCE_UDP_PORT, &to);
@@ -242,7 +282,7 @@ resolve_addr(struct preload_id *id, const struct sockaddr *from, const struct so
 	int error = 0;
 
 	PRELOAD_LOCK(EPERM);
-	if (preload_addr_is_multicast(&dest))
+	if (preload_addr_is_multicast(&dest) && preload_check_multicast() != 0)
 		return EOPNOTSUPP;
 	if (id->state == PRELOAD_ID_IDLE)
 		error = bind_id(id, from != NULL ? from : (const struct sockaddr *)&any, false);

@@ -40,6 +40,13 @@ struct preload_listener {
 	unsigned int nb_users;
 };
 
+/* A group that an ID has joined. */
+struct preload_group {
+	LIST_ENTRY(preload_group) link;
+	struct rte_rdma_addr addr;
+	bool is_send_only;
+};
+
 struct preload_id {
 	struct rdma_cm_id cm;
 	LIST_ENTRY(preload_id) link;
@@ -48,6 +55,7 @@ struct preload_id {
 	bool has_port;
 	LIST_ENTRY(preload_id) port_link;
 	bool reuses_address;
+	bool has_chosen_family; /* The program has set RDMA_OPTION_ID_AFONLY. */
 	bool keeps_to_family;
 	uint8_t traffic_class;
 	uint8_t ack_timeout; /* 0 until an option or the peer sets it. */
@@ -71,6 +79,7 @@ struct preload_id {
 	LIST_ENTRY(preload_id) recall_link;
 	uint64_t timewait_ends_at; /* In timer cycles; 0 unless it waits for that. */
 	TAILQ_ENTRY(preload_id) timewait_link;
+	LIST_HEAD(, preload_group) groups;
 	bool makes_qps; /* rdma_get_request() gives each ID a QP with qp_attr. */
 	struct ibv_qp_init_attr qp_attr;
 };
@@ -79,6 +88,7 @@ struct preload_cm_event {
 	struct rdma_cm_event cm;
 	struct preload_notice notice;
 	struct preload_id *owner; /* Which waits for the acknowledgement: a request's listener. */
+	const struct preload_group *group; /* Of a join, while it is queued. */
 	uint8_t private_data[RTE_SIZEOF_FIELD(struct rte_rdma_conn_info, private_data)];
 };
 
@@ -148,6 +158,13 @@ void preload_id_locate(struct preload_id *id, const struct rte_rdma_addr *local,
 		       uint16_t local_port, const struct rte_rdma_addr *peer, uint16_t peer_port);
 void preload_id_describe_route(struct preload_id *id);
 int preload_id_bind(struct preload_id *id, const struct sockaddr *addr);
+/* A bound ID is about to listen, and can share its port no longer. Returns 0 or EADDRINUSE. */
+int preload_id_keep_port(struct preload_id *id);
+/* Returns 0, or EOPNOTSUPP after saying why. */
+int preload_check_multicast(void);
+/* The program takes the event of a join: attach the ID's QP, if it has one. */
+int preload_id_attach(struct preload_id *id, const struct preload_group *group);
+void preload_id_forget_groups(struct preload_id *id);
 
 /* Queue an event, for the caller to add to. Returns NULL if there is no memory. */
 struct preload_cm_event *preload_id_raise(struct preload_id *id, enum rdma_cm_event_type type,

@@ -206,7 +206,11 @@ rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 	struct preload_id *ours = PRELOAD_OF(id, id);
 	int error = start_accept(ours, conn_param != NULL ? conn_param : &default_param);
 
-	return preload_id_is_ud(ours) ? preload_result(error) : preload_id_conclude(ours, error);
+	if (!preload_id_is_ud(ours))
+		return preload_id_conclude(ours, error);
+	if (error == 0)
+		preload_id_drop_event(ours);
+	return preload_result(error);
 }
 
 int
@@ -244,7 +248,7 @@ rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
 {
 	PRELOAD_LOCK(-1);
 	if (event != IBV_EVENT_COMM_EST)
-		return preload_result(EOPNOTSUPP);
+		return preload_result(EINVAL);
 	if (PRELOAD_OF(id, id)->state == PRELOAD_ID_CONNECTED)
 		return preload_result(EISCONN);
 	return preload_result(PRELOAD_OF(id, id)->state == PRELOAD_ID_ACCEPTING ? 0 : EINVAL);
@@ -381,8 +385,15 @@ flush_qp(const struct preload_id *id)
 	/* The program may have destroyed it behind the ID's back. */
 	struct rte_rdma_qp *qp = rte_rdma_qp_lookup(preload_engine.dev_id, id->qp_num);
 
-	if (qp != NULL && id->cm.qp != NULL && rte_rdma_qp_modify(qp, &stopped) == 0)
+	if (qp == NULL || id->cm.qp == NULL)
+		return;
+	/* ibv_modify_qp() would poll, and take the next lost connection inside this one. */
+	PRELOAD_LOCK_LANE(PRELOAD_OF(qp, id->cm.qp)->lane);
+	if (rte_rdma_qp_modify(qp, &stopped) == 0)
 		preload_qp_stopped(PRELOAD_OF(qp, id->cm.qp));
+	/* Another lane's thread may be asleep, and a flush may have fired a CQ. */
+	if (in_lane != preload_lanes)
+		preload_lane_progress(in_lane);
 }
 
 void

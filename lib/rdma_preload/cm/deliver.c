@@ -35,6 +35,10 @@ hand_over(struct preload_notice *notice, void *result)
 							  RDMA_CM_EVENT_CONNECT_ERROR;
 	} else if (event->cm.event == RDMA_CM_EVENT_REJECTED) {
 		preload_id_stop_qp(id);
+	} else if (event->cm.event == RDMA_CM_EVENT_MULTICAST_JOIN) {
+		event->cm.status = -preload_id_attach(id, event->group);
+		if (event->cm.status != 0)
+			event->cm.event = RDMA_CM_EVENT_MULTICAST_ERROR;
 	}
 	event->owner->nb_events_taken++;
 	*(struct rdma_cm_event **)result = &event->cm;

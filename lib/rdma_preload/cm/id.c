@@ -89,6 +89,25 @@ rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 	return preload_result(error);
 }
 
+/* In the states in which Linux allows it. */
+static int
+set_flag(struct preload_id *id, int name, bool is_on)
+{
+	const struct sockaddr *bound = &id->cm.route.addr.src_addr;
+
+	if (name == RDMA_OPTION_ID_REUSEADDR) {
+		if (id->state == PRELOAD_ID_LISTENING || (!is_on && id->state != PRELOAD_ID_IDLE))
+			return EINVAL;
+		id->reuses_address = is_on;
+		return 0;
+	}
+	if (id->state > PRELOAD_ID_BOUND)
+		return EINVAL;
+	id->has_chosen_family = true;
+	id->keeps_to_family = is_on || bound->sa_family == AF_INET;
+	return 0;
+}
+
 static int
 set_option(struct preload_id *id, int name, const void *value, size_t size)
 {
@@ -99,12 +118,10 @@ set_option(struct preload_id *id, int name, const void *value, size_t size)
 		return EOPNOTSUPP;
 	if (value == NULL || size != (is_flag ? sizeof(int) : sizeof(*byte)))
 		return EINVAL;
+	if (is_flag)
+		return set_flag(id, name, *(const int *)value != 0);
 	if (name == RDMA_OPTION_ID_TOS)
 		id->traffic_class = *byte;
-	else if (name == RDMA_OPTION_ID_REUSEADDR)
-		id->reuses_address = *(const int *)value != 0;
-	else if (name == RDMA_OPTION_ID_AFONLY)
-		id->keeps_to_family = *(const int *)value != 0;
 	else if (*byte <= MAX_ACK_TIMEOUT && !preload_id_is_ud(id))
 		id->ack_timeout = *byte;
 	else

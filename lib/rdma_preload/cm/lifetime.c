@@ -84,13 +84,16 @@ preload_id_hang_up(struct preload_id *id)
 	id->state = PRELOAD_ID_ENDED;
 }
 
+static void close_channel(struct rdma_event_channel *channel);
+
 void
 preload_id_free(struct preload_id *id)
 {
 	preload_id_hang_up(id);
+	preload_id_forget_groups(id);
 	LIST_REMOVE(id, link);
 	if (id->is_synchronous)
-		rdma_destroy_event_channel(id->cm.channel);
+		close_channel(id->cm.channel);
 	free(id);
 }
 
@@ -103,6 +106,17 @@ discard(struct preload_cm_event *event)
 	free(event);
 }
 
+static void
+close_channel(struct rdma_event_channel *channel)
+{
+	PRELOAD_QUEUE_FOREACH(notice, preload_cm_queue_of(channel))
+	{
+		preload_queue_remove(preload_cm_queue_of(channel), notice);
+		discard(preload_cm_event_of(notice));
+	}
+	preload_cm_channel_close(channel);
+}
+
 void
 rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
@@ -113,12 +127,7 @@ rdma_destroy_event_channel(struct rdma_event_channel *channel)
 	LIST_FOREACH(id, &preload_ids, link)
 		if (id->cm.channel == channel && !id->is_synchronous)
 			preload_id_hang_up(id);
-	PRELOAD_QUEUE_FOREACH(notice, preload_cm_queue_of(channel))
-	{
-		preload_queue_remove(preload_cm_queue_of(channel), notice);
-		discard(preload_cm_event_of(notice));
-	}
-	preload_cm_channel_close(channel);
+	close_channel(channel);
 }
 
 void
@@ -160,7 +169,7 @@ preload_id_change_channel(struct preload_id *id, struct rdma_event_channel *chan
 	id->cm.channel = to;
 	if (was_synchronous) {
 		preload_id_drop_event(id);
-		rdma_destroy_event_channel(from);
+		close_channel(from);
 	}
 	return 0;
 }

@@ -19,6 +19,8 @@ start_listening(struct preload_id *id, int backlog)
 		error = preload_id_bind(id, (const struct sockaddr *)&any);
 	if (error != 0 || id->state != PRELOAD_ID_BOUND)
 		return error != 0 ? error : EINVAL;
+	if (preload_id_keep_port(id) != 0)
+		return EADDRINUSE;
 	listener = malloc(sizeof(*listener));
 	if (listener == NULL)
 		return ENOMEM;
@@ -29,6 +31,7 @@ start_listening(struct preload_id *id, int backlog)
 		.port = preload_port_of_socket(bound),
 		.qp_type = preload_id_is_ud(id) ? RTE_RDMA_QP_UD : RTE_RDMA_QP_RC,
 		.backlog = backlog > 0 && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG,
+		.flags = id->keeps_to_family ? RTE_RDMA_LISTEN_F_ONE_FAMILY : 0,
 	};
 
 	*listener = (struct preload_listener){rte_rdma_listen(preload_engine.worker, &conf), id, 1};
@@ -47,17 +50,6 @@ rdma_listen(struct rdma_cm_id *id, int backlog)
 	int error = preload_cm_start();
 
 	return preload_result(error != 0 ? error : start_listening(PRELOAD_OF(id, id), backlog));
-}
-
-/* The device's wildcard covers both families. */
-static bool
-serves(const struct preload_id *listener, const struct rte_rdma_addr *local)
-{
-	const bool is_ipv4 = rte_rdma_addr_is_ipv4(local) != 0;
-
-	if (listener->cm.route.addr.src_addr.sa_family == AF_INET)
-		return is_ipv4;
-	return !is_ipv4 || !listener->keeps_to_family;
 }
 
 void
@@ -87,7 +79,6 @@ preload_listener_take_request(struct preload_listener *listener, struct rte_rdma
 	preload_id_locate(id, &terms->local_addr, terms->local_port, &terms->peer_addr,
 			  terms->peer_port);
 	preload_id_describe_route(id);
-	if (!serves(parent, &terms->local_addr) ||
-	    preload_id_raise_told(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0) == NULL)
+	if (preload_id_raise_told(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0) == NULL)
 		preload_id_free(id);
 }

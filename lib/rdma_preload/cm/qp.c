@@ -213,7 +213,10 @@ rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 		attr->pd = id->pd;
 	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
 	id->srq = ibv_create_srq_ex(id->verbs, attr);
-	return id->srq != NULL ? 0 : -1;
+	if (id->srq == NULL)
+		return -1;
+	id->pd = id->srq->pd;
+	return 0;
 }
 
 int

@@ -95,7 +95,7 @@ preload_path_of_verbs(const struct ibv_ah_attr *attr, struct rte_rdma_path *path
 	if (path->flow_label != 0)
 		path->udp_source_port = ibv_flow_label_to_udp_sport(path->flow_label);
 	memcpy(&path->dest, &attr->grh.dgid, sizeof(path->dest));
-	return preload_addr_is_multicast(&path->dest) ? EOPNOTSUPP : 0;
+	return 0;
 }
 
 int

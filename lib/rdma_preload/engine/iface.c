@@ -33,13 +33,13 @@
 
 enum {
 	IPV4 = 5,
-	IPV6 = 9,
-	ICMPV6 = 14,
-	TAKE = 18,
+	IPV6 = 10,
+	ICMPV6 = 16,
+	TAKE = 20,
 	DROP,
 };
 
-/* RoCE, and what tells the device its neighbours' MAC addresses. */
+/* RoCE, what tells the device its neighbours' MAC addresses, and queries about its groups. */
 static struct sock_filter wanted_frames[] = {
 	LOAD(BPF_W, SKF_AD_OFF + SKF_AD_PKTTYPE),
 	IF_EQUAL(1, PACKET_OUTGOING, DROP, 2),
@@ -48,20 +48,22 @@ static struct sock_filter wanted_frames[] = {
 	IF_EQUAL(4, ETH_P_IP, IPV4, IPV6),
 
 	[IPV4] = LOAD(BPF_B, IPV4_PROTOCOL),
-	IF_EQUAL(6, IPPROTO_UDP, 7, DROP),
+	IF_EQUAL(6, IPPROTO_IGMP, TAKE, 7),
+	IF_EQUAL(7, IPPROTO_UDP, 8, DROP),
 	LOAD(BPF_H, IPV4_PAYLOAD + UDP_DEST),
-	IF_EQUAL(8, PRELOAD_ROCE_UDP_PORT, TAKE, DROP),
+	IF_EQUAL(9, PRELOAD_ROCE_UDP_PORT, TAKE, DROP),
 
-	IF_EQUAL(IPV6, ETH_P_IPV6, 10, DROP),
+	IF_EQUAL(IPV6, ETH_P_IPV6, 11, DROP),
 	LOAD(BPF_B, IPV6_NEXT_HEADER),
-	IF_EQUAL(11, IPPROTO_UDP, 12, ICMPV6),
+	IF_EQUAL(12, IPPROTO_HOPOPTS, TAKE, 13),
+	IF_EQUAL(13, IPPROTO_UDP, 14, ICMPV6),
 	LOAD(BPF_H, IPV6_PAYLOAD + UDP_DEST),
-	IF_EQUAL(13, PRELOAD_ROCE_UDP_PORT, TAKE, DROP),
+	IF_EQUAL(15, PRELOAD_ROCE_UDP_PORT, TAKE, DROP),
 
-	IF_EQUAL(ICMPV6, IPPROTO_ICMPV6, 15, DROP),
+	IF_EQUAL(ICMPV6, IPPROTO_ICMPV6, 17, DROP),
 	LOAD(BPF_B, IPV6_PAYLOAD),
-	IF_EQUAL(16, ND_NEIGHBOR_SOLICIT, TAKE, 17),
-	IF_EQUAL(17, ND_NEIGHBOR_ADVERT, TAKE, DROP),
+	IF_EQUAL(18, ND_NEIGHBOR_SOLICIT, TAKE, 19),
+	IF_EQUAL(19, ND_NEIGHBOR_ADVERT, TAKE, DROP),
 
 	[TAKE] = BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
 	[DROP] = BPF_STMT(BPF_RET | BPF_K, 0),
@@ -164,6 +166,10 @@ preload_iface_share(void)
 	/* Without the filter the device drops the kernel's frames itself, at some cost. */
 	fd = find_port_socket();
 	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0) {
+		/* A NIC passes only the groups that the kernel is in, not the device's. */
+		const struct packet_mreq groups = {(int)preload_engine.ifindex, PACKET_MR_ALLMULTI};
+
+		setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &groups, sizeof(groups));
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 		preload_engine.frame_fd = fd;
 	}

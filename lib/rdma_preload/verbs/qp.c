@@ -35,7 +35,6 @@ is_extended(const struct ibv_qp_init_attr_ex *attr)
 static int
 check(const struct ibv_context *context, const struct ibv_qp_init_attr_ex *attr)
 {
-	/* With no multicast, there is none to keep from looping back. */
 	const uint32_t known_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB;
 
 	if (attr->qp_type < IBV_QPT_RC || attr->qp_type > IBV_QPT_UD ||
@@ -151,6 +150,8 @@ create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 		.cond = PTHREAD_COND_INITIALIZER,
 	};
 	qp->signals_all = attr->sq_sig_all;
+	qp->blocks_own_multicast = (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) != 0 &&
+				   (attr->create_flags & IBV_QP_CREATE_BLOCK_SELF_MCAST_LB) != 0;
 	if (is_extended(attr))
 		preload_wr_ops(&qp->ex);
 	if (attr->srq != NULL)

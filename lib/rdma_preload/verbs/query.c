@@ -46,6 +46,14 @@ copy_out(void *to, size_t room, const void *from, size_t size)
 	memcpy(to, from, RTE_MIN(room, size));
 }
 
+static int
+max_memberships(void)
+{
+	return (preload_engine.info.capabilities & RTE_RDMA_CAPA_MULTICAST) != 0 ?
+		       RTE_RDMA_MAX_MEMBERSHIPS :
+		       0;
+}
+
 int
 ibv_query_device(struct ibv_context *context __rte_unused, struct ibv_device_attr *device_attr)
 {
@@ -74,6 +82,9 @@ ibv_query_device(struct ibv_context *context __rte_unused, struct ibv_device_att
 		.max_qp_init_rd_atom = PRELOAD_MAX_RD_ATOMIC,
 		.atomic_cap = IBV_ATOMIC_GLOB,
 		.max_mw = (int)info->max_mws,
+		.max_mcast_grp = max_memberships(),
+		.max_mcast_qp_attach = max_memberships(),
+		.max_total_mcast_qp_attach = max_memberships(),
 		.max_ah = (int)info->max_ahs,
 		.max_srq = (int)info->max_srqs,
 		.max_srq_wr = PRELOAD_MAX_WR,

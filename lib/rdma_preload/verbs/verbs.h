@@ -179,6 +179,7 @@ struct preload_qp {
 	int signals_all;
 	uint32_t nb_events_taken;
 	bool told_last_wqe;
+	bool blocks_own_multicast;
 	LIST_ENTRY(preload_qp) ud_link;
 	struct preload_batch batch;
 	struct {

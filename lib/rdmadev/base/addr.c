@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <rte_rdmadev_pmd_multicast.h>
+
 #include "base/base.h"
 
 static const uint8_t ipv4_prefix[RTE_RDMA_ADDR_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
@@ -28,12 +30,10 @@ rdma_addr_is_any(const struct rte_rdma_addr *addr)
 bool
 rdma_addr_is_group(const struct rte_rdma_addr *addr)
 {
-	uint32_t ipv4;
+	const struct rte_rdma_addr broadcast =
+		rte_rdma_addr_from_ipv4(&(struct in_addr){INADDR_BROADCAST});
 
-	if (!rte_rdma_addr_is_ipv4(addr))
-		return addr->bytes[0] == 0xff;
-	memcpy(&ipv4, &addr->bytes[RTE_RDMA_ADDR_IPV4_OFFSET], sizeof(ipv4));
-	return IN_MULTICAST(ntohl(ipv4)) || ipv4 == INADDR_BROADCAST;
+	return rte_rdma_pmd_addr_is_multicast(addr) || memcmp(addr, &broadcast, sizeof(*addr)) == 0;
 }
 
 int

@@ -51,7 +51,7 @@ check_conf(const struct rte_rdma_dev *dev, const struct rte_rdma_listen_conf *co
 
 	if (ret != 0)
 		return ret;
-	if (conf->flags != 0)
+	if ((conf->flags & ~RTE_RDMA_LISTEN_F_ONE_FAMILY) != 0)
 		return RDMA_REFUSE(dev, EINVAL, "unknown listener flags %#x", conf->flags);
 	if (conf->qp_type == RTE_RDMA_QP_RC)
 		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_RC, "RC QPs");
@@ -79,7 +79,10 @@ make_listener(struct rte_rdma_worker *worker, const struct rte_rdma_listen_conf 
 		return NULL;
 	listener->dev = dev;
 	listener->user = conf->user;
-	if (!rdma_addr_is_any(&conf->addr))
+	listener->is_any = rdma_addr_is_any(&conf->addr);
+	listener->has_both_families =
+		listener->is_any && (conf->flags & RTE_RDMA_LISTEN_F_ONE_FAMILY) == 0;
+	if (!listener->has_both_families)
 		listener->addr = conf->addr;
 	listener->port = conf->port;
 	listener->qp_type = (uint8_t)conf->qp_type;

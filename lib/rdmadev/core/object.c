@@ -19,12 +19,18 @@ static uint32_t
 quota_limit(const struct rte_rdma_info *info, enum rdma_quota quota)
 {
 	const uint32_t limits[RDMA_NB_QUOTAS] = {
-		[RDMA_QUOTA_NONE] = UINT32_MAX,	      [RDMA_QUOTA_WORKERS] = info->max_workers,
-		[RDMA_QUOTA_PDS] = info->max_pds,     [RDMA_QUOTA_MRS] = info->max_mrs,
-		[RDMA_QUOTA_MWS] = info->max_mws,     [RDMA_QUOTA_AHS] = info->max_ahs,
-		[RDMA_QUOTA_CQS] = info->max_cqs,     [RDMA_QUOTA_SRQS] = info->max_srqs,
-		[RDMA_QUOTA_QPS] = info->max_qps,     [RDMA_QUOTA_LISTENERS] = UINT32_MAX,
+		[RDMA_QUOTA_NONE] = UINT32_MAX,
+		[RDMA_QUOTA_WORKERS] = info->max_workers,
+		[RDMA_QUOTA_PDS] = info->max_pds,
+		[RDMA_QUOTA_MRS] = info->max_mrs,
+		[RDMA_QUOTA_MWS] = info->max_mws,
+		[RDMA_QUOTA_AHS] = info->max_ahs,
+		[RDMA_QUOTA_CQS] = info->max_cqs,
+		[RDMA_QUOTA_SRQS] = info->max_srqs,
+		[RDMA_QUOTA_QPS] = info->max_qps,
+		[RDMA_QUOTA_LISTENERS] = UINT32_MAX,
 		[RDMA_QUOTA_FLOWS] = info->max_flows,
+		[RDMA_QUOTA_MEMBERSHIPS] = RTE_RDMA_MAX_MEMBERSHIPS,
 	};
 
 	return limits[quota];

@@ -43,6 +43,9 @@ struct rte_rdma_conn;
 #define RTE_RDMA_UD_REPLY_DATA_MAX 136 /**< rte_rdma_accept() and rte_rdma_reject() on UD. */
 /** @} */
 
+/** In rte_rdma_listen_conf::flags: the address 0.0.0.0 stands for IPv4 alone, and :: for IPv6. */
+#define RTE_RDMA_LISTEN_F_ONE_FAMILY (1U << 0)
+
 /** How to listen. */
 struct rte_rdma_listen_conf {
 	void *user; /**< Comes back in RTE_RDMA_EVENT_CONNECT_REQUEST. */
@@ -57,7 +60,7 @@ struct rte_rdma_listen_conf {
 	 * Further ones wait for room, and their senders' addresses take turns.
 	 */
 	uint32_t backlog;
-	uint32_t flags; /**< None is defined; zero. */
+	uint32_t flags; /**< RTE_RDMA_LISTEN_F_* bits. */
 	struct rte_rdma_context *context; /**< Its owner, whose QPs alone may accept; or NULL. */
 };
 

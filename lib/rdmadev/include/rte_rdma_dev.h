@@ -32,6 +32,7 @@ struct rte_device;
 /** Memory windows of type 2, local invalidation, and sends that invalidate. */
 #define RTE_RDMA_CAPA_MW_TYPE_2 (UINT64_C(1) << 18)
 #define RTE_RDMA_CAPA_RAW (UINT64_C(1) << 41) /**< rte_rdma_raw.h. */
+#define RTE_RDMA_CAPA_MULTICAST (UINT64_C(1) << 48) /**< Datagrams to and from groups. */
 /** @} */
 
 /** @name Optional calls and fields

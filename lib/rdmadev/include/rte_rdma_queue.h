@@ -144,6 +144,7 @@ struct rte_rdma_path {
 
 /**
  * Make an address handle, which all workers may use. @p pd must be that of the QPs that use it.
+ * With RTE_RDMA_CAPA_MULTICAST the destination may be a group; see rte_rdma_qp_join().
  *
  * @return The handle, or NULL; ENETUNREACH if no local address or gateway leads there,
  *   EADDRNOTAVAIL if the source is not local.
@@ -415,6 +416,25 @@ int rte_rdma_qp_drain(struct rte_rdma_qp *qp, int timeout_ms);
  * @return 0 or a common error.
  */
 int rte_rdma_qp_close(struct rte_rdma_qp *qp, int timeout_ms);
+
+/** The rte_rdma_send_wr::remote_qp_num of a datagram for a group. */
+#define RTE_RDMA_MULTICAST_QP_NUM 0xffffffU
+/** How many times a device's QPs can be in groups at once. A NIC may allow fewer. */
+#define RTE_RDMA_MAX_MEMBERSHIPS 4096U
+/** For rte_rdma_qp_join(): leave out what the QP itself sends. Only the software driver can. */
+#define RTE_RDMA_JOIN_F_NOT_OWN (1U << 0)
+
+/**
+ * Have a UD QP receive the datagrams that are sent to an IP multicast group with its Q_Key, until
+ * it leaves or is destroyed. A QP need not join a group to send to it.
+ *
+ * @return 0; -EEXIST if it is a member; -ENOSPC; -ENOTSUP without RTE_RDMA_CAPA_MULTICAST, or for
+ *   a flag that the driver lacks.
+ */
+int rte_rdma_qp_join(struct rte_rdma_qp *qp, const struct rte_rdma_addr *group, uint32_t flags);
+
+/** Leave a group. @return 0, or -ENOENT if the QP is no member. */
+int rte_rdma_qp_leave(struct rte_rdma_qp *qp, const struct rte_rdma_addr *group);
 
 #ifdef __cplusplus
 }

@@ -202,12 +202,21 @@ struct rte_rdma_qp {
 	struct rte_rdma_srq *srq;
 	struct rte_rdma_conn *conn; /* The driver's connection manager writes it, as the worker. */
 	struct rte_rdma_event_source events;
+	SLIST_HEAD(, rte_rdma_membership) memberships; /* For control calls. */
 	/* The rest is the library's. */
 	LIST_HEAD(, rte_rdma_mw) windows;
 	TAILQ_ENTRY(rte_rdma_qp) close_link;
 	uint64_t close_by_ns;
 	uint8_t close_stage;
 	bool has_windows; /* Its list may not be empty. */
+};
+
+/* A QP's place in a multicast group. */
+struct rte_rdma_membership {
+	struct rte_rdma_qp *qp;
+	struct rte_rdma_addr group;
+	uint32_t flags; /* RTE_RDMA_JOIN_F_* */
+	SLIST_ENTRY(rte_rdma_membership) link;
 };
 
 /* A driver's part of rte_rdma_qp_explain(). Both start empty. */
@@ -224,6 +233,7 @@ struct rte_rdma_pmd_explanation {
 struct rte_rdma_dev_ops {
 	/* Sizes of the driver's objects; 0 where it adds nothing to the library's. */
 	size_t worker_size, pd_size, mr_size, mw_size, ah_size, cq_size, srq_size, qp_size;
+	size_t membership_size;
 
 	/* Every object has gone. Release the rest; the library then frees the device. */
 	void (*dev_close)(struct rte_rdma_dev *dev);
@@ -306,6 +316,9 @@ struct rte_rdma_dev_ops {
 	 */
 	int (*qp_modify)(struct rte_rdma_qp *qp, enum rte_rdma_qp_state from,
 			 const struct rte_rdma_qp_attr *attr);
+	int (*qp_join)(struct rte_rdma_membership *membership);
+	/* It also follows qp_destroy, for each group that the QP was still in. */
+	void (*qp_leave)(struct rte_rdma_membership *membership);
 	/* As the worker: has every request of the send queue finished? */
 	bool (*qp_sends_done)(struct rte_rdma_qp *qp);
 	/*

@@ -59,7 +59,9 @@ struct rte_rdma_backlog {
 struct rte_rdma_listener {
 	struct rte_rdma_dev *dev;
 	void *user;
-	struct rte_rdma_addr addr; /* All zero for any. */
+	struct rte_rdma_addr addr; /* Or 0.0.0.0 or ::, for all of that family. */
+	bool is_any; /* It is one of those. */
+	bool has_both_families; /* It is ::, and stands for IPv4 too. */
 	uint16_t port;
 	uint8_t qp_type;
 	uint16_t nb_backlogs;

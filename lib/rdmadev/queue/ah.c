@@ -39,7 +39,7 @@ rte_rdma_ah_create(struct rte_rdma_pd *pd, const struct rte_rdma_path *path)
 	dev = pd->dev;
 	ret = rdma_dev_require(dev, RTE_RDMA_CAPA_UD, "address handles");
 	if (ret == 0)
-		ret = rdma_path_check(dev, path);
+		ret = rdma_ah_path_check(dev, path);
 	if (ret != 0)
 		return rdma_fail(ret);
 	ah = rdma_object_alloc_in(dev, rdma_context_of(pd), &ah_kind,

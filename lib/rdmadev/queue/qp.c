@@ -304,6 +304,7 @@ rte_rdma_qp_destroy(struct rte_rdma_qp *qp)
 		rdma_object_unclaim(qp);
 		return ret;
 	}
+	rdma_qp_leave_all(qp);
 	rdma_table_remove(dev, &dev->qps, qp->qp_num, NULL);
 	parents_each(qp, rdma_object_unref);
 	rdma_object_retire(qp);

@@ -7,6 +7,8 @@
 
 #include <rte_bitops.h>
 
+#include <rte_rdmadev_pmd_multicast.h>
+
 #include "queue/qp_attr.h"
 
 #define ACCESS_REMOTE \
@@ -102,12 +104,20 @@ path_check_fields(const struct rte_rdma_dev *dev, const struct rte_rdma_path *pa
 		return RDMA_REFUSE(dev, EINVAL, "the path from %s to %s mixes IPv4 and IPv6",
 				   rte_rdma_addr_format(&path->source, source, sizeof(source)),
 				   rte_rdma_addr_format(&path->dest, dest, sizeof(dest)));
-	if (rdma_addr_is_group(&path->dest))
-		return RDMA_REFUSE(dev, EINVAL, "the destination %s is not unicast",
-				   rte_rdma_addr_format(&path->dest, dest, sizeof(dest)));
 	if ((path->flags & RTE_RDMA_PATH_F_MAC) != 0)
 		return rdma_dev_require(dev, RTE_RDMA_CAPA_CHOOSE_MAC, "a MAC address set by hand");
 	return 0;
+}
+
+static int
+path_check_unicast(const struct rte_rdma_dev *dev, const struct rte_rdma_path *path)
+{
+	char dest[RTE_RDMA_ADDR_STRLEN];
+
+	if (rdma_addr_is_group(&path->dest))
+		return RDMA_REFUSE(dev, EINVAL, "the destination %s is not unicast",
+				   rte_rdma_addr_format(&path->dest, dest, sizeof(dest)));
+	return path_check_fields(dev, path);
 }
 
 int
@@ -115,6 +125,16 @@ rdma_path_check(const struct rte_rdma_dev *dev, const struct rte_rdma_path *path
 {
 	if (rdma_addr_is_any(&path->dest))
 		return RDMA_REFUSE(dev, EINVAL, "the path has no destination");
+	return path_check_unicast(dev, path);
+}
+
+int
+rdma_ah_path_check(const struct rte_rdma_dev *dev, const struct rte_rdma_path *path)
+{
+	if (!rte_rdma_pmd_addr_is_multicast(&path->dest))
+		return rdma_path_check(dev, path);
+	if (rdma_dev_require(dev, RTE_RDMA_CAPA_MULTICAST, "multicast") != 0)
+		return -ENOTSUP;
 	return path_check_fields(dev, path);
 }
 
@@ -180,7 +200,7 @@ rdma_qp_attr_check(const struct rte_rdma_qp *qp, const struct rte_rdma_qp_attr *
 				   attr->mtu, MIN_MTU, dev->info.max_mtu);
 	ret = check_ranges(qp, attr);
 	if (ret == 0 && (attr->mask & RTE_RDMA_QP_ATTR_PATH) != 0)
-		ret = path_check_fields(dev, &attr->path);
+		ret = path_check_unicast(dev, &attr->path);
 	if (ret == 0 && (attr->mask & RTE_RDMA_QP_ATTR_EARLY_RETRY) != 0 &&
 	    attr->early_retry_us != 0)
 		ret = rdma_dev_require(dev, RTE_RDMA_CAPA_EARLY_RETRY, "early retries");

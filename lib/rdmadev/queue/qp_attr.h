@@ -29,8 +29,13 @@ int rdma_qp_attr_read(struct rte_rdma_qp *qp, struct rte_rdma_qp_attr *attr);
 
 /* Check a path, which must have a destination. Returns 0, or -EINVAL or -ENOTSUP, logged. */
 int rdma_path_check(const struct rte_rdma_dev *dev, const struct rte_rdma_path *path);
+/* The same for an address handle, whose destination may be a group. */
+int rdma_ah_path_check(const struct rte_rdma_dev *dev, const struct rte_rdma_path *path);
 
 struct rte_rdma_path rdma_path_with_defaults(const struct rte_rdma_path *path);
+
+/* multicast.c: take a QP that is being destroyed out of its groups. */
+void rdma_qp_leave_all(struct rte_rdma_qp *qp);
 
 extern const struct rdma_kind rdma_qp_kind;
 

@@ -83,7 +83,8 @@ claim_port(const struct cm_id *id, const struct cm_end *end)
 	const struct cm_id *other;
 
 	LIST_FOREACH(other, &cm_ids, link) {
-		if (!holds(other, id->port_space, end->port))
+		if (!holds(other, id->port_space, end->port) ||
+		    (!hears(other, end->family) && (end->family == AF_INET || id->ipv6_only)))
 			continue;
 		if (is_any(end) || is_any(&other->local))
 			return EADDRNOTAVAIL;

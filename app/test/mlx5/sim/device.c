@@ -40,6 +40,7 @@ device_query(const struct command *command)
 		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
 		.atomic_cap = IBV_ATOMIC_HCA,
 		.max_mw = MAX_OBJECTS_OF_A_KIND,
+		.max_mcast_grp = MAX_OBJECTS_OF_A_KIND,
 		.max_ah = MAX_OBJECTS_OF_A_KIND,
 		.max_srq = MAX_OBJECTS_OF_A_KIND,
 		.max_srq_wr = MAX_QUEUE_DEPTH - 1,

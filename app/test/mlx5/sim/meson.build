@@ -24,6 +24,7 @@ sources = files(
     'intercept.c',
     'matcher.c',
     'mkey.c',
+    'multicast.c',
     'netlink.c',
     'nic.c',
     'object.c',

@@ -258,6 +258,11 @@ void requester_take_reply(const struct piece *reply);
 
 /* responder.c */
 void responder_take_request(const struct piece *request);
+void responder_take_datagram(const struct piece *datagram); /* One for a group: no reply. */
+
+/* multicast.c */
+void multicast_send(struct piece *datagram);
+void multicast_forget(const struct qp *qp);
 
 /* ethernet.c */
 uint8_t ethernet_send(const struct send_wqe *wqe); /* Returns a syndrome. */

@@ -24,6 +24,16 @@ port_gid_index(const void *gid)
 	return -1;
 }
 
+bool
+port_is_group(const void *gid)
+{
+	struct in6_addr addr;
+
+	memcpy(&addr, gid, sizeof(addr));
+	return IN6_IS_ADDR_V4MAPPED(&addr) ? IN_MULTICAST(ntohl(addr.s6_addr32[3])) :
+					     IN6_IS_ADDR_MULTICAST(&addr);
+}
+
 int
 port_resolve(unsigned int sgid_index, const void *dgid)
 {
@@ -35,5 +45,5 @@ port_resolve(unsigned int sgid_index, const void *dgid)
 		return REFUSE(ENODATA, BAD_REQUEST, "GID %u is empty", sgid_index);
 	if (IN6_IS_ADDR_V4MAPPED(source) != IN6_IS_ADDR_V4MAPPED(&dest))
 		return REFUSE(EINVAL, BAD_REQUEST, "a path mixes IPv4 and IPv6");
-	return port_gid_index(&dest) >= 0 ? 0 : ETIMEDOUT;
+	return port_gid_index(&dest) >= 0 || port_is_group(&dest) ? 0 : ETIMEDOUT;
 }

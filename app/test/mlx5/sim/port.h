@@ -26,6 +26,8 @@ const struct in6_addr *port_gid(unsigned int index);
 /* -1 if the address is not the port's. */
 int port_gid_index(const void *gid);
 
+bool port_is_group(const void *gid);
+
 /* The errno with which the kernel would fail to find the next hop, or 0. */
 int port_resolve(unsigned int sgid_index, const void *dgid);
 

@@ -43,6 +43,7 @@ release(struct object *object)
 	struct qp *qp = (struct qp *)object;
 
 	nic_deactivate(qp);
+	multicast_forget(qp);
 	LIST_REMOVE(qp, uar_link);
 	numbered[qp->num % DIM(numbered)] = NULL;
 	count_uses(qp, -1);

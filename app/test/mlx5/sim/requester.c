@@ -279,9 +279,13 @@ send_piece(struct qp *qp)
 	requester->node = piece.dest_qp >> QP_NODE_SHIFT;
 	requester->awaits_reply = true;
 	requester->paused_until_ns = sim_now_ns() + LIVENESS_NS;
-	if (sim.link_down ||
-	    !fabric_send(requester->node, &piece, offsetof(struct piece, payload) + nb_carried))
+	if (piece.dest_qp == MASK_24 && port_is_group(&piece.route.dest)) {
+		multicast_send(&piece);
+		lose_piece(qp); /* Nothing comes back. */
+	} else if (sim.link_down || !fabric_send(requester->node, &piece,
+						 offsetof(struct piece, payload) + nb_carried)) {
 		lose_piece(qp);
+	}
 }
 
 bool

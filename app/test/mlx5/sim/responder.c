@@ -164,7 +164,7 @@ is_expected(const struct qp *qp, const struct piece *request)
 {
 	if (qp == NULL || qp->base.context->dead || sim.link_down || qp->type != request->qp_type ||
 	    qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR ||
-	    port_gid_index(&request->route.dest) < 0)
+	    (port_gid_index(&request->route.dest) < 0 && !port_is_group(&request->route.dest)))
 		return false;
 	if (qp->type == IBV_QPT_UD)
 		return request->qkey == qp->attr.qkey ||
@@ -196,6 +196,16 @@ carry_out(struct qp *qp, const struct piece *request, struct piece *reply)
 	default:
 		return take_fetch(qp, request, reply);
 	}
+}
+
+void
+responder_take_datagram(const struct piece *datagram)
+{
+	static struct piece no_reply;
+	struct qp *qp = qp_by_number(datagram->dest_qp);
+
+	if (is_expected(qp, datagram))
+		carry_out(qp, datagram, &no_reply);
 }
 
 void

@@ -124,6 +124,8 @@ int qp_create_ex(const struct command *command);
 int qp_modify(const struct command *command);
 int qp_query(const struct command *command);
 int qp_destroy(const struct command *command);
+int multicast_attach(const struct command *command);
+int multicast_detach(const struct command *command);
 int wq_create(const struct command *command);
 int wq_modify(const struct command *command);
 int wq_destroy(const struct command *command);

@@ -12,6 +12,7 @@ from preload.readiness import is_listening
 
 NB_ROUNDS = 10
 SIZE = 20001
+GROUP = "239.1.2.3"
 PERFTEST_PORT = 18515
 
 
@@ -20,10 +21,10 @@ class Stock(ProgramCase):
         super().start_our_side()
         ip(f"address replace {IPV4.interface_address(OURS)} dev {OURS}")
 
-    def launch(self, command):
+    def launch(self, command, device=f"--iface {OURS}"):
         # Its messages would land in the middle of its buffered output.
         with self.log.with_suffix(".errors").open("w") as errors:
-            return self.start_logged([RDMA_RUN, "--iface", OURS, *command.split()], errors)
+            return self.start_logged([RDMA_RUN, *device.split(), *command.split()], errors)
 
     def converse(self, server, client, tcp_port=None):
         """Both are commands for an address. Returns the client's output and the server's."""
@@ -65,3 +66,30 @@ class Programs(Stock):
     def test_write_bw_by_cm(self):
         self.write_bw("-R")
         self.assertGreater(self.sent(cm=Cm.RTU), 0)
+
+
+@for_each(initiator=ROLES)
+class Multicast(Stock):
+    def mckey(self, device):
+        """The receiver ends once it has all the datagrams."""
+        sender = f"mckey -m {GROUP} -C {NB_ROUNDS} -S 1000 -s"
+        receiver = "stdbuf -oL " + sender.removesuffix(" -s")
+        in_guest = f" -b {IPV4.address(LINUX)}"
+        if self.initiator == LINUX:
+            ours = self.launch(receiver, device)
+            wait_for("our join", lambda: "joined" in self.log.read_text() or ours.poll())
+            # mckey destroys its QP without waiting, so Soft-RoCE's worker has to run first.
+            theirs = self.start_in_guest(f"chrt --idle 0 {sender}{in_guest}")
+        else:
+            theirs = self.start_in_guest(receiver + in_guest)
+            wait_for("the guest's join", lambda: "joined" in theirs.output() or theirs.has_ended())
+            ours = self.launch(sender, device)
+        for output in self.finish(ours), self.finish_in_guest(theirs):
+            self.assertIn("data transfers complete", output)
+        self.assertEqual(self.sent(qp=0xFFFFFF), NB_ROUNDS)
+
+    def test_mckey_through_sockets(self):
+        self.mckey(f"--iface {OURS}")
+
+    def test_mckey_on_ethernet(self):
+        self.mckey(f"--iface {OURS} --ip 192.0.2.101/24")

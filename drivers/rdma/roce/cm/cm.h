@@ -144,6 +144,9 @@ struct roce_cm_conf {
 	uint32_t tag_mask; /* The bits of a communication ID that tell its engine. */
 	uint32_t tag;
 	uint64_t guid;
+	/* If not 0, the most silence before a first probe: one may bring proof that the peer died.
+	 */
+	uint64_t max_rest_ns;
 };
 
 struct roce_cm {

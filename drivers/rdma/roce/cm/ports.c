@@ -38,18 +38,26 @@ relink(struct roce_listener **link, struct roce_listener *listener)
 	__atomic_store_n(link, listener, __ATOMIC_RELEASE);
 }
 
-/* A zero address, the listener's or this one, matches every other. */
+static bool
+covers(const struct rte_rdma_listener *listener, const struct rte_rdma_addr *addr)
+{
+	if (!listener->is_any)
+		return roce_addr_equal(&listener->addr, addr);
+	return listener->has_both_families ||
+	       rte_rdma_addr_is_ipv4(&listener->addr) == rte_rdma_addr_is_ipv4(addr);
+}
+
+/* The listener that covers an address, or that the rival covers. That may be NULL. */
 static struct rte_rdma_listener *
 find(const struct roce_cm_ports *ports, uint8_t qp_type, uint16_t port,
-     const struct rte_rdma_addr *addr)
+     const struct rte_rdma_addr *addr, const struct rte_rdma_listener *rival)
 {
 	for (struct roce_listener *entry = follow(&ports->buckets[port % ROCE_CM_NB_BUCKETS]);
 	     entry != NULL; entry = follow(&entry->next)) {
 		struct rte_rdma_listener *listener = &entry->base;
 
 		if (listener->port == port && listener->qp_type == qp_type &&
-		    (roce_addr_is_any(&listener->addr) || roce_addr_is_any(addr) ||
-		     roce_addr_equal(&listener->addr, addr)))
+		    (covers(listener, addr) || (rival != NULL && covers(rival, &listener->addr))))
 			return listener;
 	}
 	return NULL;
@@ -65,7 +73,8 @@ insert(struct roce_cm_ports *ports, struct roce_listener *entry, unsigned int nb
 		struct roce_listener **bucket =
 			&ports->buckets[listener->port % ROCE_CM_NB_BUCKETS];
 
-		if (find(ports, listener->qp_type, listener->port, &listener->addr) == NULL) {
+		if (find(ports, listener->qp_type, listener->port, &listener->addr, listener) ==
+		    NULL) {
 			entry->next = *bucket;
 			relink(bucket, entry);
 			return true;
@@ -126,7 +135,7 @@ roce_cm_steer(const struct roce_cm_ports *ports, const struct roce_cm_message *r
 	uint8_t qp_type = request->type == ROCE_CM_SIDR_REQ ? RTE_RDMA_QP_UD : RTE_RDMA_QP_RC;
 	int port = roce_cm_request_port(request);
 	struct rte_rdma_listener *listener =
-		port >= 0 ? find(ports, qp_type, (uint16_t)port, &origin->dest) : NULL;
+		port >= 0 ? find(ports, qp_type, (uint16_t)port, &origin->dest, NULL) : NULL;
 
 	if (listener == NULL)
 		return NULL;

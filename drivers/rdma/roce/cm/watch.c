@@ -34,11 +34,13 @@ look_at(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t time_ns)
 static void
 rest(struct roce_cm *cm, struct roce_cm_conn *conn, uint64_t heard_at_ns)
 {
-	const uint64_t quarter_ns = conn->peer_timeout_ns / 4;
+	uint64_t least_ns = conn->peer_timeout_ns / 4;
 
+	if (cm->conf.max_rest_ns != 0)
+		least_ns = RTE_MIN(least_ns, cm->conf.max_rest_ns / 2);
 	conn->heard_at_ns = heard_at_ns;
 	conn->nb_probes = 0;
-	look_at(cm, conn, heard_at_ns + roce_cm_jitter(cm, quarter_ns, quarter_ns));
+	look_at(cm, conn, heard_at_ns + roce_cm_jitter(cm, least_ns, least_ns));
 }
 
 void

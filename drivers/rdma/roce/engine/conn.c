@@ -2,13 +2,13 @@
 
 /* Gives the connection manager its hooks, its slots and its timers. */
 
-#include <rte_rdmadev_pmd_lookup.h>
-
 #include "engine/conn.h"
 #include "wire/bytes.h"
 
 /* Beyond max_conns, so that a full worker still finishes disconnects and knows duplicates. */
 #define SPARE_SLOTS 128U
+/* Over sockets a dead process's host refuses a probe. A second probe still comes within 10 s. */
+#define SOCKET_REST_NS UINT64_C(5000000000)
 
 static struct roce_worker *
 worker_of(struct roce_cm *cm)
@@ -242,41 +242,6 @@ new_slot(struct roce_cm *cm)
 	return &conn->cm;
 }
 
-/* The QP that talks to the peer's. That of a proxy is known only if it is on the same worker. */
-static struct roce_dev_qp *
-talker_of(struct roce_cm *cm, const struct roce_cm_conn *conn)
-{
-	struct roce_worker *worker = worker_of(cm);
-	struct rte_rdma_qp *qp = rte_rdma_pmd_qp_find(&worker->dev->base, conn->qp_num);
-
-	return qp != NULL && qp->worker == &worker->base && qp->type == RTE_RDMA_QP_RC &&
-			       qp->attr.dest_qp_num == conn->info.peer_qp_num ?
-		       roce_dev_qp_of(qp) :
-		       NULL;
-}
-
-static uint64_t
-heard_at_ns(struct roce_cm *cm, struct roce_cm_conn *conn)
-{
-	const struct roce_dev_qp *qp = talker_of(cm, conn);
-
-	return qp != NULL && qp->base.state >= RTE_RDMA_QP_RTR ? qp->heard_at_ns : ROCE_NEVER;
-}
-
-static bool
-probe(struct roce_cm *cm, struct roce_cm_conn *conn)
-{
-	struct roce_dev_qp *qp = talker_of(cm, conn);
-
-	/* It may be back with another MAC address. */
-	if (conn->nb_probes != 0)
-		roce_route_doubt(&worker_of(cm)->station, &qp->route);
-	/* The QP of a proxy may rest in RTR, and then only the connection knows its first PSN. */
-	if (qp->base.state == RTE_RDMA_QP_RTR)
-		qp->transport.requester.acked_seq = conn->info.send_psn;
-	return roce_qp_probe_peer(qp);
-}
-
 static bool
 start_qp(struct roce_cm *cm, struct roce_cm_conn *cm_conn)
 {
@@ -332,8 +297,8 @@ static const struct roce_cm_hooks hooks = {
 	.schedule = schedule,
 	.random = random_bits,
 	.new_slot = new_slot,
-	.heard_at_ns = heard_at_ns,
-	.probe = probe,
+	.heard_at_ns = roce_conn_heard_at_ns,
+	.probe = roce_conn_probe,
 	.start_qp = start_qp,
 	.stop_qp = stop_qp,
 	.report = report,
@@ -407,6 +372,7 @@ roce_conns_init(struct roce_worker *worker)
 		.tag = has_block ? (uint32_t)worker->station.block << ROCE_BLOCK_ID_BITS :
 				   worker->base.index,
 		.guid = guid_of(worker->dev->base.info.mac),
+		.max_rest_ns = worker->dev->iface.member.has_network ? SOCKET_REST_NS : 0,
 	};
 
 	roce_conns_review_init(worker);

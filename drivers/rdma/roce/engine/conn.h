@@ -47,6 +47,17 @@ void roce_conn_qp_unanswered(struct roce_dev_qp *qp);
 /* A QP that has a connection is being reset or destroyed. */
 void roce_conn_qp_detach(struct roce_dev_qp *qp);
 
+/* conn_probe.c. The first two are for roce_cm_hooks. */
+uint64_t roce_conn_heard_at_ns(struct roce_cm *cm, struct roce_cm_conn *conn);
+bool roce_conn_probe(struct roce_cm *cm, struct roce_cm_conn *conn);
+void roce_conns_run_probe_orders(struct roce_worker *worker);
+
+static inline bool
+roce_conns_have_probe_orders(const struct roce_worker *worker)
+{
+	return __atomic_load_n(&worker->conns.probe_orders.are_waiting, __ATOMIC_RELAXED);
+}
+
 /* conn_loss.c: set up; and look for connections that a change of the settings has cut off. */
 void roce_conns_review_init(struct roce_worker *worker);
 void roce_conns_review(struct roce_worker *worker);

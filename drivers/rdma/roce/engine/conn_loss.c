@@ -5,6 +5,7 @@
 #include "engine/conn.h"
 
 #define REVIEWS_PER_TICK 128
+#define FRESH_NS UINT64_C(1000000000)
 
 /* Returns 0 if nothing proves that the route has lost its peer for good. */
 static int32_t
@@ -24,8 +25,25 @@ has_parted(const struct roce_conns *conns, const struct roce_dev_conn *conn)
 {
 	const uint16_t block = roce_block_of_id(conn->cm.remote_id);
 
-	return conn->route.link == ROCE_LINK_SHM && conn->cm.remote_id != 0 &&
+	return (conn->route.link == ROCE_LINK_SHM ||
+		roce_addr_is_loopback(&conn->cm.info.peer_addr)) &&
+	       conn->cm.remote_id != 0 &&
 	       (conns->parted_blocks[block / 64] & RTE_BIT64(block % 64)) != 0;
+}
+
+/*
+ * Linux sends a host about one ICMP error a second, so one has to do for all connections. A peer
+ * that was lately heard may be a new process, and gets its own probe.
+ */
+static bool
+is_to_closed_host(struct roce_worker *worker, struct roce_dev_conn *conn)
+{
+	struct roce_cm *cm = &worker->conns.cm;
+
+	return conn->cm.state == ROCE_CM_ESTABLISHED && conn->base.qp != NULL &&
+	       conn->route.link == ROCE_LINK_NETWORK &&
+	       roce_addr_equal(&conn->cm.info.peer_addr, &worker->conns.closed_host) &&
+	       roce_conn_heard_at_ns(cm, &conn->cm) < worker->station.now_ns - FRESH_NS;
 }
 
 static void
@@ -39,16 +57,18 @@ review_some(struct roce_timer *timer)
 		const int32_t status = proof_of_loss(worker, &conn->route);
 
 		conns->to_review = conn->older;
-		if (has_parted(conns, conn))
+		if (has_parted(conns, conn) || is_to_closed_host(worker, conn))
 			roce_cm_peer_gone(&conns->cm, &conn->cm, -ECONNRESET,
 					  worker->station.now_ns);
 		else if (status != 0)
 			roce_cm_lose_peer(&conns->cm, &conn->cm, status, worker->station.now_ns);
 	}
-	if (conns->to_review != NULL)
+	if (conns->to_review != NULL) {
 		roce_timer_start(&worker->station.wheel, timer, worker->station.now_ns);
-	else
+	} else {
 		memset(conns->parted_blocks, 0, sizeof(conns->parted_blocks));
+		conns->closed_host = (struct rte_rdma_addr){0};
+	}
 }
 
 void
@@ -85,7 +105,8 @@ roce_conns_part(struct roce_station *station, uint16_t block)
 void
 roce_conns_take_refusal(struct roce_station *station, const struct roce_refusal *refusal)
 {
-	struct roce_cm *cm = &roce_worker_with(station)->conns.cm;
+	struct roce_worker *worker = roce_worker_with(station);
+	struct roce_cm *cm = &worker->conns.cm;
 	struct roce_cm_conn *conn = refusal->qp_num == ROCE_GSI_QP_NUM ?
 					    roce_cm_find_id(cm, refusal->id) :
 					    roce_cm_find_peer(cm, &refusal->peer, refusal->qp_num);
@@ -97,5 +118,9 @@ roce_conns_take_refusal(struct roce_station *station, const struct roce_refusal 
 		roce_cm_unreachable(cm, conn, refusal->status, station->now_ns);
 	} else if (refusal->status == -ECONNREFUSED) {
 		roce_cm_peer_gone(cm, conn, -ECONNRESET, station->now_ns);
+	}
+	if (refusal->status == -ECONNREFUSED && refusal->is_from_kernel) {
+		worker->conns.closed_host = refusal->peer;
+		roce_conns_review(worker);
 	}
 }

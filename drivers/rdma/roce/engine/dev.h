@@ -55,6 +55,12 @@ roce_dev_has_iface(const struct roce_dev *dev)
 	return dev->host.block_owners != NULL;
 }
 
+static inline bool
+roce_dev_has_port(const struct roce_dev *dev)
+{
+	return dev->port.nb_queues != 0 || dev->port.is_shared;
+}
+
 /* Returns 0, -ENODEV, or -ENOTSUP for another driver's device. */
 int roce_dev_find(int16_t dev_id, struct roce_dev **dev);
 

@@ -69,6 +69,8 @@ roce_worker_poll(struct rte_rdma_worker *base)
 	work = roce_dispatch_inbox(worker);
 	ROCE_FOREACH_LINK(link, station)
 		work += link->ops->receive(link, !TAILQ_EMPTY(&worker->active));
+	if (unlikely(roce_conns_have_probe_orders(worker)))
+		roce_conns_run_probe_orders(worker);
 	if (roce_wheel_due(&station->wheel, station->now_ns))
 		work += roce_wheel_turn(&station->wheel, station->now_ns);
 	if (!TAILQ_EMPTY(&worker->active))
@@ -121,7 +123,8 @@ roce_worker_sleep(struct rte_rdma_worker *base, uint64_t *timeout_ns)
 		rest = RTE_MAX(rest, allowed);
 	}
 	timer_ns = roce_wheel_next_ns(&station->wheel);
-	if (!rte_ring_empty(station->inbox) || timer_ns <= station->now_ns)
+	if (!rte_ring_empty(station->inbox) || roce_conns_have_probe_orders(worker) ||
+	    timer_ns <= station->now_ns)
 		return -EAGAIN;
 	roce_frames_return_spares(station);
 	if (timer_ns != UINT64_MAX)

@@ -13,6 +13,12 @@
 
 TAILQ_HEAD(roce_qp_list, roce_dev_qp);
 
+/* Probes that other workers ask of this one's QPs. All access is atomic. */
+struct roce_probe_orders {
+	bool are_waiting;
+	uint64_t slots[64];
+};
+
 /* The connection manager of a worker, and the slots that it has been given. */
 struct roce_conns {
 	struct roce_cm cm;
@@ -23,6 +29,8 @@ struct roce_conns {
 	uint32_t nb_partings_seen;
 	bool peer_has_parted; /* Before the review that is under way. */
 	uint64_t parted_blocks[ROCE_NB_BLOCKS / 64]; /* Likewise. */
+	struct rte_rdma_addr closed_host; /* Likewise: it has said "port unreachable". Or zero. */
+	struct roce_probe_orders probe_orders;
 };
 
 struct roce_worker {

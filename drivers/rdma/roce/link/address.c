@@ -25,6 +25,16 @@ roce_addr_is_unicast(const struct rte_rdma_addr *addr)
 	return number != 0 && number != UINT32_MAX && (ipv4[0] & 0xf0) != 0xe0;
 }
 
+void
+roce_multicast_mac(const struct rte_rdma_addr *group, uint8_t *mac)
+{
+	const uint8_t *low = group->bytes + RTE_RDMA_ADDR_IPV4_OFFSET;
+	const uint8_t ipv4[] = {0x01, 0x00, 0x5e, low[1] & 0x7f, low[2], low[3]};
+	const uint8_t ipv6[] = {0x33, 0x33, low[0], low[1], low[2], low[3]};
+
+	memcpy(mac, is_ipv4(group) ? ipv4 : ipv6, ROCE_MAC_SIZE);
+}
+
 int
 roce_addresses_find(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr)
 {
@@ -64,6 +74,14 @@ roce_addresses_interface_of(const struct roce_addresses *addresses,
 		roce_addresses_find(addresses, addr) < 0 ? find_on_host(addresses, addr) : NULL;
 
 	return entry != NULL ? entry->interface : addresses->interface;
+}
+
+void
+roce_addresses_fold_loopback(const struct roce_addresses *addresses, struct rte_rdma_addr *addr)
+{
+	if (addresses->are_kernels && is_ipv4(addr) && roce_addr_is_loopback(addr) &&
+	    find_on_host(addresses, addr) == NULL)
+		*addr = rte_rdma_addr_from_ipv4(&(struct in_addr){htonl(INADDR_LOOPBACK)});
 }
 
 int
@@ -170,6 +188,8 @@ choose_source(struct roce_route *route, const struct roce_addresses *addresses,
 	if (roce_route_is_local(route))
 		return choose(addresses, source != NULL ? source : &path->dest, &path->dest,
 			      rank_equally);
+	if (rte_rdma_pmd_addr_is_multicast(&path->dest))
+		return choose(addresses, source, &path->dest, rank_equally);
 	index = choose(addresses, source, &path->dest, rank_for_neighbour);
 	if (index < 0 && !roce_addr_is_any(gateway) && !roce_addr_is_link_local(&path->dest)) {
 		route->takes_gateway = true;
@@ -192,10 +212,11 @@ roce_route_init(struct roce_route *route, const struct roce_addresses *addresses
 		.traffic_class = path->traffic_class,
 		.hop_limit = path->hop_limit != 0 ? path->hop_limit : ROCE_DEFAULT_HOP_LIMIT,
 	};
+	const bool is_multicast = rte_rdma_pmd_addr_is_multicast(&path->dest);
 	const struct roce_gid *entry;
 	int index;
 
-	if (!roce_addr_is_unicast(&path->dest))
+	if (!is_multicast && !roce_addr_is_unicast(&path->dest))
 		return -EINVAL;
 	*route = (struct roce_route){
 		.link = choose_link(addresses, &path->dest),
@@ -214,6 +235,10 @@ roce_route_init(struct roce_route *route, const struct roce_addresses *addresses
 	memcpy(flow.dest_mac,
 	       route->link == ROCE_LINK_LOOP || addresses->are_kernels ? addresses->mac : path->mac,
 	       ROCE_MAC_SIZE);
+	if (is_multicast) {
+		roce_multicast_mac(&path->dest, flow.dest_mac);
+		route->fixed_mac = true;
+	}
 	roce_prefix_init(&route->prefix, &flow);
 	return 0;
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include <rte_rdmadev.h>
+#include <rte_rdmadev_pmd_multicast.h>
 
 #include "wire/frame.h"
 
@@ -81,8 +82,25 @@ roce_mac_is_unicast(const uint8_t *mac)
 	return (mac[0] & 1) == 0 && memcmp(mac, zero, sizeof(zero)) != 0;
 }
 
+static inline bool
+roce_mac_is_multicast(const uint8_t *mac)
+{
+	return (mac[0] & 1) != 0;
+}
+
+static inline bool
+roce_addr_is_loopback(const struct rte_rdma_addr *addr)
+{
+	return rte_rdma_addr_is_ipv4(addr) != 0 ?
+		       addr->bytes[RTE_RDMA_ADDR_IPV4_OFFSET] == IN_LOOPBACKNET :
+		       memcmp(addr, &in6addr_loopback, sizeof(*addr)) == 0;
+}
+
 /* Not zero, multicast or the limited broadcast. */
 bool roce_addr_is_unicast(const struct rte_rdma_addr *addr);
+
+/* The MAC address of a multicast group (RFC 1112, 6.4; RFC 2464, 7). */
+void roce_multicast_mac(const struct rte_rdma_addr *group, uint8_t *mac);
 
 /* Returns the index of a local address, or -ENOENT. */
 int roce_addresses_find(const struct roce_addresses *addresses, const struct rte_rdma_addr *addr);
@@ -94,6 +112,10 @@ int roce_addresses_find_on(const struct roce_addresses *addresses, const struct 
 /* The interface that has an address of this host. If that is not known, the device's own. */
 uint32_t roce_addresses_interface_of(const struct roce_addresses *addresses,
 				     const struct rte_rdma_addr *addr);
+
+/* All of 127.0.0.0/8 is this host, so one of those that no interface has becomes 127.0.0.1. */
+void roce_addresses_fold_loopback(const struct roce_addresses *addresses,
+				  struct rte_rdma_addr *addr);
 
 /* Returns the new entry's index, -EEXIST or -ENOSPC. */
 int roce_addresses_add(struct roce_addresses *addresses, const struct rte_rdma_gid *gid);
@@ -124,7 +146,13 @@ roce_route_is_local(const struct roce_route *route)
 	return route->link == ROCE_LINK_LOOP;
 }
 
-/* Returns 0, -EINVAL if the destination is not unicast, -EADDRNOTAVAIL or -ENETUNREACH. */
+static inline bool
+roce_route_is_multicast(const struct roce_route *route)
+{
+	return roce_mac_is_multicast(route->prefix.bytes);
+}
+
+/* Returns 0, -EINVAL if the destination is no host or group, -EADDRNOTAVAIL or -ENETUNREACH. */
 int roce_route_init(struct roce_route *route, const struct roce_addresses *addresses,
 		    const struct rte_rdma_path *path);
 

@@ -136,21 +136,16 @@ roce_inbox_review(struct roce_station *station)
 }
 
 void
-roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
-		       const struct rte_mbuf *mbuf)
+roce_station_show(struct roce_station *station, uint64_t set, struct roce_origin origin,
+		  const struct rte_mbuf *mbuf)
 {
-	uint64_t targets = 0;
+	for (uint64_t left = set; left != 0; left &= left - 1) {
+		struct roce_station *target = roce_station_at(station->host, rte_bsf64(left));
 
-	origin.is_copy = true;
-	for (unsigned int index = 0; index < ROCE_MAX_STATIONS; index++) {
-		struct roce_station *other = roce_station_at(station->host, index);
-
-		if (other == NULL || other == station)
-			continue;
-		put_copy(station, other, origin, mbuf);
-		targets |= RTE_BIT64(index);
+		if (target != NULL)
+			put_copy(station, target, origin, mbuf);
 	}
-	roce_inbox_announce(station, targets);
+	roce_inbox_announce(station, set);
 }
 
 /* At a system call for each frame, it cannot outrun a station that is being polled. */

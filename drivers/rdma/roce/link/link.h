@@ -47,6 +47,7 @@ struct roce_refusal {
 	uint32_t id; /* With QP1, our communication ID. */
 	int32_t status; /* A negative errno. -ECONNREFUSED proves that nobody is there. */
 	uint16_t reason; /* As in a REJ, or 0. */
+	bool is_from_kernel; /* Then -ECONNREFUSED says that no process there has RoCE's port. */
 };
 
 enum roce_route_state {
@@ -136,7 +137,8 @@ struct roce_link_ops {
 
 	/* Begin a poll: give what has come to roce_host_hooks::take. Returns the work done. */
 	int (*receive)(struct roce_link *link, bool will_send);
-	/* A frame that it has brought is no RoCE for us. The mbuf stays the caller's. */
+	/* A frame that it has brought is no RoCE for our MAC address. The mbuf stays the caller's.
+	 */
 	void (*take_other)(struct roce_link *link, struct roce_origin origin,
 			   const struct rte_mbuf *mbuf, const struct roce_frame *frame,
 			   enum roce_frame_kind kind);

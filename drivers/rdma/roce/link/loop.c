@@ -223,6 +223,7 @@ const struct roce_link_ops roce_loop_ops = {
 	.await_room = await_room,
 	.send = send_packets,
 	.receive = receive,
+	.take_other = roce_multicast_or_drop,
 	.flush = flush,
 	.pause = pause_loop,
 	.rest = rest,

@@ -7,12 +7,14 @@
 
 #include <pthread.h>
 
+#include <rte_bitops.h>
 #include <rte_ring.h>
 #include <rte_spinlock.h>
 
 #include "base/counters.h"
 #include "base/timer.h"
 #include "link/link.h"
+#include "link/multicast.h"
 
 #define ROCE_MAX_STATIONS 64U /* Sets of them are 64-bit masks. */
 #define ROCE_SPARES_AHEAD 24U /* How many frames ahead an mbuf is prefetched. */
@@ -40,6 +42,9 @@ struct roce_host_hooks {
 		     struct rte_mbuf **frames, uint16_t nb_frames);
 	/* Returns false, having done nothing, if they have to come as frames. */
 	bool (*take_bare)(struct roce_station *station, const struct roce_bare_burst *burst);
+	/* Take a RoCE frame that is for a group. The mbuf stays the caller's. */
+	void (*take_multicast)(struct roce_station *station, struct roce_origin origin,
+			       const struct rte_mbuf *mbuf, const struct roce_frame *frame);
 	/* The owner of a block has gone, and all that it sent has been taken. */
 	void (*part)(struct roce_station *station, uint16_t block);
 	void (*refused)(struct roce_station *station, const struct roce_refusal *refusal);
@@ -86,6 +91,7 @@ struct roce_host {
 
 	rte_spinlock_t lock; /* For changes to those, and for the settings. */
 	struct roce_settings settings;
+	struct roce_memberships memberships; /* Likewise. */
 	struct roce_counters past_counters; /* Of stations that have gone. */
 	struct roce_counters own_counters; /* Of its other threads, which add atomically. */
 };
@@ -165,9 +171,18 @@ void roce_host_publish_and_unlock(struct roce_host *host);
 void roce_host_settings_get(struct roce_host *host, struct roce_settings *settings);
 void roce_station_renew_settings(struct roce_station *station);
 
-/* inbox.c: give a copy of a frame to every other station. */
-void roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
-			    const struct rte_mbuf *mbuf);
+/* inbox.c: give a copy of a frame to each of a set of stations. */
+void roce_station_show(struct roce_station *station, uint64_t set, struct roce_origin origin,
+		       const struct rte_mbuf *mbuf);
+
+/* The same for every other station. */
+static inline void
+roce_station_broadcast(struct roce_station *station, struct roce_origin origin,
+		       const struct rte_mbuf *mbuf)
+{
+	origin.is_copy = true;
+	roce_station_show(station, ~RTE_BIT64(station->index), origin, mbuf);
+}
 
 static inline bool
 roce_is_capturing(const struct roce_host *host)

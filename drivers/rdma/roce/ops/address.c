@@ -86,11 +86,17 @@ roce_dev_route(struct roce_dev *dev, const struct rte_rdma_path *path, struct ro
 	struct roce_settings settings;
 	int ret;
 
-	roce_iface_pick_source(dev, &sourced);
+	roce_iface_complete_path(dev, &sourced);
 	roce_host_settings_get(&dev->host, &settings);
 	ret = roce_route_init(route, &settings.addresses, &sourced);
-	if (ret == 0)
-		return roce_dev_has_iface(dev) ? roce_iface_check_route(dev, route) : 0;
+	if (ret == 0 && roce_dev_has_iface(dev))
+		return roce_iface_check_route(dev, route);
+	if (ret == 0) {
+		/* With no port, a group has no members but ours. */
+		if (roce_route_is_multicast(route) && !roce_dev_has_port(dev))
+			route->link = ROCE_LINK_LOOP;
+		return 0;
+	}
 	list_addresses(&settings.addresses, list, sizeof(list));
 	rte_rdma_addr_format(ret == -EADDRNOTAVAIL ? &path->source : &path->dest, text,
 			     sizeof(text));

@@ -2,6 +2,8 @@
 
 /* The library's calls, each carried to the worker and applied to its engine. */
 
+#include <rte_rdmadev_pmd_lookup.h>
+
 #include "base/log.h"
 #include "engine/conn.h"
 #include "engine/poll.h"
@@ -25,8 +27,8 @@ start_listening(struct rte_rdma_listener *listener)
 	int ret;
 
 	roce_host_settings_get(&dev->host, &settings);
-	if (!roce_addr_is_any(&listener->addr) &&
-	    roce_addresses_find(&settings.addresses, &listener->addr) < 0)
+	roce_addresses_fold_loopback(&settings.addresses, &listener->addr);
+	if (!listener->is_any && roce_addresses_find(&settings.addresses, &listener->addr) < 0)
 		return ROCE_REFUSE(EADDRNOTAVAIL, dev->base.name,
 				   "cannot listen on %s: it is no address of this device",
 				   rte_rdma_addr_format(&listener->addr, text, sizeof(text)));
@@ -65,6 +67,8 @@ prepare_qp(const struct opening *opening)
 {
 	const struct rte_rdma_conn_call *call = opening->call;
 	struct rte_rdma_qp *qp = call->qp;
+	const uint32_t qp_num = call->conf.proxy_qp_num != 0 ? call->conf.proxy_qp_num : qp->qp_num;
+	const struct rte_rdma_qp *talker = rte_rdma_pmd_qp_find(qp->worker->dev, qp_num);
 	struct rte_rdma_qp_attr attr = opening->attr;
 
 	attr.state = RTE_MAX(qp->state, RTE_RDMA_QP_INIT);
@@ -78,8 +82,8 @@ prepare_qp(const struct opening *opening)
 		.attr = &opening->attr,
 		.data = call->conf.private_data,
 		.data_length = call->conf.private_data_len,
-		.has_srq = qp->srq != NULL,
-		.qp_num = call->conf.proxy_qp_num != 0 ? call->conf.proxy_qp_num : qp->qp_num,
+		.has_srq = talker != NULL && talker->srq != NULL,
+		.qp_num = qp_num,
 		.timeout_ms = call->conf.timeout_ms,
 		.peer_timeout_ms = call->conf.peer_timeout_ms,
 		.local_port = call->conf.local_port,
@@ -121,7 +125,7 @@ connect_qp(const struct rte_rdma_conn_call *call)
 	struct rte_rdma_worker *worker = call->qp->worker;
 	int ret;
 
-	roce_iface_pick_source(roce_dev_of(worker->dev), &opening.attr.path);
+	roce_iface_complete_path(roce_dev_of(worker->dev), &opening.attr.path);
 	ret = roce_dev_route(roce_dev_of(worker->dev), &opening.attr.path, &opening.route);
 	if (ret != 0)
 		return ret;

@@ -22,14 +22,15 @@ static const struct rte_rdma_info limits = {
 	.driver_name = ROCE_DRIVER_NAME,
 	.capabilities =
 		RTE_RDMA_CAPA_RC | RTE_RDMA_CAPA_UC | RTE_RDMA_CAPA_UD | RTE_RDMA_CAPA_ATOMIC |
-		RTE_RDMA_CAPA_SRQ | RTE_RDMA_CAPA_CM | RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS |
-		RTE_RDMA_CAPA_CM_LOWER_MTU | RTE_RDMA_CAPA_CM_BUSY_REASON |
-		RTE_RDMA_CAPA_CQ_NOTIFY | RTE_RDMA_CAPA_CHOOSE_NUMBERS | RTE_RDMA_CAPA_CHOOSE_MAC |
-		RTE_RDMA_CAPA_SKIP_ICRC | RTE_RDMA_CAPA_TIMESTAMP | RTE_RDMA_CAPA_GID_EDIT |
-		RTE_RDMA_CAPA_EARLY_RETRY | RTE_RDMA_CAPA_QP_STATS | RTE_RDMA_CAPA_MR_REMOTE_ADDR |
-		RTE_RDMA_CAPA_MR_LIST | RTE_RDMA_CAPA_MR_ALL_MEMORY | RTE_RDMA_CAPA_MW_TYPE_1 |
-		RTE_RDMA_CAPA_MW_TYPE_2 | RTE_RDMA_CAPA_FRAME_STATS | RTE_RDMA_CAPA_SOLICITED_FLAG |
-		RTE_RDMA_CAPA_HOP_LIMIT | RTE_RDMA_CAPA_FRESH_NUMBERS | RTE_RDMA_CAPA_POLL_DRIVEN |
+		RTE_RDMA_CAPA_MULTICAST | RTE_RDMA_CAPA_SRQ | RTE_RDMA_CAPA_CM |
+		RTE_RDMA_CAPA_CM_CHOOSE_NUMBERS | RTE_RDMA_CAPA_CM_LOWER_MTU |
+		RTE_RDMA_CAPA_CM_BUSY_REASON | RTE_RDMA_CAPA_CQ_NOTIFY |
+		RTE_RDMA_CAPA_CHOOSE_NUMBERS | RTE_RDMA_CAPA_CHOOSE_MAC | RTE_RDMA_CAPA_SKIP_ICRC |
+		RTE_RDMA_CAPA_TIMESTAMP | RTE_RDMA_CAPA_GID_EDIT | RTE_RDMA_CAPA_EARLY_RETRY |
+		RTE_RDMA_CAPA_QP_STATS | RTE_RDMA_CAPA_MR_REMOTE_ADDR | RTE_RDMA_CAPA_MR_LIST |
+		RTE_RDMA_CAPA_MR_ALL_MEMORY | RTE_RDMA_CAPA_MW_TYPE_1 | RTE_RDMA_CAPA_MW_TYPE_2 |
+		RTE_RDMA_CAPA_FRAME_STATS | RTE_RDMA_CAPA_SOLICITED_FLAG | RTE_RDMA_CAPA_HOP_LIMIT |
+		RTE_RDMA_CAPA_FRESH_NUMBERS | RTE_RDMA_CAPA_POLL_DRIVEN |
 		RTE_RDMA_CAPA_EXACT_STATUS | RTE_RDMA_CAPA_RESPONDER_EVENTS |
 		RTE_RDMA_CAPA_MTU_DIAGNOSIS | RTE_RDMA_CAPA_KEYLESS_READ | RTE_RDMA_CAPA_MW_STRICT |
 		RTE_RDMA_CAPA_MW_ENDS_AT_RESET | RTE_RDMA_CAPA_MW_OUTLIVES_QP |
@@ -103,6 +104,7 @@ static const struct rte_rdma_dev_ops ops = {
 	.cq_size = sizeof(struct roce_dev_cq),
 	.srq_size = sizeof(struct roce_dev_srq),
 	.qp_size = sizeof(struct roce_dev_qp),
+	.membership_size = sizeof(struct roce_membership),
 	.dev_close = close_dev,
 	.info_update = update_info,
 	.clock_get = read_clock,
@@ -131,6 +133,8 @@ static const struct rte_rdma_dev_ops ops = {
 	.qp_create = roce_dev_qp_create,
 	.qp_destroy = roce_dev_qp_destroy,
 	.qp_modify = roce_dev_qp_modify,
+	.qp_join = roce_dev_qp_join,
+	.qp_leave = roce_dev_qp_leave,
 	.qp_sends_done = roce_dev_qp_sends_done,
 	.qp_wind_down = roce_dev_qp_wind_down,
 	.qp_unbind_windows = rte_rdma_pmd_mw_unbind_all,

@@ -86,6 +86,8 @@ roce_iface_open(struct roce_dev *dev, const struct roce_args *args)
 	addresses->link_on_host = args->shm != 0 ? ROCE_LINK_SHM : ROCE_LINK_NETWORK;
 	addresses->has_network = args->shm == 0 || !interface->is_loopback;
 	dev->base.info.capabilities &= ~LACKING;
+	if (!addresses->has_network)
+		dev->base.info.capabilities &= ~RTE_RDMA_CAPA_MULTICAST;
 	dev->base.info.max_qps = MAX_QPS;
 	memcpy(dev->base.info.mac, interface->mac, sizeof(interface->mac));
 	ret = make_pool(&dev->host, args->link.nb_mbufs);
@@ -124,12 +126,17 @@ ask_kernel(const struct roce_dev *dev, const struct roce_flow *flow, struct rte_
 }
 
 void
-roce_iface_pick_source(struct roce_dev *dev, struct rte_rdma_path *path)
+roce_iface_complete_path(struct roce_dev *dev, struct rte_rdma_path *path)
 {
 	struct rte_rdma_addr source;
 
-	if (!roce_dev_has_iface(dev) || !dev->iface.member.has_network ||
-	    !roce_addr_is_any(&path->source) ||
+	if (!roce_dev_has_iface(dev))
+		return;
+	rte_spinlock_lock(&dev->host.lock);
+	roce_addresses_fold_loopback(&dev->host.settings.addresses, &path->dest);
+	roce_addresses_fold_loopback(&dev->host.settings.addresses, &path->source);
+	rte_spinlock_unlock(&dev->host.lock);
+	if (!dev->iface.member.has_network || !roce_addr_is_any(&path->source) ||
 	    ask_kernel(dev, &(struct roce_flow){.dest = path->dest}, &source) != 0)
 		return;
 	rte_spinlock_lock(&dev->host.lock);
@@ -146,7 +153,7 @@ roce_iface_check_route(struct roce_dev *dev, const struct roce_route *route)
 	struct roce_flow flow;
 	int ret;
 
-	if (route->link != ROCE_LINK_NETWORK)
+	if (route->link != ROCE_LINK_NETWORK || roce_route_is_multicast(route))
 		return 0;
 	roce_flow_read(route->prefix.bytes + route->prefix.ip_offset, &flow);
 	ret = ask_kernel(dev, &flow, &source);

@@ -13,8 +13,11 @@ int roce_iface_open(struct roce_dev *dev, const struct roce_args *args);
 void roce_iface_watch(struct roce_dev *dev);
 void roce_iface_close(struct roce_dev *dev);
 
-/* On any device: give a path with no source that of the kernel's route, if the device has it. */
-void roce_iface_pick_source(struct roce_dev *dev, struct rte_rdma_path *path);
+/*
+ * On any device: fold a path's loopback addresses, and give one with no source that of the kernel's
+ * route, if the device has it.
+ */
+void roce_iface_complete_path(struct roce_dev *dev, struct rte_rdma_path *path);
 
 /* -ENETUNREACH if the route is through a socket, and the kernel has none. */
 int roce_iface_check_route(struct roce_dev *dev, const struct roce_route *route);

@@ -8,6 +8,7 @@ sources += files(
     'dev.c',
     'iface.c',
     'lend.c',
+    'multicast.c',
     'post.c',
     'qp.c',
     'raw.c',

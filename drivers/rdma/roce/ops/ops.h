@@ -35,6 +35,10 @@ bool roce_dev_qp_sends_done(struct rte_rdma_qp *base);
 bool roce_dev_qp_wind_down(struct rte_rdma_qp *base);
 int roce_dev_ah_create(struct rte_rdma_ah *base, const struct rte_rdma_path *path);
 
+/* multicast.c */
+int roce_dev_qp_join(struct rte_rdma_membership *base);
+void roce_dev_qp_leave(struct rte_rdma_membership *base);
+
 /* cm.c and raw.c */
 extern const struct rte_rdma_cm_ops roce_cm_ops;
 extern const struct rte_rdma_raw_ops roce_raw_ops;

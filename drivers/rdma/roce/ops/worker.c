@@ -6,6 +6,7 @@
 #include "diag/diag.h"
 #include "engine/conn.h"
 #include "engine/dispatch.h"
+#include "engine/multicast.h"
 #include "engine/poll.h"
 #include "ops/cq.h"
 #include "ops/ops.h"
@@ -53,6 +54,7 @@ start_thread(struct roce_host *host, pthread_t *thread, void (*run)(void *arg), 
 const struct roce_host_hooks roce_host_hooks = {
 	.take = roce_dispatch,
 	.take_bare = roce_dispatch_bare,
+	.take_multicast = roce_multicast_input,
 	.part = roce_conns_part,
 	.refused = roce_conns_take_refusal,
 	.capture = roce_capture_write,

@@ -28,20 +28,21 @@ bind_to(struct verbs_dev *dev, struct rdma_cm_id *id, const struct rte_rdma_addr
 }
 
 static int
-bind_to_all(struct verbs_dev *dev, struct rdma_cm_id *id, uint16_t port)
+bind_to_all(struct verbs_dev *dev, struct rdma_cm_id *id, const struct rte_rdma_listener *base)
 {
 	static const struct rte_rdma_addr any_ipv4 = {{[10] = 0xff, [11] = 0xff}};
-	static const struct rte_rdma_addr any;
-	int ipv6_only = 0;
+	int one_family = !base->has_both_families;
 	int error;
 
-	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &ipv6_only,
-			    sizeof(ipv6_only)) != 0)
+	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family,
+			    sizeof(one_family)) != 0)
 		return errno;
 	/* On iWARP an IPv6 listener resets IPv4 callers, whatever that option says. */
-	error = dev->is_iwarp ? EAFNOSUPPORT : bind_to(dev, id, &any, port);
-	if (error == EAFNOSUPPORT)
-		error = bind_to(dev, id, &any_ipv4, port);
+	error = dev->is_iwarp && base->has_both_families ?
+			EAFNOSUPPORT :
+			bind_to(dev, id, &base->addr, base->port);
+	if (error == EAFNOSUPPORT && base->has_both_families)
+		error = bind_to(dev, id, &any_ipv4, base->port);
 	return error == EADDRNOTAVAIL ? EADDRINUSE : error;
 }
 
@@ -62,12 +63,10 @@ bind_to_one(struct verbs_dev *dev, struct rdma_cm_id *id, const struct rte_rdma_
 static int
 open_port(struct verbs_dev *dev, struct verbs_listener *listener)
 {
-	static const struct rte_rdma_addr any;
 	struct rte_rdma_listener *base = &listener->base;
 	char text[RTE_RDMA_ADDR_STRLEN];
-	int error = memcmp(&base->addr, &any, sizeof(any)) == 0 ?
-			    bind_to_all(dev, listener->id, base->port) :
-			    bind_to_one(dev, listener->id, &base->addr, base->port);
+	int error = base->is_any ? bind_to_all(dev, listener->id, base) :
+				   bind_to_one(dev, listener->id, &base->addr, base->port);
 
 	if (error == 0 && rdma_listen(listener->id, KERNEL_BACKLOG) != 0)
 		error = errno;

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include <rte_rdmadev_pmd_ib.h>
+#include <rte_rdmadev_pmd_multicast.h>
 
 #include "device/device.h"
 #include "device/sockaddr.h"
@@ -242,7 +243,8 @@ static int
 choose_source(const struct verbs_gid *gids, const struct rte_rdma_path *path)
 {
 	static const struct rte_rdma_addr any;
-	bool needs_route = !is_link_local(&path->dest);
+	const bool is_multicast = rte_rdma_pmd_addr_is_multicast(&path->dest);
+	bool needs_route = !is_link_local(&path->dest) && !is_multicast;
 	struct rte_rdma_addr routed;
 	bool has_route = needs_route && routed_source(&path->dest, &routed);
 	int index;
@@ -261,7 +263,10 @@ choose_source(const struct verbs_gid *gids, const struct rte_rdma_path *path)
 	index = has_route ? find(gids, VERBS_MAX_GIDS, &routed) : -1;
 	/* Another interface may be the kernel's first choice for the same network. */
 	for (unsigned int i = 0; index < 0 && i < VERBS_MAX_GIDS; i++)
-		if (gids[i].in_use && rte_rdma_pmd_gid_on_link(&gids[i].gid, &path->dest))
+		if (gids[i].in_use &&
+		    (is_multicast ? rte_rdma_addr_is_ipv4(&gids[i].gid.addr) ==
+					    rte_rdma_addr_is_ipv4(&path->dest) :
+				    rte_rdma_pmd_gid_on_link(&gids[i].gid, &path->dest)))
 			index = (int)i;
 	return index >= 0 ? index : -ENETUNREACH;
 }

@@ -37,6 +37,8 @@ capabilities_of(const struct verbs_dev *dev, const struct ibv_device_attr *attr)
 	/* These need paths by hand. */
 	if (dev->is_ethernet && !dev->is_iwarp)
 		bits |= RTE_RDMA_CAPA_UC | RTE_RDMA_CAPA_UD;
+	if ((bits & RTE_RDMA_CAPA_UD) != 0 && attr->max_mcast_grp > 0)
+		bits |= RTE_RDMA_CAPA_MULTICAST;
 	if (attr->atomic_cap != IBV_ATOMIC_NONE)
 		bits |= RTE_RDMA_CAPA_ATOMIC;
 	if (attr->max_srq > 0)

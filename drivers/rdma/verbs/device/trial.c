@@ -129,6 +129,8 @@ try_objects(struct trial *trial)
 	}
 	if ((info->capabilities & (RTE_RDMA_CAPA_MW_TYPE_1 | RTE_RDMA_CAPA_MW_TYPE_2)) == 0)
 		info->max_mws = 0;
+	if ((info->capabilities & RTE_RDMA_CAPA_UD) == 0)
+		info->capabilities &= ~RTE_RDMA_CAPA_MULTICAST;
 	if ((info->capabilities & RTE_RDMA_CAPA_SRQ) == 0)
 		info->max_srqs = 0;
 }

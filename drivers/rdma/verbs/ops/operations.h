@@ -76,6 +76,18 @@ int verbs_srq_arm(struct rte_rdma_srq *base, uint32_t limit);
 int verbs_qp_create(struct rte_rdma_qp *base, const struct rte_rdma_qp_conf *conf);
 int verbs_qp_destroy(struct rte_rdma_qp *base);
 
+/* multicast.c */
+struct verbs_membership {
+	struct rte_rdma_membership base;
+	int kernel_fd;
+};
+
+int verbs_qp_join(struct rte_rdma_membership *base);
+void verbs_qp_leave(struct rte_rdma_membership *base);
+/* Put one of the device's QPs in all the groups of ours, or take it out of them. */
+int verbs_groups_attach(const struct verbs_qp *qp, struct ibv_qp *native);
+void verbs_groups_detach(const struct verbs_qp *qp, struct ibv_qp *native);
+
 /* modify.c */
 int verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		    const struct rte_rdma_qp_attr *attr);

@@ -256,8 +256,10 @@ check_no_windows(const struct verbs_qp *qp)
 static void
 destroy_device_qp(const struct verbs_qp *qp, struct ibv_qp *native)
 {
-	int error = ibv_destroy_qp(native);
+	int error;
 
+	verbs_groups_detach(qp, native);
+	error = ibv_destroy_qp(native);
 	if (error == 0)
 		return;
 	verbs_fail(qp->notice.worker->dev, "destroy a QP", error);
@@ -304,7 +306,10 @@ replace_device_qp(struct verbs_qp *qp)
 		return ret;
 	ret = create_device_qp(qp, &replacement.spare);
 	if (ret == 0) {
-		ret = rte_rdma_pmd_worker_call(qp->base.worker, swap_device_qps, &replacement);
+		ret = verbs_groups_attach(qp, replacement.spare);
+		if (ret == 0)
+			ret = rte_rdma_pmd_worker_call(qp->base.worker, swap_device_qps,
+						       &replacement);
 		destroy_device_qp(qp, replacement.spare);
 	}
 	verbs_qp_resume_cqs(qp);
@@ -336,8 +341,10 @@ verbs_qp_destroy(struct rte_rdma_qp *base)
 	if (ret != 0)
 		return ret;
 	ret = rte_rdma_pmd_worker_call(base->worker, release, qp);
-	if (ret == 0)
+	if (ret == 0) {
 		destroy_device_qp(qp, qp->qp);
+		qp->qp = NULL;
+	}
 	verbs_qp_resume_cqs(qp);
 	if (ret == 0)
 		free_parts(qp);

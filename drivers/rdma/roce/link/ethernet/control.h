@@ -3,7 +3,10 @@
 #ifndef ROCE_LINK_ETHERNET_CONTROL_H
 #define ROCE_LINK_ETHERNET_CONTROL_H
 
-/* What a host owes its network: ARP (arp.c), and echo and neighbour discovery (icmp.c). */
+/*
+ * What a host owes its network: ARP (arp.c), echo and neighbour discovery (icmp.c), and word of
+ * its groups (igmp.c).
+ */
 
 #include "link/ethernet/tx.h"
 
@@ -32,10 +35,30 @@ enum roce_control_verdict roce_arp_input(struct roce_tx *tx, const struct roce_f
 enum roce_control_verdict roce_icmp_input(struct roce_tx *tx, const struct roce_frame *frame,
 					  bool answers, struct roce_news *news);
 
+/* The one's complement sum, in memory order, of a message and IPv6's pseudo-header. */
+uint16_t roce_icmp_sum(const struct roce_flow *flow, const uint8_t *message, uint32_t length);
+
 /* Ask who has the target address. */
 void roce_arp_probe(struct roce_tx *tx, const struct rte_rdma_gid *source,
 		    const struct rte_rdma_addr *target);
 void roce_icmp_probe(struct roce_tx *tx, const struct rte_rdma_gid *source,
 		     const struct rte_rdma_addr *target);
+
+/* IGMPv2 (RFC 2236) and MLDv1 (RFC 2710). */
+struct roce_igmp {
+	struct roce_tx *tx;
+	/* A round reports all groups, a bucket at a time. */
+	struct roce_timer timer;
+	unsigned int bucket;
+	unsigned int nb_buckets_left;
+};
+
+void roce_igmp_init(struct roce_igmp *igmp, struct roce_tx *tx);
+
+/* A membership of this group has come or gone. */
+void roce_igmp_announce(struct roce_igmp *igmp, const struct rte_rdma_addr *group);
+
+/* Returns whether the frame was a query. */
+bool roce_igmp_input(struct roce_igmp *igmp, const struct rte_mbuf *mbuf);
 
 #endif /* ROCE_LINK_ETHERNET_CONTROL_H */

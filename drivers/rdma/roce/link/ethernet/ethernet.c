@@ -17,6 +17,7 @@ attach(struct roce_link *link, void *port)
 	roce_share_init(&ethernet->share, port, link->station);
 	ethernet->tx.share = &ethernet->share;
 	roce_neighbours_init(&ethernet->neighbours, &ethernet->tx);
+	roce_igmp_init(&ethernet->igmp, &ethernet->tx);
 	return roce_watchdog_add(&ethernet->share);
 }
 
@@ -34,6 +35,7 @@ detach(struct roce_link *link)
 	roce_watchdog_remove(&ethernet->share);
 	roce_share_end_loan(&ethernet->share);
 	roce_tx_drop_all(&ethernet->tx);
+	roce_timer_stop(&ethernet->igmp.timer);
 	roce_neighbours_free(&ethernet->neighbours);
 }
 
@@ -68,16 +70,37 @@ faults(struct roce_link *link, const struct roce_route *route, uint64_t patience
 }
 
 static uint16_t
-room(struct roce_link *link, const struct roce_route *route __rte_unused, bool is_urgent)
+room(struct roce_link *link, const struct roce_route *route, bool is_urgent)
 {
-	return roce_tx_room(&roce_ethernet_of(link)->tx, is_urgent);
+	const uint16_t count = roce_tx_room(&roce_ethernet_of(link)->tx, is_urgent);
+
+	if (unlikely(roce_route_is_multicast(route)))
+		return (uint16_t)RTE_MIN((uint32_t)count, roce_inbox_room(link->station));
+	return count;
+}
+
+/* A switch sends nothing back the way it came, and the host's own members need it too. */
+static __rte_noinline void
+echo(struct roce_station *station, const struct roce_route *route, struct rte_mbuf *const *frames,
+     uint16_t count)
+{
+	const struct roce_origin origin = {ROCE_LINK_LOOP, .is_intact = true, .is_new = true};
+	struct rte_rdma_addr group;
+
+	roce_prefix_dest(&route->prefix, &group);
+	for (uint16_t i = 0; i < count && roce_host_is_in(station->host, &group); i++)
+		roce_station_show(station, RTE_BIT64(station->index), origin, frames[i]);
 }
 
 static void
 send_packets(struct roce_link *link, const struct roce_route *route,
 	     const struct roce_packet *packets, uint16_t count)
 {
-	roce_tx_send(&roce_ethernet_of(link)->tx, route, packets, count);
+	struct roce_tx *tx = &roce_ethernet_of(link)->tx;
+
+	roce_tx_send(tx, route, packets, count);
+	if (unlikely(roce_route_is_multicast(route)))
+		echo(link->station, route, tx->frames + tx->nb_frames - count, count);
 }
 
 static uint16_t
@@ -189,8 +212,10 @@ take_other(struct roce_link *link, struct roce_origin origin, const struct rte_m
 
 	if (is_control_for_us(link->station, frame, kind))
 		verdict = read_control(roce_ethernet_of(link), origin, mbuf, frame, kind);
+	else if (kind == ROCE_FRAME_OTHER && roce_igmp_input(&roce_ethernet_of(link)->igmp, mbuf))
+		verdict = ROCE_CONTROL_DONE;
 	if (verdict == ROCE_CONTROL_NOT_FOR_US)
-		roce_frames_drop_other(link, origin, mbuf, frame, kind);
+		roce_multicast_or_drop(link, origin, mbuf, frame, kind);
 	link->station->counters->drop_bad_control += verdict == ROCE_CONTROL_MALFORMED;
 }
 
@@ -202,6 +227,8 @@ roce_ethernet_overhear(struct roce_ethernet *ethernet, const struct rte_mbuf *mb
 
 	if (is_control_for_us(ethernet->base.station, &frame, kind))
 		read_control(ethernet, from_port, mbuf, &frame, kind);
+	else if (kind == ROCE_FRAME_OTHER)
+		roce_igmp_input(&ethernet->igmp, mbuf);
 }
 
 static int

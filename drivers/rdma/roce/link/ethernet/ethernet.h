@@ -5,6 +5,7 @@
 
 /* The link on a DPDK Ethernet port, owned or lent, where the device is an IP host of its own. */
 
+#include "link/ethernet/control.h"
 #include "link/ethernet/neighbour.h"
 
 struct roce_ethernet {
@@ -12,6 +13,7 @@ struct roce_ethernet {
 	struct roce_share share;
 	struct roce_tx tx;
 	struct roce_neighbours neighbours;
+	struct roce_igmp igmp;
 };
 
 /* Its medium is a struct roce_port. */
@@ -27,7 +29,7 @@ roce_ethernet_of(struct roce_link *link)
 void roce_ethernet_take(struct roce_ethernet *ethernet, struct rte_mbuf **frames,
 			uint16_t nb_frames);
 
-/* Read ARP or ICMP that goes to someone else, and answer what is for us. */
+/* Read ARP, ICMP or IGMP that goes to someone else, and answer what is for us. */
 void roce_ethernet_overhear(struct roce_ethernet *ethernet, const struct rte_mbuf *mbuf);
 
 #endif /* ROCE_LINK_ETHERNET_ETHERNET_H */

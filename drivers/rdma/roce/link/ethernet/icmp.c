@@ -20,9 +20,8 @@
 #define ND_OVERRIDE 0x20
 #define ND_HOP_LIMIT 255 /* Proves that no router has passed it on. */
 
-/* The one's complement sum, in memory order, of a message and IPv6's pseudo-header. */
-static uint16_t
-sum_message(const struct roce_flow *flow, const uint8_t *message, uint32_t length)
+uint16_t
+roce_icmp_sum(const struct roce_flow *flow, const uint8_t *message, uint32_t length)
 {
 	uint32_t sum = rte_raw_cksum(message, length);
 
@@ -50,7 +49,7 @@ send_message(struct roce_tx *tx, struct roce_flow *flow, uint8_t type, const uin
 	copy = memcpy(bytes + roce_ip_write(flow, protocol, length, bytes), message, length);
 	copy[0] = type;
 	memset(copy + CHECKSUM, 0, sizeof(checksum));
-	checksum = ~sum_message(flow, copy, length);
+	checksum = ~roce_icmp_sum(flow, copy, length);
 	memcpy(copy + CHECKSUM, &checksum, sizeof(checksum));
 	roce_tx_frame_end(tx, (uint32_t)(copy - bytes) + length);
 }
@@ -70,10 +69,8 @@ send_discovery(struct roce_tx *tx, struct roce_flow *flow, uint8_t type, uint8_t
 	memcpy(message + ND_TARGET, target, sizeof(*target));
 	memcpy(message + ND_OPTIONS + 2, tx->share->station->settings.addresses.mac, ROCE_MAC_SIZE);
 	flow->hop_limit = ND_HOP_LIMIT;
-	if (!roce_addr_is_unicast(&flow->dest)) { /* RFC 2464, section 7 */
-		memset(flow->dest_mac, 0x33, 2);
-		memcpy(flow->dest_mac + 2, flow->dest.bytes + 12, 4);
-	}
+	if (!roce_addr_is_unicast(&flow->dest))
+		roce_multicast_mac(&flow->dest, flow->dest_mac);
 	send_message(tx, flow, type, message, sizeof(message));
 }
 
@@ -207,7 +204,7 @@ roce_icmp_input(struct roce_tx *tx, const struct roce_frame *frame, bool answers
 	roce_frame_source(frame, &back.dest);
 	roce_frame_dest(frame, &back.source);
 	if (frame->payload[CODE] != 0 ||
-	    sum_message(&back, frame->payload, frame->payload_length) != UINT16_MAX)
+	    roce_icmp_sum(&back, frame->payload, frame->payload_length) != UINT16_MAX)
 		return ROCE_CONTROL_MALFORMED;
 	return is_echo ? take_echo(tx, frame, &back, answers) :
 			 take_discovery(tx, frame, &back, answers, news);

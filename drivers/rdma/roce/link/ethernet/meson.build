@@ -5,6 +5,7 @@ sources += files(
     'chore.c',
     'ethernet.c',
     'icmp.c',
+    'igmp.c',
     'kind.c',
     'neighbour.c',
     'port.c',

@@ -133,7 +133,7 @@ roce_port_is_overrun(const struct roce_port *port)
 int roce_port_widen(struct roce_port *port, bool is_needed);
 void roce_port_narrow(struct roce_port *port);
 
-/* The host's addresses have changed. */
+/* The host's addresses or groups have changed. */
 void roce_port_follow_addresses(struct roce_port *port);
 
 /* Returns 0 if the pool can fill that queue of a shared port too, or a negative errno, logged. */

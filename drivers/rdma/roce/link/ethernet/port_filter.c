@@ -48,9 +48,27 @@ pass_own_mac(struct roce_port *port)
 			   rte_strerror(-ret));
 }
 
+/* Those that QPs have joined, and where IGMP's queries go. Returns how many. */
+static uint32_t
+list_joined_groups(struct roce_host *host, struct rte_ether_addr *groups)
+{
+	uint32_t count = 0;
+
+	rte_spinlock_lock(&host->lock);
+	for (unsigned int bucket = 0; bucket < ROCE_MEMBERSHIP_BUCKETS; bucket++) {
+		for (const struct roce_membership *next = NULL;
+		     (next = roce_memberships_next_group(host, bucket, next)) != NULL;)
+			roce_multicast_mac(&next->base.group, groups[count++].addr_bytes);
+	}
+	rte_spinlock_unlock(&host->lock);
+	if (count != 0)
+		groups[count++] = (struct rte_ether_addr){{0x01, 0x00, 0x5e, 0, 0, 1}};
+	return count;
+}
+
 /* Where neighbour solicitations go (RFC 4291, 2.7.1; RFC 2464, 7). Returns how many. */
 static uint32_t
-list_groups(struct roce_port *port, struct rte_ether_addr groups[ROCE_MAX_GIDS + 1])
+list_groups(struct roce_port *port, struct rte_ether_addr *groups)
 {
 	struct roce_settings settings;
 	uint32_t count = 0;
@@ -73,9 +91,10 @@ list_groups(struct roce_port *port, struct rte_ether_addr groups[ROCE_MAX_GIDS +
 static void
 pass_listed_groups(struct roce_port *port)
 {
-	struct rte_ether_addr groups[ROCE_MAX_GIDS + 1];
-	const uint32_t nb_groups = list_groups(port, groups);
+	struct rte_ether_addr groups[ROCE_MAX_GIDS + RTE_RDMA_MAX_MEMBERSHIPS + 2];
+	uint32_t nb_groups = list_groups(port, groups);
 
+	nb_groups += list_joined_groups(port->host, groups + nb_groups);
 	if (nb_groups == 0 || rte_eth_dev_set_mc_addr_list(port->id, groups, nb_groups) == 0)
 		return;
 	if (rte_eth_promiscuous_enable(port->id) == 0) {
@@ -84,7 +103,8 @@ pass_listed_groups(struct roce_port *port)
 	}
 	ROCE_LOG(WARNING, port->host->name,
 		 "the port has no multicast filter to open; unless its network answers neighbour "
-		 "solicitations, IPv6 peers need a static neighbour entry for this device");
+		 "solicitations, IPv6 peers need a static neighbour entry for this device, and QPs "
+		 "get nothing from their groups");
 }
 
 int

@@ -75,6 +75,8 @@ add(struct roce_owned_ports *ports, struct roce_owner name, uint64_t stations, b
 		.member = ports->member, .name = name, .nb_claims = 1, .stations = stations};
 	ret = roce_door_open(&port->door, ports->member->porter.list,
 			     roce_owner_door(name, is_closed), take_request);
+	if (ret == 0 && !is_closed && !ports->member->has_network)
+		roce_door_mark(&port->door, roce_owner_door(name, false));
 	if (ret != 0)
 		free(port);
 	else if (is_closed)

@@ -210,9 +210,44 @@ roce_door_open(struct roce_door *door, int list, struct roce_door_name name,
 	return roce_errand_open(&door->errand, list, fd, DOOR_EVENTS, hear_knock);
 }
 
+/* A mark is a datagram socket of the door's name: each type of socket has its own names. */
+static int
+open_mark(struct roce_door_name name, bool is_ours)
+{
+	const int fd = roce_fd_adopt(socket(AF_UNIX, SOCK_DGRAM | SOCKET_FLAGS, 0));
+	struct sockaddr_un address;
+	const socklen_t size = write_name(&address, name);
+
+	if (fd >= 0 && (is_ours ? bind : connect)(fd, (struct sockaddr *)&address, size) == 0)
+		return fd;
+	roce_fd_close(fd);
+	return -1;
+}
+
+void
+roce_door_mark(struct roce_door *door, struct roce_door_name name)
+{
+	door->mark = open_mark(name, true);
+	door->is_marked = door->mark >= 0;
+	if (door->is_marked)
+		shutdown(door->mark, SHUT_RD);
+}
+
+bool
+roce_door_is_marked(struct roce_door_name name)
+{
+	const int fd = open_mark(name, false);
+
+	roce_fd_close(fd);
+	return fd >= 0;
+}
+
 void
 roce_door_close(struct roce_door *door)
 {
+	if (door->is_marked)
+		roce_fd_close(door->mark);
+	door->is_marked = false;
 	roce_errand_close(&door->errand, door->list);
 	for (struct roce_caller *caller = LIST_FIRST(&door->callers), *next; caller != NULL;
 	     caller = next) {

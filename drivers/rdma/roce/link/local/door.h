@@ -29,6 +29,8 @@ struct roce_door_name {
 struct roce_door {
 	struct roce_errand errand;
 	int list;
+	bool is_marked;
+	int mark;
 	void (*take)(struct roce_door *door, struct roce_letter *letter);
 	LIST_HEAD(, roce_caller) callers; /* Their letters have yet to come. */
 };
@@ -39,6 +41,10 @@ int roce_door_open(struct roce_door *door, int list, struct roce_door_name name,
 /* Take the letters that have come, without waiting for the list to be run. */
 void roce_door_answer(struct roce_door *door);
 void roce_door_close(struct roce_door *door);
+
+/* Show, until the door closes, that its owner has no UDP socket. */
+void roce_door_mark(struct roce_door *door, struct roce_door_name name);
+bool roce_door_is_marked(struct roce_door_name name);
 
 /* Returns a connection that never blocks, -ECONNREFUSED if the user has no such door, or -errno. */
 int roce_door_call(struct roce_door_name name);

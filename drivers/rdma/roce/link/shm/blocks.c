@@ -42,6 +42,8 @@ claim(struct roce_shm *shm, uint16_t number)
 		free(block);
 		return ret;
 	}
+	if (!shm->member->has_network)
+		roce_door_mark(&block->door, roce_block_door(number));
 	STAILQ_INSERT_TAIL(&shm->blocks.all, block, link);
 	roce_member_set_block(shm->member, number, shm->base.station);
 	return 0;

@@ -24,21 +24,39 @@ struct request {
 	const struct roce_flow *flow;
 };
 
+static struct roce_flow
+way_back(const struct roce_flow *flow)
+{
+	return (struct roce_flow){
+		.source = flow->dest,
+		.dest = flow->source,
+		.udp_source_port = ROCE_UDP_PORT,
+		.hop_limit = ROCE_DEFAULT_HOP_LIMIT,
+	};
+}
+
+static void
+answer(struct roce_group *group, const struct roce_flow *came, uint16_t udp_port,
+       struct iovec piece)
+{
+	const struct roce_flow flow = way_back(came);
+	struct roce_udp_control control;
+	union roce_endpoint dest;
+	struct msghdr message = {&dest, sizeof(dest), &piece, 1, &control};
+
+	roce_udp_address(&message, &flow,
+			 __atomic_load_n(&group->interface->index, __ATOMIC_RELAXED));
+	dest.ipv4.sin_port = htons(udp_port);
+	sendmsg(group->front.fd, &message, 0);
+}
+
 static void
 refuse(struct roce_group *group, const struct request *request, struct roce_cm_message refusal,
        uint16_t udp_port)
 {
-	const struct roce_flow flow = {
-		.source = request->flow->dest,
-		.dest = request->flow->source,
-		.udp_source_port = ROCE_UDP_PORT,
-		.hop_limit = ROCE_DEFAULT_HOP_LIMIT,
-	};
+	const struct roce_flow flow = way_back(request->flow);
 	uint8_t mad[ROCE_MAD_SIZE], frame[ROCE_MAX_FRAME];
-	struct roce_udp_control control;
-	union roce_endpoint dest;
 	struct iovec piece;
-	struct msghdr message = {&dest, sizeof(dest), &piece, 1, &control};
 	struct roce_prefix prefix;
 	struct roce_packet packet;
 
@@ -50,10 +68,7 @@ refuse(struct roce_group *group, const struct request *request, struct roce_cm_m
 	piece.iov_len = roce_frame_start(&prefix, &packet, frame) - prefix.bth_offset;
 	piece.iov_base = frame + prefix.bth_offset;
 	roce_frame_seal(&prefix, &packet, group->member->host->icrc, frame);
-	roce_udp_address(&message, &flow,
-			 __atomic_load_n(&group->interface->index, __ATOMIC_RELAXED));
-	dest.ipv4.sin_port = htons(udp_port);
-	sendmsg(group->front.fd, &message, 0);
+	answer(group, request->flow, udp_port, piece);
 }
 
 static void
@@ -94,21 +109,39 @@ take_request(struct roce_group *group, struct roce_owner port, const struct requ
 	}
 }
 
-/* What has no owner is counted, or answered, by one of our stations. */
-static void
+/*
+ * What has no owner is counted, or answered, by one of our stations. Returns whether it was for a
+ * block that no process has.
+ */
+static bool
 send_on(struct roce_group *group, struct roce_owner owner, const uint8_t *frame, uint32_t length)
 {
 	struct roce_member *member = group->member;
+	const bool is_for_another =
+		owner.kind == ROCE_OWNER_BLOCK && member->block_owners[owner.number] == 0;
 	int ret = -ECONNREFUSED;
 
 	if (owner.kind == ROCE_OWNER_ANY_LISTENER)
 		ret = roce_group_broadcast(group, frame, length);
-	else if (owner.kind == ROCE_OWNER_BLOCK && member->block_owners[owner.number] == 0)
+	else if (is_for_another)
 		ret = roce_member_post(owner, ROCE_LINK_NETWORK, frame, length);
 	if (ret == -EAGAIN)
 		ROCE_HOST_COUNT(member->host, drop_worker_full);
 	else if (ret != 0)
 		roce_member_take(member, owner, frame, length);
+	return is_for_another && ret == -ECONNREFUSED;
+}
+
+/* The kernel would say "port unreachable" if we did not have the port. The BTH says it for us. */
+static void
+bounce(struct roce_group *group, const struct roce_datagram *datagram)
+{
+	uint8_t bth[ROCE_BTH_SIZE];
+
+	memcpy(bth, datagram->bytes, sizeof(bth));
+	if ((bth[0] & ROCE_SERVICE_MASK) == ROCE_RC)
+		answer(group, &datagram->flow, datagram->flow.udp_source_port,
+		       (struct iovec){bth, sizeof(bth)});
 }
 
 static void
@@ -129,8 +162,8 @@ take_packet(struct roce_group *group, struct roce_datagram *datagram)
 		roce_group_doubt(group);
 	if (owner.kind == ROCE_OWNER_RC_PORT || owner.kind == ROCE_OWNER_UD_PORT)
 		take_request(group, owner, &request, verdict, frame, length);
-	else
-		send_on(group, owner, frame, length);
+	else if (send_on(group, owner, frame, length) && verdict != ROCE_UDP_BAD_ICRC)
+		bounce(group, datagram);
 }
 
 static bool

@@ -2,6 +2,7 @@
 
 sources += files(
     'black_hole.c',
+    'ears.c',
     'filter.c',
     'front.c',
     'group.c',

@@ -44,7 +44,8 @@ roce_socket_rx_open(struct roce_socket_rx *rx, struct roce_station *station,
 {
 	int fd, ret;
 
-	*rx = (struct roce_socket_rx){station, group, .buffers = malloc(sizeof(*rx->buffers))};
+	*rx = (struct roce_socket_rx){station, group, .ears.station = station,
+				      .buffers = malloc(sizeof(*rx->buffers))};
 	if (rx->buffers == NULL)
 		return -ENOMEM;
 	for (unsigned int i = 0; i < ROCE_RX_DATAGRAMS; i++)
@@ -60,6 +61,7 @@ void
 roce_socket_rx_close(struct roce_socket_rx *rx)
 {
 	free(rx->buffers);
+	roce_ears_close(&rx->ears);
 	if (rx->socket.porter == NULL)
 		return;
 	roce_notice_close(&rx->socket);
@@ -72,12 +74,23 @@ shm_of(const struct roce_socket_rx *rx)
 	return roce_shm_of(rx->station->links[ROCE_LINK_SHM]);
 }
 
+/* The groups' sockets get every other read. */
+static __rte_noinline int
+next_with_ears(struct roce_socket_rx *rx)
+{
+	rx->heard_at_ns = rx->station->now_ns; /* The porter does not watch those. */
+	rx->is_ears_turn = !rx->is_ears_turn;
+	rx->ears.in_use = rx->is_ears_turn ? roce_ears_find_ready(&rx->ears) : NULL;
+	return rx->ears.in_use != NULL ? rx->ears.in_use->fd : rx->socket.errand.fd;
+}
+
 static void
 read_socket(struct roce_socket_rx *rx)
 {
 	const uint64_t now_ns = rx->station->now_ns;
-	const int count =
-		recvmmsg(rx->socket.errand.fd, rx->buffers->messages, ROCE_RX_DATAGRAMS, 0, NULL);
+	const int fd =
+		likely(LIST_EMPTY(&rx->ears.all)) ? rx->socket.errand.fd : next_with_ears(rx);
+	const int count = recvmmsg(fd, rx->buffers->messages, ROCE_RX_DATAGRAMS, 0, NULL);
 
 	rx->nb_opened = 0;
 	rx->nb_read = (uint16_t)RTE_MAX(count, 0);
@@ -89,6 +102,26 @@ read_socket(struct roce_socket_rx *rx)
 	}
 }
 
+static bool
+is_multicast(const struct roce_datagram *datagram)
+{
+	return roce_mac_is_multicast(datagram->flow.dest_mac);
+}
+
+static __rte_noinline void
+count_drops(struct roce_socket_rx *rx)
+{
+	uint32_t *nb_seen = &rx->nb_dropped;
+
+	if (is_multicast(&rx->datagram)) {
+		if (rx->ears.in_use == NULL)
+			return;
+		nb_seen = &rx->ears.in_use->nb_dropped;
+	}
+	rx->station->counters->drop_socket_full += rx->datagram.nb_dropped - *nb_seen;
+	*nb_seen = rx->datagram.nb_dropped;
+}
+
 /* Returns false if the datagram is not RoCE. */
 static bool
 open_next(struct roce_socket_rx *rx)
@@ -98,10 +131,8 @@ open_next(struct roce_socket_rx *rx)
 
 	roce_udp_describe(&message->msg_hdr, message->msg_len, datagram);
 	offer_buffer(rx->buffers, rx->nb_opened++);
-	if (unlikely(datagram->nb_dropped != 0)) {
-		rx->station->counters->drop_socket_full += datagram->nb_dropped - rx->nb_dropped;
-		rx->nb_dropped = datagram->nb_dropped;
-	}
+	if (unlikely(datagram->nb_dropped != 0))
+		count_drops(rx);
 	if (likely(!roce_group_take_probe(rx->group, rx->station->index, datagram)))
 		return true;
 	datagram->length = 0;
@@ -184,7 +215,7 @@ take_packet(struct roce_socket_rx *rx, uint32_t length, struct burst *burst)
 	station->counters->rx_solved_ids += verdict == ROCE_UDP_SOLVED;
 	if (unlikely(qp_num == ROCE_GSI_QP_NUM ||
 		     !roce_host_owns(station->host, roce_block_of_qp(qp_num))) &&
-	    pass_on(rx, frame, length))
+	    !is_multicast(&rx->datagram) && pass_on(rx, frame, length))
 		return shm_of(rx)->outlets.crowded == NULL;
 	burst->frames[burst->count++] = roce_frames_claim_next(station, length);
 	/* Whether a wrong ICRC matters is for its QP to say. */

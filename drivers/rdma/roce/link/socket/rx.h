@@ -5,6 +5,7 @@
 
 /* Reads a station's socket on port 4791, and makes frames of what comes. */
 
+#include "link/socket/ears.h"
 #include "link/socket/group.h"
 
 #define ROCE_RX_DATAGRAMS 16U
@@ -16,6 +17,8 @@ struct roce_socket_rx {
 	bool is_quiet; /* The porter watches it, so that polls make no system call. */
 	uint64_t heard_at_ns;
 	uint32_t nb_dropped;
+	struct roce_ears ears;
+	bool is_ears_turn;
 	uint16_t last_id;
 	uint16_t nb_read, nb_opened; /* Of the messages. */
 	struct roce_datagram datagram; /* The last one opened. */

@@ -57,17 +57,16 @@ roce_sender_awaits_room(struct roce_sender *sender, int error)
 }
 
 /* Whoever did not see the packet cannot name its connection ID, and hardly its QP. */
-void
-roce_sender_take_error(struct roce_sender *sender, const union roce_endpoint *dest,
-		       const uint8_t *bth, uint32_t length, int error)
+static void
+take_refusal(struct roce_sender *sender, const union roce_endpoint *dest, const uint8_t *bth,
+	     uint32_t length, struct roce_refusal refusal)
 {
 	struct roce_station *station = sender->socket.station;
-	struct roce_refusal refusal = {.status = -error};
 	struct roce_cm_message message;
 	uint16_t port;
 
 	roce_endpoint_read(dest, &refusal.peer, &port);
-	sender->error = error;
+	sender->error = -refusal.status;
 	sender->error_at_ns = station->now_ns;
 	sender->error_peer = refusal.peer;
 	if (length < ROCE_BTH_PSN_OFFSET)
@@ -81,6 +80,14 @@ roce_sender_take_error(struct roce_sender *sender, const union roce_endpoint *de
 		refusal.id = message.sender_id;
 	}
 	station->host->hooks->refused(station, &refusal);
+}
+
+void
+roce_sender_take_error(struct roce_sender *sender, const union roce_endpoint *dest,
+		       const uint8_t *bth, uint32_t length, int error)
+{
+	take_refusal(sender, dest, bth, length,
+		     (struct roce_refusal){.status = -error, .is_from_kernel = true});
 }
 
 static int
@@ -98,7 +105,7 @@ error_in(struct msghdr *message)
 	return EIO;
 }
 
-/* Only a peer that has found its headers translated answers to this port. */
+/* Only a front answers to this port: of a process that has gone, or of translated headers. */
 static void
 take_answer(struct roce_sender *sender, const union roce_endpoint *source, const uint8_t *bth,
 	    uint32_t length)
@@ -109,6 +116,11 @@ take_answer(struct roce_sender *sender, const union roce_endpoint *source, const
 	uint16_t port;
 
 	roce_endpoint_read(source, &refusal.peer, &port);
+	if (port == ROCE_UDP_PORT && length == ROCE_BTH_SIZE) {
+		take_refusal(sender, source, bth, length,
+			     (struct roce_refusal){.status = -ECONNREFUSED});
+		return;
+	}
 	if (port != ROCE_UDP_PORT || length != CM_PACKET_SIZE ||
 	    roce_cm_message_parse(bth + ROCE_MAD_OFFSET, ROCE_MAD_SIZE, &message) !=
 		    ROCE_CM_MESSAGE_OK ||

@@ -4,13 +4,19 @@
 
 #include "link/socket/socket.h"
 #include "link/frames.h"
+#include "link/shm/shm.h"
 #include "link/socket/rx.h"
 #include "link/socket/tx.h"
+
+#define MARK_LIFE_NS UINT64_C(100000000)
 
 struct sockets {
 	struct roce_link base;
 	struct roce_socket_rx rx;
 	struct roce_socket_tx tx;
+	/* By block. With shm=0, shared memory is still the only way to an owner with no socket. */
+	bool lacks_socket[ROCE_NB_BLOCKS];
+	uint64_t asked_at_ns[ROCE_NB_BLOCKS];
 };
 
 static struct sockets *
@@ -43,6 +49,22 @@ attach(struct roce_link *link, void *medium)
 	return ret;
 }
 
+int
+roce_socket_join(struct roce_link *link, const struct rte_rdma_addr *group)
+{
+	struct roce_socket_rx *rx = &sockets_of(link)->rx;
+
+	rx->is_quiet = false;
+	return roce_ears_join(&rx->ears, group,
+			      __atomic_load_n(&rx->group->interface->index, __ATOMIC_RELAXED));
+}
+
+void
+roce_socket_leave(struct roce_link *link, const struct rte_rdma_addr *group)
+{
+	roce_ears_leave(&sockets_of(link)->rx.ears, group);
+}
+
 static unsigned int
 faults(struct roce_link *link, const struct roce_route *route, uint64_t patience_ns)
 {
@@ -56,17 +78,58 @@ faults(struct roce_link *link, const struct roce_route *route, uint64_t patience
 	return found;
 }
 
-static uint16_t
-room(struct roce_link *link, const struct roce_route *route __rte_unused, bool is_urgent)
+/* Only iface=lo does without. */
+static bool
+may_lack_socket(const struct roce_link *link, const struct roce_route *route)
 {
-	return roce_socket_tx_room(&sockets_of(link)->tx, is_urgent);
+	struct rte_rdma_addr dest;
+
+	if (likely(link->station->settings.addresses.link_on_host == ROCE_LINK_SHM))
+		return false;
+	roce_prefix_dest(&route->prefix, &dest);
+	return roce_addr_is_loopback(&dest);
+}
+
+static uint16_t
+room(struct roce_link *link, const struct roce_route *route, bool is_urgent)
+{
+	struct sockets *sockets = sockets_of(link);
+	struct roce_station *station = link->station;
+	const uint16_t block = route->block;
+
+	if (unlikely(may_lack_socket(link, route))) {
+		if (station->now_ns - sockets->asked_at_ns[block] > MARK_LIFE_NS) {
+			sockets->asked_at_ns[block] = station->now_ns;
+			sockets->lacks_socket[block] = roce_door_is_marked(roce_block_door(block));
+		}
+		if (sockets->lacks_socket[block])
+			return roce_outlets_room(station->links[ROCE_LINK_SHM], route, is_urgent);
+	}
+	return roce_socket_tx_room(&sockets->tx, is_urgent);
 }
 
 static void
 send_packets(struct roce_link *link, const struct roce_route *route,
 	     const struct roce_packet *packets, uint16_t count)
 {
-	roce_socket_tx_send(&sockets_of(link)->tx, route, packets, count);
+	if (unlikely(sockets_of(link)->lacks_socket[route->block]) && may_lack_socket(link, route))
+		roce_outlets_send(link->station->links[ROCE_LINK_SHM], route, packets, count);
+	else
+		roce_socket_tx_send(&sockets_of(link)->tx, route, packets, count);
+}
+
+static int
+post(struct roce_link *link, const struct roce_route *route, struct roce_owner port,
+     const struct roce_packet *packet)
+{
+	struct roce_link *shm = link->station->links[ROCE_LINK_SHM];
+
+	if (may_lack_socket(link, route) && roce_door_is_marked(roce_owner_door(port, false)))
+		return shm->ops->post(shm, route, port, packet);
+	if (roce_socket_tx_room(&sockets_of(link)->tx, true) == 0)
+		return -EAGAIN;
+	roce_socket_tx_send(&sockets_of(link)->tx, route, packet, 1);
+	return 0;
 }
 
 /* What a peer sent before it went comes first. */
@@ -116,8 +179,9 @@ const struct roce_link_ops roce_socket_ops = {
 	.faults = faults,
 	.room = room,
 	.send = send_packets,
+	.post = post,
 	.receive = receive,
-	.take_other = roce_frames_drop_other,
+	.take_other = roce_multicast_or_drop,
 	.flush = flush,
 	.pause = pause_sockets,
 	.rest = rest,

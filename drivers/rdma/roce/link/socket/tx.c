@@ -146,8 +146,10 @@ roce_socket_tx_send(struct roce_socket_tx *tx, const struct roce_route *route,
 {
 	struct roce_counters *counters = tx->station->counters;
 	struct train *train = train_along(tx, route);
+	/* A veth hands a train whole to a member on Ethernet, and no resend would show that. */
 	const bool go_apart =
-		count > 1 && roce_black_holes_see(&tx->black_holes, packets, tx->station->now_ns);
+		roce_route_is_multicast(route) ||
+		(count > 1 && roce_black_holes_see(&tx->black_holes, packets, tx->station->now_ns));
 
 	for (const struct roce_packet *packet = packets; packet < packets + count; packet++) {
 		const uint32_t size = roce_opcodes[packet->opcode].header_length +

@@ -10,6 +10,7 @@
 
 #include <rte_common.h>
 
+#include "link/address.h"
 #include "link/local/fds.h"
 #include "link/socket/udp.h"
 #include "wire/ip_id.h"
@@ -70,32 +71,61 @@ widen_receive_buffer(int fd)
 	return true;
 }
 
+static bool
+set_up_receiver(int fd, bool has_ipv6, bool coalesces)
+{
+	set(fd, SOL_UDP, UDP_GRO, coalesces);
+	set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
+	set(fd, SOL_IP, IP_MULTICAST_ALL, 0);
+	if (!set(fd, SOL_SOCKET, SO_REUSEPORT, 1) ||
+	    !set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) || !widen_receive_buffer(fd) ||
+	    !set(fd, SOL_IP, IP_PKTINFO, 1) || !set(fd, SOL_IP, IP_RECVTOS, 1) ||
+	    !set(fd, SOL_IP, IP_RECVTTL, 1))
+		return false;
+	if (!has_ipv6)
+		return true;
+	set(fd, SOL_IPV6, IPV6_MULTICAST_ALL, 0);
+	/* NICs send no UDP checksum, even on IPv6. */
+	return set(fd, SOL_IPV6, IPV6_V6ONLY, 0) && set(fd, SOL_IPV6, IPV6_RECVPKTINFO, 1) &&
+	       set(fd, SOL_IPV6, IPV6_RECVTCLASS, 1) && set(fd, SOL_IPV6, IPV6_RECVHOPLIMIT, 1) &&
+	       set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1);
+}
+
 /* One socket takes both IP versions, unless the kernel has been told to do without IPv6. */
 int
 roce_udp_open_receiver(bool coalesces)
 {
 	int fd = open_udp(true);
 	const bool has_ipv6 = fd != -EAFNOSUPPORT;
-	bool is_set_up;
 
 	if (!has_ipv6)
 		fd = open_udp(false);
 	if (fd < 0)
 		return fd;
-	set(fd, SOL_UDP, UDP_GRO, coalesces);
-	set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
-	is_set_up = set(fd, SOL_SOCKET, SO_REUSEPORT, 1) &&
-		    set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) && widen_receive_buffer(fd) &&
-		    set(fd, SOL_IP, IP_PKTINFO, 1) && set(fd, SOL_IP, IP_RECVTOS, 1) &&
-		    set(fd, SOL_IP, IP_RECVTTL, 1);
-	/* NICs send no UDP checksum, even on IPv6. */
-	if (has_ipv6)
-		is_set_up = is_set_up && set(fd, SOL_IPV6, IPV6_V6ONLY, 0) &&
-			    set(fd, SOL_IPV6, IPV6_RECVPKTINFO, 1) &&
-			    set(fd, SOL_IPV6, IPV6_RECVTCLASS, 1) &&
-			    set(fd, SOL_IPV6, IPV6_RECVHOPLIMIT, 1) &&
-			    set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1);
-	return bind_or_close(fd, is_set_up, has_ipv6, ROCE_UDP_PORT);
+	return bind_or_close(fd, set_up_receiver(fd, has_ipv6, coalesces), has_ipv6, ROCE_UDP_PORT);
+}
+
+int
+roce_udp_open_member(const struct rte_rdma_addr *group, uint32_t interface)
+{
+	const bool is_ipv6 = !rte_rdma_addr_is_ipv4(group);
+	const int fd = open_udp(is_ipv6);
+	struct roce_udp_control control;
+	union roce_endpoint end;
+	struct msghdr message = {.msg_name = &end, .msg_control = &control};
+	int error;
+
+	if (fd < 0)
+		return fd;
+	roce_udp_address(&message, &(struct roce_flow){.dest = *group}, interface);
+	/* Before Linux 5.7 this needs a privilege. It matters if two interfaces have the group. */
+	set(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)interface);
+	if (set_up_receiver(fd, is_ipv6, true) && bind(fd, &end.any, message.msg_namelen) == 0 &&
+	    rte_rdma_pmd_kernel_join(fd, group, interface) == 0)
+		return fd;
+	error = errno;
+	roce_fd_close(fd);
+	return -error;
 }
 
 static int
@@ -150,8 +180,8 @@ count_in(const char *path)
 	while (fgets(line, sizeof(line), table) != NULL) {
 		const char *colon = strchr(line, ':');
 
-		colon = colon != NULL ? strchr(colon + 1, ':') : NULL;
-		count += colon != NULL && strtoul(colon + 1, NULL, 16) == ROCE_UDP_PORT;
+		colon = colon != NULL ? colon + 1 + strspn(colon + 1, " 0") : "";
+		count += *colon == ':' && strtoul(colon + 1, NULL, 16) == ROCE_UDP_PORT;
 	}
 	fclose(table);
 	return count;
@@ -178,6 +208,7 @@ void
 roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t interface)
 {
 	const bool is_ipv6 = !rte_rdma_addr_is_ipv4(&flow->dest);
+	const bool is_multicast = rte_rdma_pmd_addr_is_multicast(&flow->dest);
 	const int traffic_class = flow->traffic_class, hop_limit = flow->hop_limit;
 	const int level = is_ipv6 ? SOL_IPV6 : SOL_IP;
 	union roce_endpoint *dest = message->msg_name;
@@ -189,12 +220,12 @@ roce_udp_address(struct msghdr *message, const struct roce_flow *flow, uint32_t 
 
 		memcpy(&dest->ipv6.sin6_addr, &flow->dest, sizeof(flow->dest));
 		memcpy(&info.ipi6_addr, &flow->source, sizeof(flow->source));
-		if (IN6_IS_ADDR_LINKLOCAL(&dest->ipv6.sin6_addr) ||
+		if (is_multicast || IN6_IS_ADDR_LINKLOCAL(&dest->ipv6.sin6_addr) ||
 		    IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr))
 			dest->ipv6.sin6_scope_id = info.ipi6_ifindex = interface;
 		add_control(message, level, IPV6_PKTINFO, &info, sizeof(info));
 	} else {
-		struct in_pktinfo info = {0};
+		struct in_pktinfo info = {.ipi_ifindex = is_multicast ? (int)interface : 0};
 
 		memcpy(&dest->ipv4.sin_addr, flow->dest.bytes + RTE_RDMA_ADDR_IPV4_OFFSET,
 		       sizeof(struct in_addr));
@@ -292,6 +323,8 @@ roce_udp_describe(struct msghdr *message, uint32_t length, struct roce_datagram 
 		read_control(header, datagram);
 	if (datagram->segment == 0)
 		datagram->segment = length;
+	if (rte_rdma_pmd_addr_is_multicast(&flow->dest))
+		roce_multicast_mac(&flow->dest, flow->dest_mac);
 	roce_prefix_init(&datagram->prefix, flow);
 }
 

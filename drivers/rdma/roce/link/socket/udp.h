@@ -28,12 +28,14 @@ struct roce_udp_control {
 /* It joins the user's other sockets on port 4791. With `coalesces`, a read may hold many packets.
  */
 int roce_udp_open_receiver(bool coalesces);
+/* It gets the datagrams for port 4791 of one multicast group, from one interface. */
+int roce_udp_open_member(const struct rte_rdma_addr *group, uint32_t interface);
 /* It is not connected and never fragments, so Linux counts the IPv4 IDs of each send from 0. */
 int roce_udp_open_sender(bool is_ipv6, uint16_t *port, bool *segments);
 /* A sender to take over from another, on its port. */
 int roce_udp_open_successor(int old, bool is_ipv6, uint16_t port);
 
-/* How many sockets in this network namespace have port 4791. */
+/* How many sockets in this network namespace have port 4791 on all addresses. */
 uint32_t roce_udp_count_receivers(void);
 
 /* Address a message along a flow, to port 4791. Its name and control buffers are set. */
