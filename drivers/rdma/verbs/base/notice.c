@@ -20,8 +20,8 @@ verbs_notice_post(struct verbs_notice *notice, uint32_t events)
 	rte_rdma_pmd_worker_wake(&worker->base);
 }
 
-void
-verbs_notice_close(struct verbs_notice *notice)
+static void
+withdraw(struct verbs_notice *notice, bool closes)
 {
 	struct verbs_worker *worker = notice->worker;
 
@@ -29,8 +29,20 @@ verbs_notice_close(struct verbs_notice *notice)
 	if (notice->events != 0)
 		TAILQ_REMOVE(&worker->notices, notice, link);
 	notice->events = 0;
-	notice->closed = true;
+	notice->closed = closes;
 	rte_spinlock_unlock(&worker->notice_lock);
+}
+
+void
+verbs_notice_withdraw(struct verbs_notice *notice)
+{
+	withdraw(notice, false);
+}
+
+void
+verbs_notice_close(struct verbs_notice *notice)
+{
+	withdraw(notice, true);
 }
 
 int

@@ -90,24 +90,11 @@ verbs_probe_complete(struct verbs_qp *qp, enum rte_rdma_status status)
 	verbs_qp_fail(qp, status);
 }
 
-/* An event may be delivered any time after its failure, so a reset cannot withdraw it. */
-static bool
-has_recovered(const struct verbs_qp *qp)
-{
-	struct ibv_qp_init_attr made_with;
-	struct ibv_qp_attr attr;
-
-	return qp->was_reset && ibv_query_qp(qp->qp, &attr, IBV_QP_STATE, &made_with) == 0 &&
-	       attr.qp_state != IBV_QPS_ERR && attr.qp_state != IBV_QPS_SQE;
-}
-
 void
 verbs_qp_take_notice(struct verbs_notice *notice, uint32_t events)
 {
 	struct verbs_qp *qp = container_of(notice, struct verbs_qp, notice);
 
-	if ((events & 1U << IBV_EVENT_DEVICE_FATAL) == 0 && has_recovered(qp))
-		return;
 	if ((events & 1U << IBV_EVENT_QP_ACCESS_ERR) != 0)
 		verbs_qp_fail(qp, RTE_RDMA_REMOTE_ACCESS_ERROR);
 	if ((events & 1U << IBV_EVENT_QP_REQ_ERR) != 0)

@@ -43,7 +43,6 @@ struct verbs_qp {
 	bool was_refused; /* The device would not take the send request at sq.posted. */
 	bool owes_event; /* It failed by itself, and the cause is not yet known. */
 	bool awaits_last_wqe;
-	bool was_reset;
 	bool stopped_by_cm; /* The CM thread sets it: flushes are then no failure. */
 
 	/* The rest is for control calls. */

@@ -58,6 +58,8 @@ verbs_worker_of(struct rte_rdma_worker *base)
 
 /* From any thread. */
 void verbs_notice_post(struct verbs_notice *notice, uint32_t events);
+/* As the worker: drop what is pending. */
+void verbs_notice_withdraw(struct verbs_notice *notice);
 /* As the worker, before the object goes: drop what is pending, and all that may still come. */
 void verbs_notice_close(struct verbs_notice *notice);
 /* As the worker: handle the oldest. Returns how many. */

@@ -69,6 +69,7 @@ struct verbs_dev {
 	uint64_t clock_khz; /* With RTE_RDMA_CAPA_TIMESTAMP. */
 	pthread_t thread;
 	int stop_fd;
+	pthread_mutex_t event_lock; /* Held from reading an event until it is passed on. */
 	struct verbs_cm *cm; /* NULL without RTE_RDMA_CAPA_CM. */
 	uint32_t nb_nic_counters;
 	char nic_counters[VERBS_MAX_NIC_COUNTERS][64]; /* Their names as xstats. */

@@ -79,17 +79,19 @@ take_async_event(struct verbs_dev *dev, const struct ibv_async_event *event)
 	}
 }
 
-static void
-read_async_events(struct verbs_dev *dev)
+void
+verbs_events_catch_up(struct verbs_dev *dev)
 {
 	struct ibv_async_event event;
 
+	pthread_mutex_lock(&dev->event_lock);
 	while (ibv_get_async_event(dev->context, &event) == 0) {
 		take_async_event(dev, &event);
 		ibv_ack_async_event(&event);
 	}
 	if (errno == EIO)
 		verbs_dev_lose(dev);
+	pthread_mutex_unlock(&dev->event_lock);
 }
 
 static void
@@ -129,7 +131,7 @@ run(void *arg)
 		/* A removed device's descriptors stay readable. */
 		if (poll(fds, removed ? 1 : RTE_DIM(fds), TICK_MS) > 0 && !removed) {
 			if (fds[1].revents != 0)
-				read_async_events(dev);
+				verbs_events_catch_up(dev);
 			if (fds[2].revents != 0)
 				read_cq_events(dev);
 		}
@@ -156,6 +158,7 @@ verbs_events_start(struct verbs_dev *dev)
 
 	if (unblock(dev->context->async_fd) != 0 || unblock(dev->channel->fd) != 0)
 		return verbs_fail(dev, "set up its event descriptors", errno);
+	pthread_mutex_init(&dev->event_lock, NULL);
 	dev->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (dev->stop_fd < 0)
 		return verbs_fail(dev, "make an eventfd", errno);

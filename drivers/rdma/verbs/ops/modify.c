@@ -48,7 +48,7 @@ restart(struct verbs_qp *qp)
 {
 	const struct verbs_data_path *path = qp->notice.worker->dev->path;
 
-	qp->was_reset = true;
+	verbs_notice_withdraw(&qp->notice);
 	qp->heard_at = 0;
 	qp->ran_out_of_retries = false;
 	verbs_queue_restart(&qp->sq);
@@ -109,6 +109,8 @@ verbs_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		ret = verbs_qp_empty(qp);
 		if (ret == 0)
 			ret = verbs_qp_reset(qp);
+		/* Or the event of a failure just before would end its next connection. */
+		verbs_events_catch_up(qp->notice.worker->dev);
 	} else if (verbs_cm_is_opening(qp)) {
 		ret = VERBS_REFUSE(EBUSY, qp->base.pd->dev->name, "QP %#x is being connected",
 				   base->qp_num);

@@ -25,6 +25,8 @@ int64_t verbs_qp_silence_ms(struct rte_rdma_qp *base);
 
 /* event.c: the thread that reads the device's descriptors. */
 int verbs_events_start(struct verbs_dev *dev);
+/* Any thread: turn the asynchronous events that the kernel has by now into notices. */
+void verbs_events_catch_up(struct verbs_dev *dev);
 void verbs_events_stop(struct verbs_dev *dev);
 
 /* worker.c */
