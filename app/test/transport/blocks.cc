@@ -139,10 +139,15 @@ TEST_F(Blocks, AnEmptyWriteEndsOnlyABlockThatHasBytes)
 	give(write(0, 0, 1));
 	give(write(0, 0, 2));
 	EXPECT_EQ(ranges(), "0: 0+4096 imm=1, dropped imm=2");
-	give(write(4096, 4096));
-	psn++;
-	give(write(0, 0, 3));
-	EXPECT_EQ(ranges(), "1: 4096+4096 lost=1 more, 1: 8192+0 lost=1 imm=3");
+}
+
+TEST_F(Blocks, AnEmptyWriteAfterAGapMayBeAnotherBlocks)
+{
+	give(write(0, 4096));
+	psn += 5;
+	give(write(0, 0, 2));
+	give(write(8192, 4096, 3));
+	EXPECT_EQ(ranges(), "dropped imm=2, 0: 0+4096, 2: 8192+4096 lost=5 imm=3");
 }
 
 TEST_F(Blocks, ABlockIsSafeUntilItIsPostedAgain)

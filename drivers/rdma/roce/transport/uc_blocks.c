@@ -141,7 +141,8 @@ start_write(struct roce_qp *qp, const struct roce_packet *first, uint64_t now_ns
 	/* An empty write names no memory. It can only end the block that is being written. */
 	if ((roce_packet_traits(first) & ROCE_HAS_IMM) == 0)
 		return ROCE_DONE;
-	if (!block->is_open)
+	/* After a gap it may be the end of a later block, all of whose bytes were lost. */
+	if (!block->is_open || qp->responder.has_gap)
 		return ROCE_NOT_READY;
 	return continue_at(qp, block->range_start + block->range_length,
 			   block->range_va + block->range_length, now_ns);
