@@ -49,6 +49,7 @@ void probe_rows_of_posts_are_checked(void);
 
 /* probe_unmapped.c */
 void probe_unmapped_memory_fails_requests(void);
+void probe_unmapped_memory_spares_a_daemon(void);
 void probe_unmapping_overtakes_copies(void);
 void probe_faults_stay_the_programs(void);
 

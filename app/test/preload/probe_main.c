@@ -33,6 +33,7 @@ static const struct {
 	CASE(rows_of_posts_leave),
 	CASE(rows_of_posts_are_checked),
 	CASE(unmapped_memory_fails_requests),
+	CASE(unmapped_memory_spares_a_daemon),
 	CASE(unmapping_overtakes_copies),
 	CASE(faults_stay_the_programs),
 	CASE(groups_have_their_own_threads),

@@ -87,6 +87,32 @@ probe_unmapped_memory_fails_requests(void)
 	CHECK(msync((void *)hole.addr, 1, MS_ASYNC) != 0 && errno == ENOMEM);
 }
 
+/* A daemon that waits for its signals blocks them all, before it opens the device. */
+void
+probe_unmapped_memory_spares_a_daemon(void)
+{
+	struct ibv_async_event event;
+	struct ibv_mr *region;
+	sigset_t all, before;
+
+	sigfillset(&all);
+	CHECK(pthread_sigmask(SIG_BLOCK, &all, &before) == 0);
+	set_up();
+	CHECK(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+	region = map_region();
+	join();
+	CHECK(munmap(region->addr, HOLE_SIZE) == 0);
+	/* The send finds no receive, so the device's own thread comes to the write. */
+	CHECK(post(IBV_WR_SEND, piece_at(0, 8), 0, 0) == 0);
+	CHECK(post(IBV_WR_RDMA_WRITE, piece_at(0, 8), (uintptr_t)region->addr, region->rkey) == 0);
+	usleep(20000);
+	post_receive(b, piece_at(8, 8));
+	CHECK(ibv_get_async_event(context, &event) == 0 &&
+	      event.event_type == IBV_EVENT_QP_ACCESS_ERR);
+	ibv_ack_async_event(&event);
+	CHECK(ibv_dereg_mr(region) == 0);
+}
+
 static unsigned int nb_done;
 
 /* Returns the first failure. */

@@ -193,12 +193,20 @@ rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_attr
 	return 0;
 }
 
+/* The loss of its connection looks at the ID's QP, under the lock. */
+static void
+forget_qp(struct rdma_cm_id *id)
+{
+	PRELOAD_LOCK();
+	id->qp = NULL;
+}
+
 void
 rdma_destroy_qp(struct rdma_cm_id *id)
 {
 	struct ibv_qp *qp = id->qp;
 
-	id->qp = NULL;
+	forget_qp(id);
 	if (qp != NULL)
 		ibv_destroy_qp(qp);
 	destroy_cqs(id);

@@ -50,7 +50,7 @@ start_on_this_thread(void)
 	sigfillset(&blocked);
 	for (size_t i = 0; i < RTE_DIM(faults); i++)
 		sigdelset(&blocked, faults[i]);
-	pthread_sigmask(SIG_BLOCK, &blocked, &own_mask);
+	pthread_sigmask(SIG_SETMASK, &blocked, &own_mask);
 	pthread_getaffinity_np(pthread_self(), sizeof(own_cpus), &own_cpus);
 	/* The device is never closed, and LeakSanitizer cannot see into EAL's heap. */
 	if (ignore_leaks != NULL)

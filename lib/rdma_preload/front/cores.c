@@ -146,5 +146,6 @@ preload_is_driver_calling(void)
 {
 	const struct loaded_core *loaded = preload_newest_core();
 
-	return loaded != NULL && loaded->core->is_dpdk_thread();
+	/* A child's threads may get the IDs that its parent's had. */
+	return loaded != NULL && !loaded->core->is_inherited() && loaded->core->is_dpdk_thread();
 }

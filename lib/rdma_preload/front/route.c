@@ -48,8 +48,12 @@ context_of(enum subject subject, void *first)
 static const struct rdma_event_channel *
 channel_of(enum subject subject, void *first)
 {
-	if (subject == EVENT)
-		return ((struct rdma_cm_event *)first)->id->channel;
+	if (subject == EVENT) {
+		const struct rdma_cm_event *event = first;
+
+		/* A request's own ID may be destroyed before the event is acknowledged. */
+		return (event->listen_id != NULL ? event->listen_id : event->id)->channel;
+	}
 	return subject == ID ? ((struct rdma_cm_id *)first)->channel : first;
 }
 
