@@ -30,7 +30,7 @@ take_alike(struct roce_dev_qp *qp, struct posting *posting, uint16_t form, bool 
 	int error;
 
 	do {
-		uint32_t length;
+		uint32_t length = 0;
 
 		error = rte_rdma_pmd_buffer_check(&qp->base, &posting->span, posting->wr, form,
 						  has_list, &length);
@@ -47,7 +47,7 @@ take_alike(struct roce_dev_qp *qp, struct posting *posting, uint16_t form, bool 
 static __rte_noinline int
 take_alone(struct roce_dev_qp *qp, const struct rte_rdma_send_wr *wr)
 {
-	uint32_t length;
+	uint32_t length = 0;
 	const int error = rte_rdma_pmd_send_check(&qp->base, wr, &length);
 
 	if (unlikely(error != 0))

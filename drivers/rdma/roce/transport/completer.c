@@ -196,12 +196,10 @@ place_read_response(struct roce_qp *qp, struct roce_reach *reach, const struct r
 static __rte_noinline enum rte_rdma_status
 place_atomic_result(struct roce_qp *qp, const struct roce_work *work, uint64_t result)
 {
-	struct roce_reach reach = {0};
-
 	if (work->opcode != RTE_RDMA_OP_FETCH_ADD && work->opcode != RTE_RDMA_OP_COMPARE_SWAP)
 		return RTE_RDMA_BAD_RESPONSE;
-	if (!roce_work_scatter(&reach, qp, work, 0, (const uint8_t *)&result, sizeof(result),
-			       RTE_RDMA_ACCESS_LOCAL_WRITE))
+	if (!roce_work_scatter_any(qp, work, 0, (const uint8_t *)&result, sizeof(result),
+				   RTE_RDMA_ACCESS_LOCAL_WRITE))
 		return RTE_RDMA_LOCAL_PROTECTION_ERROR;
 	qp->requester.echoed_psn = qp->requester.acked_seq;
 	return RTE_RDMA_SUCCESS;

@@ -153,13 +153,12 @@ commit(struct roce_qp *qp, const struct run *run, struct rte_rdma_completion *co
 static bool
 place_grh(struct roce_qp *qp, const uint8_t *ip)
 {
-	struct roce_reach reach = {0};
 	uint8_t grh[RTE_RDMA_GRH_SIZE] = {0};
 	size_t length = ip[0] >> 4 == 6 ? ROCE_IPV6_SIZE : ROCE_IPV4_SIZE;
 
 	memcpy(grh + sizeof(grh) - length, ip, length);
-	return roce_work_scatter(&reach, qp, &qp->responder.recv, 0, grh, sizeof(grh),
-				 ROCE_RIGHT_TO_RECEIVE);
+	return roce_work_scatter_any(qp, &qp->responder.recv, 0, grh, sizeof(grh),
+				     ROCE_RIGHT_TO_RECEIVE);
 }
 
 static __rte_always_inline enum roce_outcome

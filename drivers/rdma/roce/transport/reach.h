@@ -81,10 +81,9 @@ roce_work_locate(const struct roce_work *work, uint32_t offset, uint32_t length,
  */
 bool roce_work_gather_pieces(const struct roce_qp *qp, const struct roce_work *work,
 			     uint32_t offset, struct roce_packet *packet);
-/* The walk for the function below. */
-bool roce_work_scatter_pieces(const struct roce_qp *qp, const struct roce_work *work,
-			      uint32_t offset, const uint8_t *data, uint32_t length,
-			      uint32_t right);
+/* The function below for any layout, out of line. */
+bool roce_work_scatter_any(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
+			   const uint8_t *data, uint32_t length, uint32_t right);
 
 /* Copy into the buffer, which is long enough. Returns false if a key does not allow it. */
 static __rte_always_inline bool
@@ -95,7 +94,7 @@ roce_work_scatter(struct roce_reach *reach, const struct roce_qp *qp, const stru
 	uint8_t *target;
 
 	if (unlikely(!roce_work_locate(work, offset, length, &piece)))
-		return roce_work_scatter_pieces(qp, work, offset, data, length, right);
+		return roce_work_scatter_any(qp, work, offset, data, length, right);
 	if (unlikely(length == 0))
 		return true;
 	target = roce_reach_piece(reach, qp, piece, right);

@@ -69,14 +69,15 @@ roce_work_gather_pieces(const struct roce_qp *qp, const struct roce_work *work, 
 }
 
 bool
-roce_work_scatter_pieces(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
-			 const uint8_t *data, uint32_t length, uint32_t right)
+roce_work_scatter_any(const struct roce_qp *qp, const struct roce_work *work, uint32_t offset,
+		      const uint8_t *data, uint32_t length, uint32_t right)
 {
-	struct walk walk = {work->sges, work->mbuf, offset};
+	const struct rte_rdma_sge whole = {work->addr, work->length, work->lkey};
+	struct walk walk = {work->layout == ROCE_FLAT ? &whole : work->sges, work->mbuf, offset};
 	struct roce_reach reach = {0};
 
 	for (uint32_t done = 0; done < length;) {
-		const struct rte_rdma_sge piece = step(&walk, work->layout == ROCE_LIST);
+		const struct rte_rdma_sge piece = step(&walk, work->layout != ROCE_CHAIN);
 		const uint32_t part = RTE_MIN(piece.length, length - done);
 		uint8_t *target = roce_reach_piece(&reach, qp, piece, right);
 
