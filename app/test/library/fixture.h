@@ -27,7 +27,7 @@ protected:
 
 	void TearDown() override
 	{
-		mock_fail_allocation(-1);
+		mock_fail_allocation(-1, false);
 		EXPECT_EQ(rte_rdma_close(dev_id), 0);
 		EXPECT_EQ(mock.nb_registered, 0);
 	}

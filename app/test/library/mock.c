@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include <rte_errno.h>
 #include <rte_malloc.h>
@@ -14,12 +15,14 @@ struct mock_state mock;
 
 static int nb_good_allocations = -1;
 static bool allocation_failed;
+static bool fails_libc;
 static uint64_t qp_nums_taken;
 static struct rte_rdma_range regions[1 << 16]; /* By key. */
 
 void
-mock_fail_allocation(int nb_good)
+mock_fail_allocation(int nb_good, bool of_libc)
 {
+	fails_libc = of_libc;
 	nb_good_allocations = nb_good;
 	allocation_failed = false;
 }
@@ -30,17 +33,32 @@ mock_allocation_failed(void)
 	return allocation_failed;
 }
 
-/* It stands in front of EAL's, for the library's shared object. */
+static bool
+fails_now(void)
+{
+	if (nb_good_allocations < 0 || nb_good_allocations-- != 0)
+		return false;
+	allocation_failed = true;
+	return true;
+}
+
+/* These two stand in front of EAL's and libc's, for the library's shared object. */
 void *
 rte_zmalloc_socket(const char *type, size_t size, unsigned int align, int socket)
 {
 	__typeof__(rte_zmalloc_socket) *real = dlsym(RTLD_NEXT, __func__);
 
-	if (nb_good_allocations >= 0 && nb_good_allocations-- == 0) {
-		allocation_failed = true;
+	return fails_now() ? NULL : real(type, size, align, socket);
+}
+
+void *
+aligned_alloc(size_t alignment, size_t size)
+{
+	void *memory;
+
+	if (fails_libc && fails_now())
 		return NULL;
-	}
-	return real(type, size, align, socket);
+	return posix_memalign(&memory, alignment, size) == 0 ? memory : NULL;
 }
 
 bool

@@ -30,8 +30,8 @@ int mock_probe(uint64_t capabilities, uint32_t max_objects, uint64_t max_mr_size
 /* As the holder, raise an event on a CQ. */
 void mock_raise(struct rte_rdma_cq *cq, enum rte_rdma_event_type type, int32_t status);
 
-/* Fail the allocation from DPDK's heap that comes after `nb_good` more; negative for none. */
-void mock_fail_allocation(int nb_good);
+/* Fail the allocation from DPDK's heap, or libc's too, after `nb_good` more; negative for none. */
+void mock_fail_allocation(int nb_good, bool of_libc);
 bool mock_allocation_failed(void);
 
 /* Is the range inside a region that is registered under that key? */

@@ -127,7 +127,8 @@ TEST_F(Objects, EachFailedAllocationLeavesNothing)
 
 		SCOPED_TRACE(each.name);
 		for (; object == nullptr; nb_good++) {
-			mock_fail_allocation(nb_good);
+			/* The map uses libc's heap too, and goes on without what it cannot add. */
+			mock_fail_allocation(nb_good, std::string(each.name) == "AH");
 			object = each.create();
 			ASSERT_EQ(object == nullptr, mock_allocation_failed());
 			if (object == nullptr)
