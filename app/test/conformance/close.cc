@@ -76,6 +76,30 @@ TEST_P(Close, DeliversWhatWasPostedAndThenDisconnects)
 	EXPECT_EQ(next_event(b.worker, RTE_RDMA_EVENT_DISCONNECTED).status, 0);
 }
 
+TEST_P(Close, SendsTheAnswersThatItOwesBeforeItDisconnects)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_POLL_DRIVEN | RTE_RDMA_CAPA_RATE_LIMIT);
+
+	const rte_rdma_qp_attr slow = {.state = RTE_RDMA_QP_RTS,
+				       .mask = RTE_RDMA_QP_ATTR_RATE_LIMIT,
+				       .rate_limit_kbps = 4000};
+	const Buffer &source = buffer(32 * KIB).fill(1);
+	const Buffer &sink = buffer(source.size());
+	const Pair pair = join_new();
+
+	/* The send's ACK has to wait behind the read's responses. */
+	MUST(rte_rdma_qp_modify(pair.b, &slow));
+	post(pair.b, recv_wr(nullptr, 0));
+	post(pair.a, read_wr(sink.at(), sink.size(), remote(expose(b.pd, source)), 0));
+	post(pair.a, send_wr(nullptr, 0, 1));
+	next_completion(b.cq);
+	MUST(rte_rdma_qp_close(pair.b, LONG_MS));
+	await_closed(b);
+	MUST(rte_rdma_qp_destroy(pair.b));
+	EXPECT_TRUE(in_order(next_completions(a.cq, 2), RTE_RDMA_SUCCESS));
+	EXPECT_TRUE(sink.holds(1));
+}
+
 TEST_P(Close, EndsOnlyOnceBothCqsHaveGivenUpItsLastCompletion)
 {
 	constexpr uint32_t NB_REQUESTS = 5;

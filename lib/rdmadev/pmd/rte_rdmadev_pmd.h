@@ -321,6 +321,8 @@ struct rte_rdma_dev_ops {
 	void (*qp_leave)(struct rte_rdma_membership *membership);
 	/* As the worker: has every request of the send queue finished? */
 	bool (*qp_sends_done)(struct rte_rdma_qp *qp);
+	/* As the worker: is an ACK or a response yet to be sent, which ending the QP would drop? */
+	bool (*qp_owes_answers)(struct rte_rdma_qp *qp);
 	/*
 	 * As the worker, again and again: go to ERR without waiting. Returns whether every request
 	 * has had its completion, and the application has taken them all.

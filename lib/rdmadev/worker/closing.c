@@ -9,7 +9,7 @@
 /* rte_rdma_qp::close_stage */
 enum close_stage {
 	NOT_CLOSING,
-	SENDING, /* The send queue has time to finish. */
+	SENDING, /* Its requests, and its answers to the peer's, have time to finish. */
 	EMPTYING, /* It waits for the peer, for its flushes, and for the application to take those.
 		   */
 	EMPTY, /* Its event is due. */
@@ -58,6 +58,14 @@ conn_is(const struct rte_rdma_qp *qp, enum rdma_conn_phase phase)
 }
 
 static bool
+has_output(struct rte_rdma_qp *qp)
+{
+	const struct rte_rdma_dev_ops *ops = qp->worker->dev->ops;
+
+	return !rdma_qp_has_sent(qp) || (ops->qp_owes_answers != NULL && ops->qp_owes_answers(qp));
+}
+
+static bool
 is_empty(struct rte_rdma_qp *qp)
 {
 	const struct rte_rdma_dev_ops *ops = qp->worker->dev->ops;
@@ -70,8 +78,7 @@ static enum close_stage
 next_stage(struct rte_rdma_qp *qp, uint64_t now_ns)
 {
 	if (qp->close_stage == SENDING) {
-		if (conn_is(qp, RDMA_CONN_OPENING) ||
-		    (now_ns < qp->close_by_ns && !rdma_qp_has_sent(qp)))
+		if (conn_is(qp, RDMA_CONN_OPENING) || (now_ns < qp->close_by_ns && has_output(qp)))
 			return SENDING;
 		if (qp->type == RTE_RDMA_QP_RC && conn_is(qp, RDMA_CONN_OPEN))
 			qp->worker->dev->ops->cm->disconnect(qp->conn, RTE_RDMA_CONN_F_ASYNC);

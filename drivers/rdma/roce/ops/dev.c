@@ -136,6 +136,7 @@ static const struct rte_rdma_dev_ops ops = {
 	.qp_join = roce_dev_qp_join,
 	.qp_leave = roce_dev_qp_leave,
 	.qp_sends_done = roce_dev_qp_sends_done,
+	.qp_owes_answers = roce_dev_qp_owes_answers,
 	.qp_wind_down = roce_dev_qp_wind_down,
 	.qp_unbind_windows = rte_rdma_pmd_mw_unbind_all,
 	.qp_silence_ms = roce_dev_qp_silence_ms,

@@ -32,6 +32,7 @@ int roce_dev_qp_destroy(struct rte_rdma_qp *base);
 int roce_dev_qp_modify(struct rte_rdma_qp *base, enum rte_rdma_qp_state from,
 		       const struct rte_rdma_qp_attr *attr);
 bool roce_dev_qp_sends_done(struct rte_rdma_qp *base);
+bool roce_dev_qp_owes_answers(struct rte_rdma_qp *base);
 bool roce_dev_qp_wind_down(struct rte_rdma_qp *base);
 int roce_dev_ah_create(struct rte_rdma_ah *base, const struct rte_rdma_path *path);
 

@@ -190,6 +190,14 @@ roce_dev_qp_sends_done(struct rte_rdma_qp *base)
 	return sq->acked == sq->posted || base->state == RTE_RDMA_QP_ERR;
 }
 
+bool
+roce_dev_qp_owes_answers(struct rte_rdma_qp *base)
+{
+	const struct roce_responder *responder = &roce_dev_qp_of(base)->transport.responder;
+
+	return responder->ack_due || roce_responder_has_output(responder);
+}
+
 static bool
 has_left(const struct roce_dev_qp *qp, const struct roce_cq *cq)
 {
