@@ -3,8 +3,9 @@
 /*
  * An NVMe over Fabrics host that keeps random 4 KiB reads in flight on one queue, and prints their
  * rate. Each 4 KiB of the disk must start with its own number, which every read checks.
- * usage: dpdk-bench-rdma-nvme-host [EAL options] -- ADDRESS SECONDS [KEEP_ALIVE_MS]
- * It sends no Keep Alive, so with that timeout it passes for a host that has hung.
+ * usage: dpdk-bench-rdma-nvme-host [EAL options] -- ADDRESS SECONDS [hang|flush|flood]
+ * The last word is for tests. It promises Keep Alives and sends none; flushes in place of reading;
+ * or fills a worker's slots from an I/O queue that has had no Connect and takes no responses.
  */
 
 #include <inttypes.h>
@@ -21,6 +22,8 @@ enum {
 	READ_SIZE = 4096,
 	BLOCKS_PER_READ = READ_SIZE >> BLOCK_SHIFT,
 	PATIENCE_MS = 60000,
+	KEEP_ALIVE_MS = 1000,
+	FLOOD_SIZE = 256,
 };
 
 struct memory {
@@ -37,7 +40,14 @@ static struct rte_rdma_cq *cq;
 static struct rte_rdma_mr *mr;
 static struct memory *memory;
 static uint64_t wanted[DEPTH];
-static uint32_t keep_alive_ms;
+static bool flushes;
+static const char *habit = "";
+
+static bool
+has_habit(const char *name)
+{
+	return strcmp(habit, name) == 0;
+}
 
 static void
 await_in(struct rte_rdma_qp *qp, struct nvme_response *response)
@@ -103,6 +113,21 @@ perform(struct rte_rdma_qp *qp, struct nvme_command command, uint32_t length)
 	return rte_le_to_cpu_64(response.result);
 }
 
+static __rte_noreturn void
+flood(struct rte_rdma_qp *qp)
+{
+	struct rte_rdma_event event = {0};
+
+	for (unsigned int i = 0; i < FLOOD_SIZE; i++)
+		submit(qp, (struct nvme_command){0}, 0, 0);
+	fprintf(stderr, "flooding\n");
+	while (event.type != RTE_RDMA_EVENT_DISCONNECTED) {
+		check(rte_rdma_worker_wait(worker, PATIENCE_MS), "wait for the target");
+		rte_rdma_event_poll(worker, &event, 1);
+	}
+	rte_exit(EXIT_FAILURE, "the target has disconnected\n");
+}
+
 /* Connecting the admin queue sets *controller_id. */
 static struct rte_rdma_qp *
 connect_queue(struct rte_rdma_conn_conf target, uint16_t id, uint16_t *controller_id)
@@ -117,7 +142,7 @@ connect_queue(struct rte_rdma_conn_conf target, uint16_t id, uint16_t *controlle
 		.fctype = NVME_CONNECT,
 		.cdw10 = rte_cpu_to_le_32((uint32_t)id << 16),
 		.cdw11 = RTE_LE32(DEPTH),
-		.cdw12 = rte_cpu_to_le_32(id == 0 ? keep_alive_ms : 0),
+		.cdw12 = rte_cpu_to_le_32(id == 0 && has_habit("hang") ? KEEP_ALIVE_MS : 0),
 	};
 	struct rte_rdma_qp *qp = need(
 		rte_rdma_qp_create(worker, &(struct rte_rdma_qp_conf){.send_cq = cq}), "make a QP");
@@ -125,6 +150,8 @@ connect_queue(struct rte_rdma_conn_conf target, uint16_t id, uint16_t *controlle
 	target.private_data = &request;
 	target.private_data_len = sizeof(request);
 	check(rte_rdma_connect(qp, &target), "connect");
+	if (id != 0 && has_habit("flood"))
+		flood(qp);
 	for (unsigned int i = 0; i < DEPTH; i++)
 		await_in(qp, &memory->responses[id][i]);
 	memory->buffers[0].connect = (struct nvme_connect_data){
@@ -141,7 +168,7 @@ start_read(struct rte_rdma_qp *qp, uint16_t id, uint64_t nb_places)
 {
 	const uint64_t first = rte_rand_max(nb_places) * BLOCKS_PER_READ;
 	const struct nvme_command read = {
-		.opcode = NVME_READ,
+		.opcode = flushes ? NVME_FLUSH : NVME_READ,
 		.nsid = RTE_LE32(NSID),
 		.cdw10 = rte_cpu_to_le_32((uint32_t)first),
 		.cdw11 = rte_cpu_to_le_32(first >> 32),
@@ -170,7 +197,7 @@ measure(struct rte_rdma_qp *qp, uint64_t nb_places, double seconds)
 		for (int i = 0; i < count; i++, nb_done++) {
 			const uint16_t id = rte_le_to_cpu_16(responses[i].id) % DEPTH;
 
-			if (rte_le_to_cpu_64(memory->buffers[id].number) != wanted[id])
+			if (!flushes && rte_le_to_cpu_64(memory->buffers[id].number) != wanted[id])
 				rte_exit(EXIT_FAILURE, "place %" PRIu64 " has other data\n",
 					 wanted[id]);
 			if (elapsed < seconds && interrupted == 0) {
@@ -203,7 +230,8 @@ main(int argc, char **argv)
 	if (argc < 3 || rte_rdma_addr_parse(argv[1], &target.addr) != 0)
 		rte_exit(EXIT_USAGE, "expected the target's address, and a number of seconds\n");
 	if (argc > 3)
-		keep_alive_ms = (uint32_t)strtoul(argv[3], NULL, 10);
+		habit = argv[3];
+	flushes = has_habit("flush");
 	dev_id = first_device();
 	worker = need(rte_rdma_worker_create(dev_id, NULL), "make a worker");
 	check(rte_rdma_worker_acquire(worker), "hold the worker");
@@ -214,6 +242,7 @@ main(int argc, char **argv)
 	perform(admin, enable, 0);
 	perform(admin, identify, sizeof(struct nvme_namespace_identity));
 	nb_places = rte_le_to_cpu_64(memory->buffers[0].identity.nsze) / BLOCKS_PER_READ;
+	fprintf(stderr, "identified\n");
 	io = connect_queue(target, 1, &controller_id);
 	fprintf(stderr, "reading\n");
 	measure(io, nb_places, strtod(argv[2], NULL));

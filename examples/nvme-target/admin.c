@@ -117,10 +117,18 @@ identify(uint16_t controller_id, struct task *task)
 static enum nvme_status
 get_log_page(struct task *task)
 {
-	const uint8_t page = (uint8_t)rte_le_to_cpu_32(task->command.cdw10);
+	const struct nvme_command *command = &task->command;
+	const uint8_t page = (uint8_t)rte_le_to_cpu_32(command->cdw10);
+	const uint32_t last_dword =
+		rte_le_to_cpu_32(command->cdw11) << 16 | rte_le_to_cpu_32(command->cdw10) >> 16;
 
 	if (page < ERROR_LOG || page > FIRMWARE_LOG)
 		return NVME_INVALID_LOG_PAGE;
+	/* Identify does not offer offsets. */
+	if (command->cdw12 != 0 || command->cdw13 != 0)
+		return NVME_INVALID_FIELD;
+	if (task->length != (last_dword + UINT64_C(1)) * sizeof(uint32_t))
+		return NVME_INVALID_SGL_LENGTH;
 	memset(task->data, 0, task->length);
 	task->returns_data = true;
 	return NVME_SUCCESS;
@@ -149,7 +157,7 @@ get_or_set_feature(uint32_t *keep_alive_ms, struct task *task)
 }
 
 enum nvme_status
-admin_execute(uint16_t controller_id, uint32_t *keep_alive_ms, struct task *task)
+admin_execute(uint16_t controller_id, struct admin_state *state, struct task *task)
 {
 	switch (task->command.opcode) {
 	case NVME_IDENTIFY:
@@ -158,13 +166,16 @@ admin_execute(uint16_t controller_id, uint32_t *keep_alive_ms, struct task *task
 		return get_log_page(task);
 	case NVME_GET_FEATURES:
 	case NVME_SET_FEATURES:
-		return get_or_set_feature(keep_alive_ms, task);
+		return get_or_set_feature(&state->keep_alive_ms, task);
 	case NVME_KEEP_ALIVE:
 		return NVME_SUCCESS;
 	case NVME_ABORT:
 		task->result = NOT_ABORTED;
 		return NVME_SUCCESS;
 	case NVME_ASYNC_EVENT_REQUEST:
+		if (state->awaits_event)
+			return NVME_TOO_MANY_EVENT_REQUESTS;
+		state->awaits_event = true;
 		task->reply = REPLY_NEVER; /* There are no events to tell of. */
 		return NVME_SUCCESS;
 	default:

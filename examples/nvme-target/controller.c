@@ -21,7 +21,7 @@ struct controller {
 	char hostnqn[RTE_SIZEOF_FIELD(struct nvme_connect_data, hostnqn)];
 	bool has_queue[1 + MAX_IO_QUEUES]; /* It is free while it has no admin queue. */
 	uint32_t cc;
-	uint32_t keep_alive_ms; /* 0 for no limit. */
+	struct admin_state admin;
 	uint64_t alive_until;
 	uint32_t epoch; /* A reset or its end moves that on, which drops its I/O queues. */
 };
@@ -47,6 +47,7 @@ configure(struct controller *controller, uint32_t cc)
 	controller->cc = cc;
 	if (is_ready(controller))
 		return;
+	controller->admin.awaits_event = false;
 	memset(&controller->has_queue[1], 0, MAX_IO_QUEUES);
 	__atomic_fetch_add(&controller->epoch, 1, __ATOMIC_RELAXED);
 }
@@ -72,7 +73,7 @@ join(struct queue *queue, struct task *task, const struct nvme_connect_data *dat
 			if (++controller == controllers + MAX_CONTROLLERS)
 				return NVME_CONTROLLER_BUSY;
 		memcpy(controller->hostnqn, data->hostnqn, sizeof(data->hostnqn));
-		controller->keep_alive_ms = rte_le_to_cpu_32(task->command.cdw12);
+		controller->admin.keep_alive_ms = rte_le_to_cpu_32(task->command.cdw12);
 	} else {
 		controller += id - 1;
 		if (!controller->has_queue[0] ||
@@ -165,7 +166,7 @@ execute_fabrics(struct queue *queue, struct task *task)
 static void
 keep_alive(struct controller *controller)
 {
-	const uint64_t cycles = rte_get_timer_hz() / MS_PER_S * controller->keep_alive_ms * 2;
+	const uint64_t cycles = rte_get_timer_hz() / MS_PER_S * controller->admin.keep_alive_ms * 2;
 
 	__atomic_store_n(&controller->alive_until,
 			 cycles != 0 ? rte_get_timer_cycles() + cycles : UINT64_MAX,
@@ -186,7 +187,7 @@ controller_execute(struct queue *queue, struct task *task)
 	if (task->command.opcode == NVME_FABRICS)
 		status = execute_fabrics(queue, task);
 	else if (controller != NULL && is_ready(controller))
-		status = admin_execute(id_of(controller), &controller->keep_alive_ms, task);
+		status = admin_execute(id_of(controller), &controller->admin, task);
 	if (queue->controller != NULL)
 		keep_alive(queue->controller);
 	rte_spinlock_unlock(&lock);

@@ -64,7 +64,14 @@ enum nvme_status disk_execute(struct task *task);
 
 extern const char *subsystem_nqn;
 
-enum nvme_status admin_execute(uint16_t controller_id, uint32_t *keep_alive_ms, struct task *task);
+/* The part of a controller that they change. */
+struct admin_state {
+	uint32_t keep_alive_ms; /* 0 for no limit. */
+	bool awaits_event;
+};
+
+enum nvme_status admin_execute(uint16_t controller_id, struct admin_state *state,
+			       struct task *task);
 
 /* controller.c: the controllers, whose queues may be on any workers. */
 

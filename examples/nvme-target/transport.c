@@ -17,38 +17,52 @@
 
 enum {
 	NB_SLOTS = 256, /* However many hosts there are. */
+	NB_ADMIN_SLOTS = 32, /* More, on an SRQ of their own, so that I/O holds up no Keep Alive. */
 	MAX_CONNECTIONS = 1024,
 	BURST = 32,
 	REVIEW_MS = 100,
 	GRACE_MS = 1000,
+	OVERRUN_MS = 2000,
+	CONNECT_MS = 60000,
 };
 
 struct connection {
 	struct queue queue;
 	struct rte_rdma_qp *qp;
+	uint64_t connect_by;
+	uint64_t overrun_until;
+	uint16_t nb_slots;
 	uint16_t sq_head;
+	bool has_answered; /* The host has taken a response since the last review. */
 	bool is_ending;
 	LIST_ENTRY(connection) link;
 };
 
 struct slot {
 	struct connection *connection; /* NULL if that has gone while the slot waits for a sync. */
+	struct slot *next; /* Among those that wait for one sync. */
 	struct task task;
 };
 
 struct server {
 	struct rte_rdma_worker *worker;
 	struct rte_rdma_cq *cq;
-	struct rte_rdma_srq *srq;
+	struct rte_rdma_srq *io_srq, *admin_srq;
+	struct slot *syncing, *unsynced; /* The sync that runs is for these; the next, for those. */
 	LIST_HEAD(, connection) connections;
 	uint64_t review_at;
 	uint64_t nb_accepted;
 	uint64_t nb_commands;
-	uint32_t nb_syncs;
 	bool can_invalidate;
 	bool is_finishing;
-	struct slot slots[NB_SLOTS];
+	struct slot slots[NB_SLOTS + NB_ADMIN_SLOTS];
 };
+
+static uint64_t
+from_now(uint64_t ms)
+{
+	return rte_get_timer_cycles() + rte_get_timer_hz() * ms / MS_PER_S;
+}
 
 /* For a request's user value. One that does not end a step of its slot has 0. */
 static uint64_t
@@ -60,13 +74,18 @@ number_of(const struct server *server, const struct slot *slot)
 static void
 offer(struct server *server, struct slot *slot)
 {
+	struct rte_rdma_srq *srq =
+		slot < server->slots + NB_SLOTS ? server->io_srq : server->admin_srq;
 	const struct rte_rdma_recv_wr wr = {
 		.user = number_of(server, slot),
 		.addr = &slot->task.command,
 		.length = sizeof(slot->task.command),
 	};
 
-	check(rte_rdma_srq_queue(server->srq, &wr, 1) == 1 ? 0 : -rte_errno, "post a receive");
+	if (slot->connection != NULL)
+		slot->connection->nb_slots--;
+	slot->connection = NULL;
+	check(rte_rdma_srq_queue(srq, &wr, 1) == 1 ? 0 : -rte_errno, "post a receive");
 }
 
 static void
@@ -140,9 +159,30 @@ respond(struct server *server, struct slot *slot, enum nvme_status status)
 }
 
 static int
-sync_disk(void *slot __rte_unused)
+sync_disk(void *arg __rte_unused)
 {
 	return disk_sync();
+}
+
+/* A sync may take seconds, and this worker's peers need answers meanwhile. */
+static void
+start_sync(struct server *server)
+{
+	server->syncing = server->unsynced;
+	server->unsynced = NULL;
+	check(rte_rdma_async_call(server->worker, sync_disk, NULL), "start a flush");
+}
+
+static void
+finish_sync(struct server *server, enum nvme_status status)
+{
+	for (struct slot *slot = server->syncing; slot != NULL; slot = slot->next) {
+		if (slot->connection != NULL)
+			respond(server, slot, status);
+		else
+			offer(server, slot);
+	}
+	server->syncing = NULL;
 }
 
 static void
@@ -155,9 +195,8 @@ execute(struct server *server, struct slot *slot)
 	} else if (slot->task.reply == REPLY_NEVER) {
 		offer(server, slot);
 	} else {
-		/* A sync may take seconds, and this worker's peers need answers meanwhile. */
-		check(rte_rdma_async_call(server->worker, sync_disk, slot), "start a flush");
-		server->nb_syncs++;
+		slot->next = server->unsynced;
+		server->unsynced = slot;
 	}
 }
 
@@ -205,6 +244,8 @@ take_completion(struct server *server, const struct rte_rdma_completion *done)
 		return;
 	slot = &server->slots[done->user - 1];
 	slot->connection = connection;
+	connection->nb_slots += is_receive;
+	connection->has_answered |= done->opcode == RTE_RDMA_OP_SEND;
 	if (connection->is_ending || done->opcode == RTE_RDMA_OP_SEND)
 		offer(server, slot);
 	else if (is_receive)
@@ -221,7 +262,7 @@ accept_as(struct server *server, struct rte_rdma_conn *request, struct queue que
 	const struct rte_rdma_qp_conf conf = {
 		.user = connection,
 		.send_cq = server->cq,
-		.srq = server->srq,
+		.srq = queue.id == 0 ? server->admin_srq : server->io_srq,
 		.send_depth = 2 * NB_SLOTS,
 		.max_send_sges = 1,
 		.max_inline = sizeof(struct nvme_response),
@@ -239,7 +280,12 @@ accept_as(struct server *server, struct rte_rdma_conn *request, struct queue que
 		free(connection);
 		return false;
 	}
-	*connection = (struct connection){.queue = queue, .qp = qp};
+	*connection = (struct connection){
+		.queue = queue,
+		.qp = qp,
+		.connect_by = from_now(CONNECT_MS),
+		.overrun_until = from_now(OVERRUN_MS),
+	};
 	LIST_INSERT_HEAD(&server->connections, connection, link);
 	if (rte_rdma_accept(request, qp, &welcome) != 0) {
 		end(connection, 0);
@@ -277,7 +323,7 @@ admit(struct server *server, struct rte_rdma_conn *request)
 static void
 release(struct server *server, struct connection *connection)
 {
-	for (unsigned int i = 0; i < NB_SLOTS; i++)
+	for (unsigned int i = 0; i < RTE_DIM(server->slots); i++)
 		if (server->slots[i].connection == connection)
 			server->slots[i].connection = NULL;
 	check(rte_rdma_qp_destroy(connection->qp), "destroy a QP");
@@ -301,15 +347,25 @@ take_event(struct server *server, const struct rte_rdma_event *event)
 		release(server, event->user);
 		break;
 	case RTE_RDMA_EVENT_ASYNC_DONE:
-		server->nb_syncs--;
-		if (((struct slot *)event->user)->connection != NULL)
-			respond(server, event->user, event->status);
-		else
-			offer(server, event->user);
+		finish_sync(server, event->status);
 		break;
 	default:
 		break;
 	}
+}
+
+/* A late ACK lets a host hold more slots than its queue has entries, but not for long. */
+static bool
+is_abusive(struct connection *connection)
+{
+	const bool is_connected = connection->queue.controller != NULL;
+	const uint64_t now = rte_get_timer_cycles();
+
+	if (connection->has_answered ||
+	    connection->nb_slots <= (is_connected ? connection->queue.size : 1))
+		connection->overrun_until = from_now(OVERRUN_MS);
+	connection->has_answered = false;
+	return now > connection->overrun_until || (!is_connected && now > connection->connect_by);
 }
 
 /* A queue with no traffic has to be dropped too. */
@@ -318,10 +374,18 @@ review(struct server *server)
 {
 	struct connection *connection;
 
-	server->review_at = rte_get_timer_cycles() + rte_get_timer_hz() * REVIEW_MS / MS_PER_S;
+	server->review_at = from_now(REVIEW_MS);
 	LIST_FOREACH(connection, &server->connections, link)
-		if (controller_has_dropped(&connection->queue))
+		if (controller_has_dropped(&connection->queue) ||
+		    (!connection->is_ending && is_abusive(connection)))
 			end(connection, 0);
+}
+
+static void
+submit_offers(struct server *server)
+{
+	rte_rdma_srq_submit(server->io_srq);
+	rte_rdma_srq_submit(server->admin_srq);
 }
 
 void
@@ -335,7 +399,9 @@ server_poll(struct server *server)
 		take_completion(server, &done[i]);
 	while (rte_rdma_event_poll(server->worker, &event, 1) == 1)
 		take_event(server, &event);
-	rte_rdma_srq_submit(server->srq);
+	if (server->syncing == NULL && server->unsynced != NULL)
+		start_sync(server);
+	submit_offers(server);
 	if (rte_get_timer_cycles() >= server->review_at)
 		review(server);
 }
@@ -348,7 +414,7 @@ server_finish(struct server *server)
 	server->is_finishing = true;
 	LIST_FOREACH(connection, &server->connections, link)
 		end(connection, GRACE_MS);
-	while (!LIST_EMPTY(&server->connections) || server->nb_syncs != 0)
+	while (!LIST_EMPTY(&server->connections) || server->syncing != NULL)
 		server_poll(server);
 	printf("lcore %u: %" PRIu64 " queues, %" PRIu64 " commands\n", rte_lcore_id(),
 	       server->nb_accepted, server->nb_commands);
@@ -360,7 +426,6 @@ server_create(int16_t dev_id, int socket_id)
 	const struct rte_rdma_worker_conf worker = {
 		.flags = RTE_RDMA_WORKER_F_SOCKET,
 		.socket_id = socket_id,
-		.ctrl_depth = NB_SLOTS, /* Each may wait for a sync. */
 		.max_conns = MAX_CONNECTIONS,
 	};
 	const struct rte_rdma_srq_conf srq = {.depth = NB_SLOTS, .max_sges = 1};
@@ -375,11 +440,12 @@ server_create(int16_t dev_id, int socket_id)
 	server->can_invalidate = (info.capabilities & RTE_RDMA_CAPA_MW_TYPE_2) != 0;
 	server->worker = need(rte_rdma_worker_create(dev_id, &worker), "make a worker");
 	server->cq = need(rte_rdma_cq_create(server->worker, NULL), "make a CQ");
-	server->srq = need(rte_rdma_srq_create(server->worker, &srq), "make an SRQ");
+	server->io_srq = need(rte_rdma_srq_create(server->worker, &srq), "make an SRQ");
+	server->admin_srq = need(rte_rdma_srq_create(server->worker, &srq), "make an SRQ");
 	check(rte_rdma_worker_acquire(server->worker), "hold a worker");
-	for (unsigned int i = 0; i < NB_SLOTS; i++)
+	for (unsigned int i = 0; i < RTE_DIM(server->slots); i++)
 		offer(server, &server->slots[i]);
-	rte_rdma_srq_submit(server->srq);
+	submit_offers(server);
 	rte_rdma_worker_release(server->worker);
 	return server;
 }

@@ -27,6 +27,7 @@ KIB, MIB, BLOCK = 1 << 10, 1 << 20, 512
 DISK_SIZE = 4 * MIB
 NB_BLOCKS = DISK_SIZE // BLOCK
 FLUSH, WRITE, READ, IDENTIFY, GET_LOG_PAGE = 0x00, 0x01, 0x02, 0x06, 0x02
+ASYNC_EVENT_REQUEST = 0x0c
 FORCE_UNIT_ACCESS = 1 << 30
 DO_NOT_RETRY = 0x4000
 
@@ -198,10 +199,17 @@ class NvmeCommands(NvmeCase):
             (0x00b, "admin", IDENTIFY, "-n 2 -r -l 4096"),
             (0x002, "admin", IDENTIFY, "-r -l 4096 --cdw10=0x7f"),
             (0x109, "admin", GET_LOG_PAGE, "-r -l 4 --cdw10=0x7f"),
+            (0x000, "admin", GET_LOG_PAGE, "-r -l 512 --cdw10=0x7f0002"),
+            (0x00f, "admin", GET_LOG_PAGE, "-r -l 512 --cdw10=0x2"),
+            (0x002, "admin", GET_LOG_PAGE, "-r -l 4 --cdw10=0x2 --cdw12=4"),
         ]
         self.assertEqual(self.statuses(*(self.passthru(*case[1:]) for case in cases)),
                          [case[0] and case[0] | DO_NOT_RETRY for case in cases])
         self.assertTrue(self.file.read_bytes() == before)
+        # One of the two is held until the reset.
+        request = self.passthru("admin", ASYNC_EVENT_REQUEST)
+        self.assertEqual(self.statuses(f"{{ {request} & {request} & }} | head -n 1"),
+                         [0x105 | DO_NOT_RETRY])
         self.linux.run(f"echo 1 >/sys/class/nvme/{self.controller}/reset_controller")
         self.assert_reads_as_the_file(4 * KIB)
         os.truncate(self.file, BLOCK)

@@ -3,9 +3,11 @@
 
 import os
 import re
+import signal
+from pathlib import Path
 
 from network import NetworkTest, device, ip
-from programs import BUILD, ROOT, lcores, require
+from programs import BUILD, ROOT, lcores, require, require_program
 
 TARGET = BUILD / "examples" / "dpdk-nvme-target"
 HOST = BUILD / "app" / "bench" / "dpdk-bench-rdma-nvme-host"
@@ -29,8 +31,8 @@ class NvmeTarget(NetworkTest):
     def target(self, options=""):
         return self.launch(TARGET, 2, f"{options} {self.disk}").await_text("listening on port")
 
-    def host(self, seconds, keep_alive_ms=0):
-        return self.launch(HOST, 1, f"127.0.0.1 {seconds} {keep_alive_ms}")
+    def host(self, seconds, habit=""):
+        return self.launch(HOST, 1, f"127.0.0.1 {seconds} {habit}")
 
     @staticmethod
     def commands_served(target):
@@ -56,8 +58,35 @@ class NvmeTarget(NetworkTest):
 
     def test_a_host_that_stops_keeping_its_controller_alive_is_dropped(self):
         target = self.target()
-        self.assertIn("lost the target: flushed", self.host(60, 1000).expect(1).err)
+        self.assertIn("lost the target: flushed", self.host(60, "hang").expect(1).err)
         self.assertIsNone(target.child.poll())
+
+    def test_a_host_that_overruns_its_queue_is_dropped_and_others_go_on(self):
+        self.launch(TARGET, 1, str(self.disk)).await_text("listening on port")
+        flooder = self.host(0, "flood").await_text("flooding")
+        self.assertEqual(self.host(0).expect(0).results[0]["reads"], 64)
+        self.assertIn("the target has disconnected", flooder.expect(1).err)
+
+    def traced_target(self, options):
+        return self.start(require_program("strace"),
+                          f"-DDf --seccomp-bpf -e trace=fdatasync {options} {TARGET} {lcores(1)} "
+                          f"-m 256 --no-shconf {self.device} -- {self.disk}"
+                          ).await_text("listening on port")
+
+    def test_flushes_that_fill_the_slots_hold_up_no_admin_command(self):
+        target = self.traced_target("-e inject=fdatasync:delay_enter=120s")
+        status = Path(f"/proc/{target.child.pid}/status").read_text()
+        # The target cannot end while strace holds it.
+        tracer = int(re.search(r"TracerPid:\s*([1-9]\d*)", status)[1])
+        self.addCleanup(os.kill, tracer, signal.SIGKILL)
+        for host in [self.host(0, "flush") for _ in range(4)]:
+            host.await_text("reading")
+        self.host(0).await_text("identified")
+
+    def test_one_sync_answers_all_the_flushes_that_waited_for_it(self):
+        target = self.traced_target("-e inject=fdatasync:delay_enter=200ms")
+        self.assertEqual(self.host(0, "flush").expect(0).results[0]["reads"], 64)
+        self.assertIn(target.err.count("fdatasync("), range(1, 32))
 
     def test_it_refuses_a_host_that_asks_for_another_subsystem(self):
         target = self.target("-n nqn.2026-01.org.example:other")
