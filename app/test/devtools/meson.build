@@ -15,3 +15,9 @@ test('layers', python,
     suite: 'devtools',
     timeout: 120,
 )
+test('headers', python,
+    args: [run_unittest, files('test_headers.py')],
+    protocol: 'tap',
+    suite: 'devtools',
+    timeout: 120,
+)
