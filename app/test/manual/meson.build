@@ -4,7 +4,14 @@ if get_option('b_sanitize') != 'none'
     subdir_done()
 endif
 
-foreach name : ['commands', 'pages']
+# The recipes' programs are built here for the compiler's warnings and for the linter. The cases
+# build them again, with the commands that the manual gives.
+foreach name : ['fpga', 'shared_port']
+    executable(name, meson.project_source_root() / 'doc/howto' / name + '.c',
+        dependencies: rdma_drivers)
+endforeach
+
+foreach name : ['commands', 'pages', 'recipes']
     test(name, python,
         args: [run_unittest, files('test_' + name + '.py')],
         depends: [
