@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <rte_common.h>
 #include <rte_eal.h>
 #include <rte_rdmadev.h>
 

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include <rte_common.h>
+#include <rte_eal.h>
 #include <rte_ethdev.h>
 #include <rte_malloc.h>
 #include <rte_pmd_rdma_roce.h>
