@@ -55,7 +55,7 @@ class TwoTerminals(PrintedTest):
         server, client = blocks(FIRST_STEPS, "sh")[2].splitlines()
         peer = self.second_host("eth0")
         for end in self.shell(server).await_text("listening on"), self.shell(client, host=peer):
-            self.assertRegex(end.expect(0).out, r"(?s)over UDP.*write-bw.*verified")
+            self.assertRegex(end.expect(0).out, r"(?s)over a UDP socket.*write-bw.*verified")
 
     def test_memif(self):
         server, client = (command("doc/reference/testrdma.md", start)
