@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Holds the sources to their layers: check_layers.py [ROOT_OF_THE_TREE]
 
-Prints one line for each fault, and exits with 1 if there is any. doc/architecture.md says what
-each layer is for.
+Prints one line for each fault, and exits with 1 if there is any.
+doc/contributing/architecture.md says what each layer is for.
 """
 
 import os

@@ -57,7 +57,7 @@ class Telemetry(ProgramTest):
         self.assertRegex(text, rf"RC QP {numbers[0]:#x} is in RTS.* has acknowledged up to PSN")
 
         manual = "".join((ROOT / "doc" / page).read_text()
-                         for page in ("roce.md", "connections.md", "diagnosis.md"))
+                         for page in ("reference/software-driver.md", "howto/troubleshooting.md"))
         self.assertEqual([name for name in device if f"`{name}`" not in manual], [])
         self.program.interrupt().expect(0)
 
@@ -67,7 +67,7 @@ class Telemetry(ProgramTest):
         bits = re.findall(r"#define RTE_RDMA_CAPA_(\w+) \(UINT64_C\(1\) << (\d+)\)",
                           (ROOT / "lib/rdmadev/include/rte_rdma_dev.h").read_text())
         rows = re.findall(r"^\| `([A-Z_0-9]+)` \|[^|]*\|([^|]*)\|",
-                          (ROOT / "doc/features.md").read_text(), re.M)
+                          (ROOT / "doc/reference/features.md").read_text(), re.M)
         self.assertNotEqual(found, 0)
         self.assertEqual({name: bool(cell.strip()) for name, cell in rows},
                          {name: bool(found >> int(bit) & 1) for name, bit in bits})

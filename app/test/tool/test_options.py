@@ -153,7 +153,7 @@ class Options(ProgramTest):
         self.assertRegex(text, r"^Examples:\n  dpdk-testrdma ")
         for word in ("--check-pcap FILE", "--churn", "atomic-lat", "serve"):
             self.assertIn(word, text)
-        manual = (ROOT / "doc" / "testrdma.md").read_text()
+        manual = (ROOT / "doc/reference/testrdma.md").read_text()
         for option in re.findall(r"(?m)^  (--\S+)", text):
             self.assertRegex(manual, f"`{option}[` ]")
         self.assertRegex(self.tool("--version").expect(0).out, r"^dpdk-testrdma \d+\.\d+.*DPDK")

@@ -38,7 +38,7 @@ class Scripts(ProgramTest):
         return self.start(TESTRDMA, f"{lcores(1)} -- --cmdline-file {self.path}", cwd=self.folder)
 
     def test_the_manuals_example_runs_and_the_manual_has_every_command(self):
-        manual = (ROOT / "doc" / "testrdma-shell.md").read_text()
+        manual = (ROOT / "doc/reference/testrdma.md").read_text().split("\n## The shell\n")[1]
         example = re.findall(f"(?m)^    {PROMPT}(.*)", manual)
         run = self.script("\n".join(example + ["help"])).expect(0)
         self.assertIn(hexadecimal("hellohello"), run.out)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The /rdmadev commands of rte_telemetry; doc/diagnosis.md lists them. */
+/* The /rdmadev commands of rte_telemetry; doc/howto/troubleshooting.md lists them. */
 
 #include <inttypes.h>
 #include <stdlib.h>

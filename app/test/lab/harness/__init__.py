@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the lab's cases stand on; doc/lab.md has the picture."""
+"""What the lab's cases stand on; doc/contributing/lab.md has the picture."""

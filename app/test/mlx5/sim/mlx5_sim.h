@@ -4,8 +4,8 @@
 #define MLX5_SIM_H
 
 /*
- * Controls the simulated ConnectX of the calling process; see doc/simulator.md. Link with the
- * Meson dependency mlx5_sim, and run under on-simulator. Any thread may call.
+ * Controls the simulated ConnectX of the calling process; see doc/contributing/simulator.md.
+ * Link with the Meson dependency mlx5_sim, and run under on-simulator. Any thread may call.
  */
 
 #include <stdbool.h>

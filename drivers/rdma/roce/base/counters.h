@@ -3,7 +3,7 @@
 #ifndef ROCE_BASE_COUNTERS_H
 #define ROCE_BASE_COUNTERS_H
 
-/* The driver's named counters. Each worker has a set; doc/roce.md explains them. */
+/* Each worker has a set of these counters; doc/reference/software-driver.md explains them. */
 
 #include <stdint.h>
 

@@ -5,7 +5,7 @@
 
 /*
  * What one thread has learned of the way to one peer: its round trip, and how many packets it
- * holds. All of that thread's RC QPs to the peer use it. doc/reliability.md gives the reasons.
+ * holds. All of that thread's RC QPs to the peer use it. doc/guide/reliability.md says why.
  */
 
 #include <stdbool.h>
