@@ -267,14 +267,11 @@ static const char *
 advice(const struct host *host, const struct rte_rdma_addr *addr, int error)
 {
 	const enum link_kind link = carrier_to(host->dev_id, addr).link;
-	char owner[IF_NAMESIZE];
 
 	if (error == -ENETUNREACH && link == LINK_SHM)
-		return interface_with(addr, owner) ?
-			       "; name an address that an interface has, such as 127.0.0.1" :
-			       "; interface lo reaches this host only";
+		return "; interface lo reaches this host only";
 	if (error == -ETIMEDOUT && link == LINK_SHM)
-		return "; the listener is stopped, or has shm=0 and needs a client with --iface";
+		return "; the listener may be stopped";
 	if (error == -ECONNREFUSED && link == LINK_SHM)
 		return "; on this host a listener must be this user's, and has only the addresses "
 		       "of its --iface, or else 127.0.0.1 and ::1";

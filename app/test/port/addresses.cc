@@ -67,11 +67,10 @@ TEST_P(Addresses, ReachAnotherNetworkWithoutAGatewayOnlyByHand)
 	EXPECT_EQ(sent_on(fixed_path_to(far())).to.mac, far().mac);
 }
 
-TEST_P(Addresses, MustBeUnicastToSendTo)
+TEST_P(Addresses, MustBeAHostOrAGroupToSendTo)
 {
 	open();
-	EXPECT_EQ(refusal_of({.dest = parse_addr(family == IPV4 ? "224.0.0.1" : "ff02::1")}),
-		  EINVAL);
+	EXPECT_EQ(refusal_of({.dest = parse_addr(family == IPV4 ? "224.0.0.1" : "ff02::1")}), 0);
 	EXPECT_EQ(refusal_of({.dest = parse_addr(family == IPV4 ? "255.255.255.255" : "::")}),
 		  EINVAL);
 }

@@ -121,7 +121,7 @@ class TwoHosts(InterfaceTest):
         self.listen(server)
         for arguments, phrase in (("192.0.2.1", "serves a network only with --iface"),
                                   ("192.0.2.1 --iface lo", "lo reaches this host only"),
-                                  ("127.0.1.1", "such as 127.0.0.1"),
+                                  ("127.0.1.1", "nobody listens on that port"),
                                   ("198.51.100.1", "the kernel has no route there")):
             self.assertIn(phrase, client.tool(f"-- --connect {arguments}").expect(1).err)
 

@@ -134,7 +134,7 @@ struct rte_rdma_conn_conf {
 	 * RC: a peer that has gone is found within this time, with no traffic of the application's.
 	 * The QP then goes to ERR, and RTE_RDMA_EVENT_DISCONNECTED gives the reason. A peer that is
 	 * silent for less than a third of it is safe. Default 60000, and at least 100; or
-	 * RTE_RDMA_PEER_TIMEOUT_NEVER. A proxy's QP that is on another worker is not watched.
+	 * RTE_RDMA_PEER_TIMEOUT_NEVER.
 	 */
 	uint32_t peer_timeout_ms;
 	uint32_t reserved1; /**< Zero. */

@@ -49,8 +49,8 @@ enum rte_rdma_opcode {
 	RTE_RDMA_OP_RECV_WRITE = 129,
 	/**
 	 * In completions, with RTE_RDMA_QP_F_BLOCKS: the immediate data of a write that was
-	 * dropped. It belongs to no receive, and is left out unless the CQ also has room for all of
-	 * those.
+	 * dropped. It belongs to no receive, and is left out unless the CQ also has room for every
+	 * posted block.
 	 */
 	RTE_RDMA_OP_RECV_LOST = 130,
 };
@@ -164,12 +164,12 @@ const char *rte_rdma_status_name(uint32_t status);
 #define RTE_RDMA_COMPLETION_F_INVALIDATED (1U << 4) /**< invalidated_rkey is valid. */
 /**
  * UC receive: something that was sent since the last such completion may be missing, whatever the
- * cause. Without it, all that has arrived whole. A device without RTE_RDMA_CAPA_QP_STATS cannot
+ * cause. Without it, all of that has arrived. A device without RTE_RDMA_CAPA_QP_STATS cannot
  * tell, and always sets it.
  */
 #define RTE_RDMA_COMPLETION_F_GAP (1U << 5)
 /** With RTE_RDMA_QP_F_BLOCKS: the receive is still the device's, and will complete again. */
-#define RTE_RDMA_COMPLETION_F_MORE (1U << 7)
+#define RTE_RDMA_COMPLETION_F_MORE (1U << 6)
 /** @} */
 
 /** The end of a request. Its size is fixed. */
