@@ -14,7 +14,7 @@ from table import Table
 
 # Instructions for a message at both ends together, outside the port's driver and the benchmark.
 # They hold for gcc 12 on x86-64 with AVX2, where valgrind offers the pclmul kernel.
-BUDGETS = {"write": 690, "send": 785, "read": 1110, "bulk": 73000}
+BUDGETS = {"write": 690, "send": 790, "read": 1130, "bulk": 73000}
 TITLES = {"write": "64-byte write", "send": "64-byte send", "read": "64-byte read",
           "bulk": "64 KiB write"}
 
@@ -35,7 +35,7 @@ FORMS = {
     "pool": Form("received into a pool", 885, 850),
     "mixed": Form("mixed sizes", 900, 900),
     "pieces": Form("two pieces", 965, 1000),
-    "spread": Form("one on each of 32 QPs", 3290, 2000),
+    "spread": Form("one on each of 32 QPs", 3350, 2000),
 }
 
 

@@ -179,7 +179,8 @@ class MockPeer(HostTest):
         self.assertEqual((self.node.state()["rx_packets"], self.node.nb_rings()), (0, 0))
 
     def test_another_user_is_given_no_ring_and_no_request(self):
-        number, = (int(line.split("/")[-1]) for line in self.here.table("unix") if "/rc/" in line)
+        # A connection to a door is listed under its name too.
+        number, = {int(line.split("/")[-1]) for line in self.here.table("unix") if "/rc/" in line}
         port_door = self.socket()
         port_door.bind(f"\0dpdk-rdma/0/rc/{number + 1}")
         with as_user(NOBODY):

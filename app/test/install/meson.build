@@ -13,6 +13,8 @@ foreach name : ['abi', 'package', 'subproject', 'tree', 'uninstalled', 'without_
             'DPDK_SOURCE': get_variable('dpdk_source', ''),
             'PYTHONPATH': meson.current_source_dir() / '../tool',
         },
+        # Its build then overlaps the guests, which mostly sleep.
+        priority: name == 'subproject' ? 10 : 0,
         protocol: 'tap',
         suite: 'install',
         timeout: 900,
