@@ -79,7 +79,7 @@ roce_recv_completion(struct roce_cq *cq, const struct roce_work *work, enum rte_
 		.user = work->user,
 		.length = length,
 		.opcode = RTE_RDMA_OP_RECV,
-		.status = status,
+		.status = (uint8_t)status,
 	};
 	if (work->layout == ROCE_CHAIN) {
 		rte_rdma_pmd_chain_close(work->mbuf, length);
