@@ -382,4 +382,23 @@ TEST_P(FreedWhileExposed, KillsTheKeysOverThosePagesAndLogsIt)
 		EXPECT_EQ(rte_rdma_mr_destroy(mr), 0);
 }
 
+EXPOSURE_SUITE(GuardedDomain);
+
+TEST_P(GuardedDomain, LeavesAloneWhatItsGuardRefuses)
+{
+	SKIP_WITHOUT(RTE_RDMA_CAPA_POLL_DRIVEN);
+
+	const Buffer &present = buffer(64), &gone = buffer(64);
+	const auto is_other = [](void *refused, const void *addr, size_t) {
+		return addr != refused;
+	};
+	const Side owner = in_new_domain({.may_touch = is_other, .may_touch_arg = gone.at()});
+	const Pair pair = pair_to(owner);
+
+	EXPECT_EQ(write(pair, remote(expose(owner.pd, present)), 64), RTE_RDMA_SUCCESS);
+	EXPECT_TRUE(present.holds(1));
+	EXPECT_EQ(write(pair, remote(expose(owner.pd, gone)), 64), RTE_RDMA_REMOTE_ACCESS_ERROR);
+	EXPECT_TRUE(is_blank(gone.at(), 64));
+}
+
 } // namespace rdma_test

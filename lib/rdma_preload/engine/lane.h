@@ -159,7 +159,7 @@ void preload_heap_reserve(size_t size);
 /* With the first lock, before the first region. */
 void preload_unmapped_watch(void);
 /* For rte_rdma_pd_conf::may_touch. */
-bool preload_unmapped_may_touch(const void *addr, size_t length);
+bool preload_unmapped_may_touch(void *unused, const void *addr, size_t length);
 /* The owner of a lane's lock has done with the memory that it touched. */
 void preload_unmapped_settle(struct preload_lane *lane);
 

@@ -152,7 +152,7 @@ probe(struct preload_touches *touches, uintptr_t from, uintptr_t to)
 }
 
 bool
-preload_unmapped_may_touch(const void *addr, size_t length)
+preload_unmapped_may_touch(void *unused __rte_unused, const void *addr, size_t length)
 {
 	const uintptr_t from = (uintptr_t)addr, to = from + RTE_MIN(length, LOOKAHEAD);
 	struct preload_touches *touches;

@@ -52,7 +52,7 @@ preload_receipt_void(struct preload_receipts *receipts, uint64_t user)
 __attribute__((no_sanitize("address"))) static uint8_t
 service_level_of(const uint8_t *header)
 {
-	return preload_unmapped_may_touch(header, 1) && *header >> 4 == 6 ? SL_IPV6 : SL_IPV4;
+	return preload_unmapped_may_touch(NULL, header, 1) && *header >> 4 == 6 ? SL_IPV6 : SL_IPV4;
 }
 
 void

@@ -55,7 +55,8 @@ struct rte_rdma_pd_conf {
 	 * as the worker, before it touches a region. False has the effect of a bad key. The range
 	 * may reach to the end of a message, and the answer holds until the poll ends.
 	 */
-	bool (*may_touch)(const void *addr, size_t length);
+	bool (*may_touch)(void *arg, const void *addr, size_t length);
+	void *may_touch_arg; /**< For may_touch. */
 };
 
 /** See rte_rdma_pd_create(). */

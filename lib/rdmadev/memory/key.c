@@ -69,7 +69,7 @@ vet(const struct rte_rdma_pd *pd, struct rte_rdma_range piece, uint64_t length)
 	if (pd->may_touch == NULL)
 		return piece;
 	length = RTE_MIN(length, piece.length);
-	if (!pd->may_touch(piece.addr, length))
+	if (!pd->may_touch(pd->may_touch_arg, piece.addr, length))
 		return nowhere;
 	piece.length =
 		RTE_MIN(piece.length,

@@ -117,6 +117,7 @@ pd_create(struct rte_rdma_dev *dev, const struct rte_rdma_pd_conf *conf)
 			pd, RDMA_REFUSE(dev, ENOMEM, "no address space for a memory map"));
 	pd->flags = conf->flags;
 	pd->may_touch = conf->may_touch;
+	pd->may_touch_arg = conf->may_touch_arg;
 	pthread_mutex_init(&pd->map_lock, NULL);
 	TAILQ_INIT(&pd->extents);
 	ret = set_excluded(pd, conf);

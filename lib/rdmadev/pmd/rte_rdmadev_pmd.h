@@ -71,7 +71,8 @@ struct rte_rdma_pd {
 	struct rte_rdma_dev *dev;
 	uint32_t map_version; /* It grows once a key that was looked up may no longer be used. */
 	/* The rest is the library's. */
-	bool (*may_touch)(const void *addr, size_t length);
+	bool (*may_touch)(void *arg, const void *addr, size_t length);
+	void *may_touch_arg;
 	uint64_t *map; /* See rte_rdmadev_pmd_lookup.h. */
 	uint32_t key_state; /* Whether automatic keys may still be replaced; see memory/map.h. */
 	uint32_t flags;
