@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 project('dpdk-rdma', 'c',
-    version: '0.1.0',
+    version: '0.2.0',
     license: 'BSD-3-Clause',
     meson_version: '>= 1.0',
     default_options: ['buildtype=release', 'c_std=c11', 'cpp_std=c++17', 'warning_level=2'],
