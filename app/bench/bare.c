@@ -165,6 +165,9 @@ converse(bool calls, uint64_t end)
 	const uint64_t begin = rte_rdtsc(), hz = rte_get_tsc_hz();
 	uint64_t nb_replies = 0;
 
+	/* A memif client gives its server room for the answers only when it polls. */
+	if (calls)
+		receive_frames();
 	for (unsigned int i = 0; calls && i < NB_CALLERS; i += BURST)
 		send_messages(BURST);
 	for (uint64_t now, deadline = calls ? end : begin + PATIENCE_S * hz;
@@ -177,6 +180,7 @@ converse(bool calls, uint64_t end)
 		nb_replies += count;
 		deadline = calls ? end : now + hz / SILENCES_PER_S;
 	}
+	check(nb_replies != 0, "hear from the other end");
 	if (calls)
 		printf("{\"mmsg_per_s\": %.4f}\n",
 		       (double)nb_replies * (double)hz / (double)(end - begin) / 1e6);
