@@ -30,7 +30,7 @@ static const char usage[] =
 	"\n"
 	"With no option, the program reaches this user's programs on this host.\n"
 	"\n"
-	"  " PRELOAD_ENV_MEMORY "=N        memory for queues, with no hugepages\n"
+	"  " PRELOAD_ENV_MEMORY "=N        memory for packets, with no hugepages\n"
 	"  " PRELOAD_ENV_PEER_TIMEOUT "=N  give up on a silent peer; 60000, or 0 for never\n"
 	"  " PRELOAD_ENV_LOG "=LEVEL          show DPDK's log, from 'error' to 'debug'\n";
 
