@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_bitops.h>
 #include <rte_pci.h>
 
 #include "../../../drivers/common/devargs.h"

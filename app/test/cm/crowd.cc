@@ -2,6 +2,7 @@
 
 /* Many connections on one engine, and the table that finds them. */
 
+#include <algorithm>
 #include <map>
 #include <set>
 

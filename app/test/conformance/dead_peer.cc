@@ -101,7 +101,10 @@ TEST_P(DeadPeer, IsFoundThroughTheQpOfAProxyThatRestsInRtrOnAnyWorker)
 {
 	SKIP_WITHOUT(RTE_RDMA_CAPA_CM_PROXY);
 	listen();
-	for (const Side &side : {a, open_side(a.dev_id)}) {
+
+	const Side sides[] = {a, open_side(a.dev_id)};
+
+	for (const Side &side : sides) {
 		rte_rdma_qp *real = make_qp(side);
 		rte_rdma_conn_conf conf = to_listener();
 

@@ -2,6 +2,7 @@
 
 /* Every kernel of the software driver's shortcut that this CPU runs, against rte_softrss(). */
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <tuple>

@@ -9,6 +9,7 @@
 #include <functional>
 #include <vector>
 
+#include <rte_mbuf.h> /* Its overloads for C++ cannot stand in the block below. */
 #include <rte_rdmadev.h>
 
 extern "C" {

@@ -256,7 +256,7 @@ read_frames(struct roce_burst *burst, const struct roce_frame *first, const stru
 	do {
 		const uint8_t *bth = frame->bytes + envelope.bth_offset;
 		struct roce_packet *packet = &burst->packets[index];
-		uint64_t start;
+		uint64_t start = 0;
 
 		if (unlikely(!roce_packet_is_whole(roce_packet_read(bth, length, packet, &start))))
 			break;
