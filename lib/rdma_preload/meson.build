@@ -81,7 +81,10 @@ front = shared_library('rte_rdma_preload',
     ],
     dependencies: replaced,
     install: true,
-    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'front/version.map',
+    link_args: [
+        '-Wl,--version-script=' + meson.current_source_dir() / 'front/version.map',
+        '-Wl,--exclude-libs,ALL', # Or it would export the compiler's own, such as libgcov.
+    ],
     link_depends: files('front/version.map'),
     version: meson.project_version(),
 )
