@@ -117,7 +117,16 @@ TEST_P(Atomic, NoAddIsLostAcrossWorkersOnTheirOwnThreads)
 	constexpr uint64_t NB_THREADS = 3;
 	const uint64_t nb_adds = lighter(20000);
 	auto *tickets = reinterpret_cast<uint64_t *>(buffer(8 * NB_THREADS * nb_adds).at());
-	std::atomic<uint64_t> nb_done{0};
+	std::atomic<uint64_t> nb_posted{0}, nb_done{0};
+	/* On a crowded machine each trip waits for a CPU, so only a standstill fails. */
+	const auto await_all = [&] {
+		while (nb_done != NB_THREADS)
+			poll_until(
+				[&, seen = nb_posted.load()] {
+					return nb_posted != seen || nb_done == NB_THREADS;
+				},
+				"the threads to go on");
+	};
 	std::list<Thread> threads;
 
 	*word = 0;
@@ -135,12 +144,14 @@ TEST_P(Atomic, NoAddIsLostAcrossWorkersOnTheirOwnThreads)
 				rte_rdma_send_wr wr = fetch_add_wr(own + i, place, 1);
 
 				wr.user = i;
+				nb_posted++;
 				return wr;
 			}));
 			nb_done++;
-			poll_until([&] { return nb_done == NB_THREADS; }, "the other threads");
+			await_all();
 		});
 	}
+	await_all();
 	threads.clear();
 	EXPECT_EQ(*word, NB_THREADS * nb_adds);
 	std::sort(tickets, tickets + NB_THREADS * nb_adds);
