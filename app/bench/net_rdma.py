@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What net_rdma, with software RSS on four queues, adds to the work of a bare port."""
 
-import os
 import subprocess
 from pathlib import Path
 from statistics import median
@@ -48,9 +47,8 @@ def instructions(build: Path) -> bool:
 def measure(build: Path, case: Case) -> list[tuple[float, float]]:
     """Nanoseconds a frame, of the bare port and of net_rdma, for each pair of runs."""
     output = subprocess.check_output(
-        [build / "app/bench/dpdk-bench-net-rdma", *MEMORIES[case.pages], "--no-pci",
-         "--no-telemetry", f"--lcores=0@{max(os.sched_getaffinity(0))}",
-         "--log-level", "lib.*:error", "--",
+        [build / "app/bench/dpdk-bench-net-rdma", *MEMORIES[case.pages], *QUIET_EAL.split(),
+         f"--lcores=0@{CPUS[-1]}", "--",
          *map(str, (case.ip_version, case.size, NB_PAIRS, NB_FRAMES))],
         text=True, timeout=600)
     return [(float(bare), float(ours)) for bare, ours in map(str.split, output.splitlines())]

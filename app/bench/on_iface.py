@@ -11,7 +11,7 @@ from peers import ucx, ucx_rate
 WRITE_PACKET, SEND_PACKET, BULK_PACKET = 96, 80, 1040
 
 
-def ours(veth: Link, link: str, test: str, size: str) -> Result:
+def ours(veth: Link, link: str, test: str, size: str, options: str = "") -> Result:
     """Shared memory needs both ends in one network namespace."""
     on_socket = link == "socket"
     pair = veth if on_socket else Link(veth.build, veth.server, veth.server)
@@ -21,7 +21,7 @@ def ours(veth: Link, link: str, test: str, size: str) -> Result:
     [result] = results_in(between(
         f"{server} --vdev rdma_roce0,iface={ifaces[0]} -- --listen",
         f"{client} --vdev rdma_roce0,iface={ifaces[1]} -- --connect {address} --json "
-        f"--duration {SECONDS} --test {test} --size {size}")[1])
+        f"--duration {SECONDS} --test {test} --size {size} {options}")[1])
     if result["link"] != link:
         raise BenchError(f"{test} went over {result['link']}, not {link}")
     return result
@@ -55,6 +55,9 @@ def on_socket(build: Path) -> bool:
         pairs = interleave(lambda: ours(veth, "socket", "send-lat", "64"),
                            lambda: bare(veth, "pong", "ping", SEND_PACKET))
         table.compare("64-byte send latency", "bare UDP", pairs, "p50", Goal(at_most=1.3))
+        pairs = interleave(lambda: ours(veth, "socket", "send-lat", "64", "--lazy-ack"),
+                           lambda: bare(veth, "pong", "ping", SEND_PACKET))
+        table.compare("The same with lazy ACKs", "bare UDP", pairs, "p50")
     return table.show()
 
 
