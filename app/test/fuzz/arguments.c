@@ -17,7 +17,10 @@ try_roce(const char *text)
 
 	if (roce_args_parse("rdma_roce0", text, &args) != 0)
 		return;
-	REQUIRE(roce_addr_is_unicast(&args.addresses.gids[0].gid.addr));
+	if (roce_gid_in_use(&args.addresses.gids[0]))
+		REQUIRE(roce_addr_is_unicast(&args.addresses.gids[0].gid.addr));
+	else
+		REQUIRE(args.iface[0] != '\0');
 	REQUIRE(args.link.nb_queues - 1 < ROCE_MAX_QUEUES && args.link.mtu <= ROCE_MAX_LINK_MTU);
 	REQUIRE(args.congestion.dcqcn.period_us != 0 && args.congestion.dcqcn.gain != 0);
 	REQUIRE(memchr(args.link.port, '\0', sizeof(args.link.port)) != NULL);

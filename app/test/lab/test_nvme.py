@@ -110,7 +110,7 @@ class NvmeCase(ProgramCase):
 
     def passthru(self, kind, opcode, options=""):
         """A script that prints the command's status in hex, and nothing else."""
-        return (f"nvme {kind}-passthru {self.disk} -o {opcode} {options} 2>&1 >/dev/null | "
+        return (f"nvme {kind}-passthru {self.disk} --opcode={opcode} {options} 2>&1 >/dev/null | "
                 r"sed -n 's/^NVMe status: .*(\(0x[0-9a-f]*\))$/\1/p; s/.* is Success.*/0x0/p'")
 
     def statuses(self, *commands):
