@@ -17,6 +17,9 @@
 #include "modes/modes.h"
 #include "tests/table.h"
 
+/* Far below libFuzzer's own limit, which a listener that took more for a peer would reach. */
+#define LISTENER_MEMORY (64U << 20)
+
 static struct input input;
 
 static int
@@ -163,8 +166,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const unsigned int lcore;
 	static struct host host;
-	struct options options = {
-		.nb_tests = 1, .sizes = {64}, .nb_sizes = 1, .depth = 2, .iterations = 4};
+	struct options options = {.nb_tests = 1,
+				  .sizes = {64},
+				  .nb_sizes = 1,
+				  .depth = 2,
+				  .iterations = 4,
+				  .memory = LISTENER_MEMORY};
 	struct report report = {.driver = "rdma_roce"};
 	unsigned int nb_blocks;
 	uint8_t choice;
