@@ -5,8 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from .control import Channel, Record
-from .network import NETWORKS, OURS
+from .control import PATIENCE_S, Channel, Record
+from .network import LINUX, NETWORKS, OURS
 from .paths import DPDK_PEER
 from .peer import Peer
 from .wire import LINK_MTU, ip
@@ -73,6 +73,9 @@ class SocketPeer(DpdkPeer):
             if not network.vlan:
                 ip(f"address add {network.interface_address(OURS)} dev {OURS}"
                    + " nodad" * network.is_ipv6)
+                # Later datagrams can overtake those that the kernel holds for a neighbour.
+                subprocess.run(["ping", "-qc1", f"-w{PATIENCE_S}", "-I", OURS,
+                                network.address(LINUX)], check=True, stdout=subprocess.DEVNULL)
         super().__init__([*common_arguments(), "--vdev", f"rdma_roce0,iface={OURS}"])
         self.reset()
 
